@@ -1,0 +1,56 @@
+// Package refusal says why a kubelet would not admit a pod: first as a value, and only late as text.
+package refusal
+
+import v1 "k8s.io/api/core/v1"
+
+// Cause is the rule that a pod fails. Its values are metric labels and appear in JSON output.
+type Cause string
+
+// Causes that do not involve the kubelet's resource managers. The others are in zones.go.
+const (
+	Shortage           Cause = "Shortage"
+	HostPort           Cause = "HostPort"
+	Pressure           Cause = "Pressure"
+	Sysctl             Cause = "Sysctl"
+	OperatingSystem    Cause = "OperatingSystem"
+	SupplementalGroups Cause = "SupplementalGroups"
+	AppArmor           Cause = "AppArmor"
+	PodLevelResources  Cause = "PodLevelResources"
+	Shutdown           Cause = "Shutdown"
+	NodeAffinity       Cause = "NodeAffinity"
+	Taint              Cause = "Taint"
+	Feature            Cause = "Feature"
+)
+
+// Source is the layer of knowledge that proves a refusal.
+type Source string
+
+// The layers.
+const (
+	API      Source = "API"
+	Topology Source = "NodeResourceTopology"
+	Facts    Source = "NodeFacts"
+)
+
+// Refusal is one reason why a node would not admit a pod. It is comparable, and names no other pod.
+type Refusal struct {
+	Cause Cause
+	// Reason is what the kubelet would put in status.reason.
+	Reason string
+	Source Source
+	// Evictable tells whether removing pods from the node could cure it.
+	Evictable bool
+
+	// Subject is what the rule is about when that is no resource: a sysctl, a port, a condition.
+	Subject string
+	// Found is what the node has instead, or why it will not have the subject.
+	Found string
+	// Container is empty when the pod is refused as a whole.
+	Container string
+
+	Resource v1.ResourceName
+	// Needed and Free are in millicores for cpu, and in whole units (bytes, devices) otherwise.
+	Needed, Free int64
+	// Zones are the NUMA zones that Free refers to, one bit for each zone ID. Zero means the whole node.
+	Zones uint64
+}

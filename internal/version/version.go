@@ -1,0 +1,16 @@
+// Package version names the build.
+package version
+
+import "fmt"
+
+// Kubernetes is the release whose scheduler Headroom embeds and whose kubelet it models.
+const Kubernetes = "v1.37.2"
+
+// Headroom is stamped by the linker. It must never go into k8s.io/component-base/version,
+// which upstream takes for the Kubernetes version.
+var Headroom = "dev"
+
+// String is what a program prints for --version.
+func String(program string) string {
+	return fmt.Sprintf("%s %s (Kubernetes %s)", program, Headroom, Kubernetes)
+}
