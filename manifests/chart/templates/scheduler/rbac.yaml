@@ -1,0 +1,51 @@
+{{- $it := list $ "scheduler" -}}
+{{ include "headroom.serviceAccount" $it }}
+---
+# The stock scheduler's roles, which the API server keeps in step with its own version.
+{{ include "headroom.binding" (list $ "scheduler" "ClusterRole" "system:kube-scheduler") }}
+---
+{{ include "headroom.binding" (list $ "scheduler" "ClusterRole" "system:volume-scheduler") }}
+---
+{{ include "headroom.binding" (list $ "scheduler" "Role" "extension-apiserver-authentication-reader" "kube-system") }}
+---
+# What Headroom's plugins read. They write nothing that the stock scheduler does not.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "headroom.clusterMetadata" $it }}
+rules:
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [headroom.internal]
+    resources: [nodefacts]
+    verbs: [list, watch]
+  - apiGroups: [topology.node.k8s.io]
+    resources: [noderesourcetopologies]
+    verbs: [list, watch]
+---
+{{ include "headroom.binding" (list $ "scheduler" "ClusterRole" "headroom-scheduler") }}
+---
+# Leader election. The stock role already allows creating a Lease.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "headroom.clusterMetadata" $it }}
+  namespace: kube-system
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [headroom-scheduler]
+    verbs: [get, update]
+---
+{{ include "headroom.binding" (list $ "scheduler" "Role" "headroom-scheduler" "kube-system") }}
+---
+# The agents' Leases, which say whose facts still count.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "headroom.clusterMetadata" $it }}
+  namespace: kube-node-lease
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch]
+---
+{{ include "headroom.binding" (list $ "scheduler" "Role" "headroom-scheduler" "kube-node-lease") }}

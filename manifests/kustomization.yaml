@@ -1,0 +1,5 @@
+# The scheduler alone. full/ adds the agent and the guard.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - scheduler
