@@ -7,6 +7,18 @@ import (
 )
 
 // NodeFacts is what only a node knows about the pods that its kubelet would admit. It has its Node's name.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,path=nodefacts,singular=nodefacts
+// +kubebuilder:printcolumn:name="Topology",type=string,JSONPath=`.spec.kubelet.topologyManagerPolicy`
+// +kubebuilder:printcolumn:name="Scope",type=string,JSONPath=`.spec.kubelet.topologyManagerScope`
+// +kubebuilder:printcolumn:name="CPU",type=string,JSONPath=`.spec.kubelet.cpuManagerPolicy`
+// +kubebuilder:printcolumn:name="Memory",type=string,JSONPath=`.spec.kubelet.memoryManagerPolicy`
+// +kubebuilder:printcolumn:name="Reserved CPUs",type=string,JSONPath=`.spec.kubelet.reservedCPUs`
+// +kubebuilder:printcolumn:name="AppArmor",type=boolean,JSONPath=`.spec.appArmor`,priority=1
+// +kubebuilder:printcolumn:name="Unsafe sysctls",type=string,JSONPath=`.spec.kubelet.allowedUnsafeSysctls`,priority=1
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.spec.kubelet.version`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type NodeFacts struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -15,6 +27,8 @@ type NodeFacts struct {
 }
 
 // NodeFactsList is a list of NodeFacts.
+//
+// +kubebuilder:object:root=true
 type NodeFactsList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
@@ -28,12 +42,20 @@ type NodeFactsSpec struct {
 	// AppArmor tells whether the host enforces AppArmor. It is absent when the agent cannot tell.
 	AppArmor *bool `json:"appArmor,omitempty"`
 	// Zones are the machine's NUMA nodes, by ascending ID.
+	// +kubebuilder:validation:MaxItems=1024
+	// +listType=map
+	// +listMapKey=id
 	Zones []Zone `json:"zones,omitempty"`
 	// Devices are the resources that device plugins have registered.
+	// +kubebuilder:validation:MaxItems=1024
+	// +listType=map
+	// +listMapKey=resource
 	Devices []DevicePool `json:"devices,omitempty"`
 	// Pods are the active pods that hold exclusive CPUs, pinned memory or devices.
+	// +kubebuilder:validation:MaxItems=4096
 	Pods []PodHolding `json:"pods,omitempty"`
 	// StaticPods are the admitted static pods, with or without a mirror in the API.
+	// +kubebuilder:validation:MaxItems=1024
 	StaticPods []StaticPod `json:"staticPods,omitempty"`
 }
 
@@ -47,6 +69,7 @@ type KubeletSettings struct {
 	CPUManagerPolicy             string            `json:"cpuManagerPolicy"`
 	CPUManagerPolicyOptions      map[string]string `json:"cpuManagerPolicyOptions,omitempty"`
 	// ReservedCPUs are the CPUs that the static policy never hands out, such as "0,4-5".
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(-[0-9]{1,5})?(,[0-9]{1,5}(-[0-9]{1,5})?)*)?$`
 	ReservedCPUs         string   `json:"reservedCPUs,omitempty"`
 	MemoryManagerPolicy  string   `json:"memoryManagerPolicy"`
 	AllowedUnsafeSysctls []string `json:"allowedUnsafeSysctls,omitempty"`
@@ -58,6 +81,7 @@ type KubeletSettings struct {
 
 // Zone is one NUMA node.
 type Zone struct {
+	// +kubebuilder:validation:Minimum=0
 	ID    int32  `json:"id"`
 	Cores []Core `json:"cores,omitempty"`
 	// Distances to every zone, in the order of Zones.
@@ -69,6 +93,7 @@ type Zone struct {
 // Core is one physical core.
 type Core struct {
 	// CPUs are its hardware threads, such as "0,8".
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(-[0-9]{1,5})?(,[0-9]{1,5}(-[0-9]{1,5})?)*)?$`
 	CPUs   string `json:"cpus"`
 	Socket int32  `json:"socket"`
 	// UncoreCache is the ID of its last-level cache, if the machine reports one.
@@ -78,10 +103,13 @@ type Core struct {
 // ZoneMemory is one kind of memory in one zone, in bytes.
 type ZoneMemory struct {
 	Resource v1.ResourceName `json:"resource"`
-	Total    int64           `json:"total"`
+	// +kubebuilder:validation:Minimum=0
+	Total int64 `json:"total"`
 	// Allocatable is what the static memory manager may pin.
+	// +kubebuilder:validation:Minimum=0
 	Allocatable int64 `json:"allocatable"`
 	// TakenByHost is hugepages in use beyond what pods asked for. The kubelet does not count them.
+	// +kubebuilder:validation:Minimum=0
 	TakenByHost int64 `json:"takenByHost,omitempty"`
 }
 
@@ -90,40 +118,49 @@ type DevicePool struct {
 	Resource v1.ResourceName `json:"resource"`
 	Groups   []DeviceGroup   `json:"groups,omitempty"`
 	// Unplaced counts unhealthy devices whose zones the kubelet does not reveal.
+	// +kubebuilder:validation:Minimum=0
 	Unplaced int32 `json:"unplaced,omitempty"`
 }
 
 // DeviceGroup counts the devices, free or busy, that lie in the same zones.
 type DeviceGroup struct {
 	// Zones is empty for devices that report none.
-	Zones     []int32 `json:"zones,omitempty"`
-	Healthy   int32   `json:"healthy"`
-	Unhealthy int32   `json:"unhealthy,omitempty"`
+	Zones []int32 `json:"zones,omitempty"`
+	// +kubebuilder:validation:Minimum=0
+	Healthy int32 `json:"healthy"`
+	// +kubebuilder:validation:Minimum=0
+	Unhealthy int32 `json:"unhealthy,omitempty"`
 }
 
 // PodHolding is what the containers of one pod hold, init containers included, each thing counted once.
 type PodHolding struct {
 	UID types.UID `json:"uid"`
 	// CPUs are its exclusive CPUs, such as "2-3,10-11".
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(-[0-9]{1,5})?(,[0-9]{1,5}(-[0-9]{1,5})?)*)?$`
 	CPUs    string        `json:"cpus,omitempty"`
 	Memory  []MemoryBlock `json:"memory,omitempty"`
 	Devices []HeldDevices `json:"devices,omitempty"`
 }
 
-// MemoryBlock is memory pinned for one container. A block of no bytes still ties its zones into a group.
+// MemoryBlock is memory pinned for one container, or for the whole pod if Container is empty.
+// A block of no bytes still ties its zones into a group.
 type MemoryBlock struct {
 	Container string          `json:"container"`
 	Resource  v1.ResourceName `json:"resource"`
-	Zones     []int32         `json:"zones"`
-	Bytes     int64           `json:"bytes"`
+	// +kubebuilder:validation:MinItems=1
+	Zones []int32 `json:"zones"`
+	// +kubebuilder:validation:Minimum=0
+	Bytes int64 `json:"bytes"`
 }
 
 // HeldDevices counts the devices that a pod holds of one DeviceGroup.
 type HeldDevices struct {
-	Resource  v1.ResourceName `json:"resource"`
-	Zones     []int32         `json:"zones,omitempty"`
-	Healthy   int32           `json:"healthy"`
-	Unhealthy int32           `json:"unhealthy,omitempty"`
+	Resource v1.ResourceName `json:"resource"`
+	Zones    []int32         `json:"zones,omitempty"`
+	// +kubebuilder:validation:Minimum=0
+	Healthy int32 `json:"healthy"`
+	// +kubebuilder:validation:Minimum=0
+	Unhealthy int32 `json:"unhealthy,omitempty"`
 }
 
 // StaticPod is the room that a static pod takes.
@@ -140,5 +177,7 @@ type StaticPod struct {
 type HostPort struct {
 	IP       string      `json:"ip,omitempty"`
 	Protocol v1.Protocol `json:"protocol"`
-	Port     int32       `json:"port"`
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=65535
+	Port int32 `json:"port"`
 }
