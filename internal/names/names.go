@@ -16,4 +16,15 @@ const (
 	// AgentLeaseLabel marks the Leases in kube-node-lease through which agents prove that they are alive.
 	// The holder of such a Lease is the node's name.
 	AgentLeaseLabel = Group + "/agent"
+
+	// Guard names the guard's Service, Secret and both webhook configurations.
+	Guard = "headroom-guard"
+	// GuardLabel set to "off" on a namespace keeps its requests from the guard.
+	GuardLabel = Group + "/guard"
+	// ForceAnnotation on a workload lets through the one update whose token, given in the refusal, it holds.
+	ForceAnnotation = Group + "/force"
+	// PinnedAnnotation holds the spec.nodeName that the guard took from a pod to hand it to the scheduler.
+	// The scheduler must never preempt for such a pod. Its preemptionPolicy cannot say so, because the API server
+	// refuses a policy that differs from the priority class's.
+	PinnedAnnotation = Group + "/pinned-to"
 )

@@ -1,0 +1,74 @@
+package rollout
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
+)
+
+// daemonSet follows pkg/controller/daemon: it first gives each eligible node a pod, and then replaces the old ones,
+// creating first if it may surge and deleting first if not.
+func (c *course) daemonSet() func(*play) bool {
+	// served says of each eligible node whether it has a pod.
+	served := c.eligibleNodes()
+	slices.SortFunc(c.members, downFirst)
+	var condemned, outdated queue
+	missing := int64(len(served))
+	// In mid-surge a node has two pods, and the new one stays.
+	for _, updated := range []bool{true, false} {
+		for _, m := range c.members {
+			if m.updated != updated {
+				continue
+			}
+			if taken, eligible := served[m.node]; taken || !eligible {
+				condemned = condemned.with(m)
+				continue
+			}
+			served[m.node] = true
+			missing--
+			if !updated {
+				outdated = outdated.with(m)
+			}
+		}
+	}
+	return func(p *play) bool {
+		p.wanted = int64(len(served))
+		condemned, old := slices.Clone(condemned), slices.Clone(outdated)
+		p.remove(&condemned, p.pods)
+		if !p.addFresh(missing) {
+			return false
+		}
+		if scaled(c.plan.surge, p.wanted, true) > 0 {
+			return p.createFirst(old)
+		}
+		return p.deleteFirst(old, max(1, scaled(c.plan.unavailable, p.wanted, true)), c.plan.strategy == rolling)
+	}
+}
+
+// eligibleNodes is NodeShouldRunDaemonPod for every node; that function would parse the affinity anew for each.
+func (c *course) eligibleNodes() map[string]bool {
+	eligible := make(map[string]bool, len(c.members))
+	if len(c.state.Nodes) == 0 {
+		for _, m := range c.members {
+			eligible[m.node] = false
+		}
+		return eligible
+	}
+	spec := c.Template.Spec.DeepCopy()
+	daemonutil.AddOrUpdateDaemonPodTolerations(spec)
+	affinity := nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity)
+	repels := func(t *v1.Taint) bool { return t.Effect != v1.TaintEffectPreferNoSchedule }
+	for _, node := range c.state.Nodes {
+		if matches, _ := affinity.Match(node); !matches || spec.NodeName != "" && spec.NodeName != node.Name {
+			continue
+		}
+		if _, repelled := schedulinghelpers.FindMatchingUntoleratedTaint(klog.Logger{}, node.Spec.Taints, spec.Tolerations, repels, true); !repelled {
+			eligible[node.Name] = false
+		}
+	}
+	return eligible
+}

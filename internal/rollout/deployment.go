@@ -1,0 +1,56 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+)
+
+// deployment follows pkg/controller/deployment: with k pods of the new template, the old ones are cut to
+// replicas - maxUnavailable - k, whether or not the next new one can be created. A ReplicaSet or Job has no old pods.
+func (c *course) deployment() func(*play) bool {
+	slices.SortFunc(c.members, func(a, b member) int {
+		return cmp.Or(downFirst(a, b), cmp.Compare(a.revision.created, b.revision.created))
+	})
+	var current, outdated queue
+	for _, m := range c.members {
+		if m.updated {
+			current = current.with(m)
+		} else {
+			outdated = outdated.with(m)
+		}
+	}
+	return func(p *play) bool {
+		current, old := slices.Clone(current), slices.Clone(outdated)
+		p.remove(&current, p.updated-p.wanted)
+		if len(old) == 0 {
+			return p.addFresh(p.wanted - p.pods)
+		}
+		last := old[len(old)-1].cohort
+		if c.plan.strategy == never {
+			// While it is paused, a scale-up makes pods of the template that is running.
+			p.add(c.another(last), false, p.wanted-p.pods)
+			return p.pods >= p.wanted
+		}
+
+		keep := max(0, p.wanted-c.deploymentUnavailable()-p.updated)
+		p.remove(&old, old.length()-keep)
+		// After a scale-up, the old ReplicaSet takes what room it can before the rollout starts.
+		if grown := p.add(c.another(last), false, keep-old.length()); grown > 0 {
+			old = slices.Insert(old, 0, run{last, true, grown})
+		}
+		// Old pods that were never created are the first to be given up, and free nothing.
+		return p.addFresh(keep-old.length()) && p.createFirst(old) && p.addFresh(p.wanted-p.updated)
+	}
+}
+
+func (c *course) deploymentUnavailable() int64 {
+	replicas := int64(c.Replicas)
+	if c.plan.strategy == recreate {
+		return replicas
+	}
+	unavailable := scaled(c.plan.unavailable, replicas, false)
+	if unavailable == 0 && scaled(c.plan.surge, replicas, true) == 0 {
+		return 1
+	}
+	return unavailable
+}

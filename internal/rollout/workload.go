@@ -1,0 +1,161 @@
+// Package rollout works out what quota will make of a workload or of a change to it: whether its pods all get
+// replaced, how many running ones are lost if not, and the least quota that would do.
+//
+// It follows the controllers of Kubernetes v1.37, and assumes that new pods become ready and that nothing else
+// takes or frees quota meanwhile. Its work grows with the pods that exist, never with spec.replicas.
+package rollout
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	appsdefaults "k8s.io/kubernetes/pkg/apis/apps/v1"
+	batchdefaults "k8s.io/kubernetes/pkg/apis/batch/v1"
+	"k8s.io/utils/ptr"
+)
+
+// Kind is a kind of workload, as the API spells it.
+type Kind string
+
+// The kinds. A ReplicaSet or Job never replaces its pods, so it can only fall short.
+const (
+	Deployment  Kind = "Deployment"
+	StatefulSet Kind = "StatefulSet"
+	DaemonSet   Kind = "DaemonSet"
+	ReplicaSet  Kind = "ReplicaSet"
+	Job         Kind = "Job"
+)
+
+// Workload is what matters here of a Deployment, StatefulSet, DaemonSet, ReplicaSet or Job.
+type Workload struct {
+	Kind Kind
+	Name string
+	UID  types.UID
+	// Replicas is how many pods it wants at once. A DaemonSet's come from State.Nodes instead.
+	Replicas int32
+	Template *v1.PodTemplateSpec
+	// Claims are a StatefulSet's volumeClaimTemplates.
+	Claims []v1.PersistentVolumeClaim
+
+	plan plan
+}
+
+// plan is how the controller replaces pods. Changing it can start a rollout, just as changing the template can.
+type plan struct {
+	strategy           strategy
+	surge, unavailable intstr.IntOrString
+	// The rest is for StatefulSets.
+	partition, firstOrdinal int32
+	parallel                bool
+}
+
+type strategy int
+
+const (
+	never strategy = iota
+	rolling
+	recreate
+	onDelete
+)
+
+// WorkloadOf reads an object, which need not have its defaults yet. It returns nil for any other kind.
+func WorkloadOf(object runtime.Object) *Workload {
+	switch o := object.DeepCopyObject().(type) {
+	case *appsv1.Deployment:
+		return ofDeployment(o)
+	case *appsv1.StatefulSet:
+		return ofStatefulSet(o)
+	case *appsv1.DaemonSet:
+		return ofDaemonSet(o)
+	case *appsv1.ReplicaSet:
+		appsdefaults.SetObjectDefaults_ReplicaSet(o)
+		return &Workload{Kind: ReplicaSet, Name: o.Name, UID: o.UID, Replicas: *o.Spec.Replicas, Template: &o.Spec.Template}
+	case *batchv1.Job:
+		return ofJob(o)
+	}
+	return nil
+}
+
+func ofDeployment(d *appsv1.Deployment) *Workload {
+	appsdefaults.SetObjectDefaults_Deployment(d)
+	w := &Workload{Kind: Deployment, Name: d.Name, UID: d.UID, Replicas: *d.Spec.Replicas, Template: &d.Spec.Template}
+	switch s := d.Spec.Strategy; {
+	case d.Spec.Paused:
+	case s.Type == appsv1.RecreateDeploymentStrategyType:
+		w.plan.strategy = recreate
+	case s.Type == appsv1.RollingUpdateDeploymentStrategyType:
+		w.plan = plan{strategy: rolling, surge: *s.RollingUpdate.MaxSurge, unavailable: *s.RollingUpdate.MaxUnavailable}
+	}
+	return w
+}
+
+func ofStatefulSet(s *appsv1.StatefulSet) *Workload {
+	appsdefaults.SetObjectDefaults_StatefulSet(s)
+	p := plan{parallel: s.Spec.PodManagementPolicy == appsv1.ParallelPodManagement}
+	if s.Spec.Ordinals != nil {
+		p.firstOrdinal = s.Spec.Ordinals.Start
+	}
+	switch s.Spec.UpdateStrategy.Type {
+	case appsv1.OnDeleteStatefulSetStrategyType:
+		p.strategy = onDelete
+	case appsv1.RecreateStatefulSetStrategyType:
+		p.strategy = recreate
+	case appsv1.RollingUpdateStatefulSetStrategyType:
+		p.strategy, p.unavailable = rolling, intstr.FromInt32(1)
+		// A server that does not honour maxUnavailable drops the field.
+		if r := s.Spec.UpdateStrategy.RollingUpdate; r != nil {
+			p.partition, p.unavailable = ptr.Deref(r.Partition, 0), ptr.Deref(r.MaxUnavailable, p.unavailable)
+		}
+	}
+	return &Workload{
+		Kind: StatefulSet, Name: s.Name, UID: s.UID, Replicas: *s.Spec.Replicas, Template: &s.Spec.Template,
+		Claims: s.Spec.VolumeClaimTemplates, plan: p,
+	}
+}
+
+func ofDaemonSet(d *appsv1.DaemonSet) *Workload {
+	appsdefaults.SetObjectDefaults_DaemonSet(d)
+	w := &Workload{Kind: DaemonSet, Name: d.Name, UID: d.UID, Template: &d.Spec.Template, plan: plan{strategy: onDelete}}
+	if s := d.Spec.UpdateStrategy; s.Type == appsv1.RollingUpdateDaemonSetStrategyType {
+		w.plan = plan{strategy: rolling, surge: *s.RollingUpdate.MaxSurge, unavailable: *s.RollingUpdate.MaxUnavailable}
+	}
+	return w
+}
+
+func ofJob(j *batchv1.Job) *Workload {
+	batchdefaults.SetObjectDefaults_Job(j)
+	w := &Workload{Kind: Job, Name: j.Name, UID: j.UID, Replicas: *j.Spec.Parallelism, Template: &j.Spec.Template}
+	if j.Spec.Completions != nil {
+		w.Replicas = max(0, min(w.Replicas, *j.Spec.Completions-j.Status.Succeeded))
+	}
+	if *j.Spec.Suspend {
+		w.Replicas = 0
+	}
+	for _, c := range j.Status.Conditions {
+		if (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == v1.ConditionTrue {
+			w.Replicas = 0
+		}
+	}
+	return w
+}
+
+// scaled turns a number or percentage of total into a number. Validation has refused any other value.
+func scaled(value intstr.IntOrString, total int64, roundUp bool) int64 {
+	n, _ := intstr.GetScaledValueFromIntOrPercent(&value, int(total), roundUp)
+	return max(0, int64(n))
+}
+
+// Token is a short name for one particular update. It stays the same when the update is tried again, even by
+// `kubectl rollout restart` with its timestamp, and fits no later update once this one is made.
+func Token(before, after *Workload) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %x %x %v %v %d", before.UID, digestOf(before.Template),
+		digestOf(&v1.PodTemplateSpec{Spec: after.Template.Spec}), before.plan, after.plan, after.Replicas))
+	return hex.EncodeToString(sum[:5])
+}
