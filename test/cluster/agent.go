@@ -1,0 +1,69 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+
+	"headroom.internal/headroom/internal/names"
+	"headroom.internal/headroom/test/cluster/programs"
+)
+
+// Facts is the resource that agents publish.
+var Facts = schema.GroupVersionResource{Group: names.Group, Version: "v1alpha1", Resource: "nodefacts"}
+
+// AgentOptions say how to run a node's agent.
+type AgentOptions struct {
+	// ConfigFile makes the agent read the kubelet's settings from its file, in place of its configz.
+	ConfigFile bool
+	// Args follow the built-in ones, and so override them.
+	Args []string
+	// Admin runs it as the administrator, in place of the shipped ServiceAccount and arguments.
+	Admin bool
+	// NoWait returns at once, for an agent that is not expected to publish.
+	NoWait bool
+}
+
+// StartAgent runs Headroom's agent and waits until it has published the node's facts and its lease.
+// It needs InstallFactsCRD. The agent ends when the node is removed.
+func (n *Node) StartAgent(ctx context.Context, options AgentOptions) (*Process, error) {
+	launch, err := n.cluster.launch(ctx, programs.Agent, true, n.Name)
+	if err != nil {
+		return nil, err
+	}
+	args := []string{
+		"--kubeconfig=" + launch.kubeconfig, "--node-name=" + n.Name, "--kubelet-root-dir=" + n.RootDir, "--host-root=" + n.HostRoot,
+	}
+	if options.ConfigFile {
+		args = append(args, "--kubelet-config="+n.ConfigFile)
+	}
+	command := Command{Name: "agent-" + n.Name, Args: slices.Concat(launch.args, args, options.Args)}
+	if !options.NoWait {
+		command.Ready = n.published
+	}
+	agent, err := n.cluster.startProgram(ctx, programs.Agent, command)
+	if agent != nil {
+		context.AfterFunc(n.background, agent.Kill)
+	}
+	return agent, err
+}
+
+func (n *Node) published(ctx context.Context) error {
+	if _, err := n.cluster.Dynamic.Resource(Facts).Get(ctx, n.Name, metav1.GetOptions{}); err != nil {
+		return err
+	}
+	leases, err := n.cluster.Client.CoordinationV1().Leases(v1.NamespaceNodeLease).List(ctx, metav1.ListOptions{LabelSelector: names.AgentLeaseLabel})
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(leases.Items, func(l coordinationv1.Lease) bool { return ptr.Deref(l.Spec.HolderIdentity, "") == n.Name }) {
+		return errors.New("the agent holds no lease")
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"google.golang.org/grpc"
+	v1 "k8s.io/api/core/v1"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+	critest "k8s.io/cri-api/pkg/apis/testing"
+	fakecri "k8s.io/cri-client/pkg/fake"
+	kubelettypes "k8s.io/kubelet/pkg/types"
+
+	"headroom.internal/headroom/test/objects"
+)
+
+// An Exit is how a container ends.
+type Exit struct {
+	Code   int32
+	Reason string
+}
+
+// The usual ends of a container.
+var (
+	Completed = Exit{Reason: "Completed"}
+	OOMKilled = Exit{Code: 137, Reason: "OOMKilled"}
+)
+
+// exits has the images whose containers end as soon as they start. Any other runs until it is stopped.
+var exits = map[string]Exit{objects.CompletingImage: Completed, objects.OOMKilledImage: OOMKilled}
+
+func init() {
+	critest.FakePodSandboxIPs = []string{loopback} // upstream's could be somebody's real address
+}
+
+// containerRuntime is upstream's fake, which runs nothing, with containers that can exit.
+type containerRuntime struct{ *fakecri.RemoteRuntime }
+
+func (n *Node) runtimeSocket() string { return filepath.Join(n.Dir, "cri.sock") }
+
+func (n *Node) serveRuntime() error {
+	r := &containerRuntime{fakecri.NewFakeRemoteRuntime()}
+	r.RuntimeService.FakeStatus = &cri.RuntimeStatus{Conditions: []*cri.RuntimeCondition{
+		{Type: cri.RuntimeReady, Status: true}, {Type: cri.NetworkReady, Status: true},
+	}}
+	r.ImageService.SetFakeImageSize(1) // the kubelet refuses an image of no size
+	// Eviction never sees the disk without an image filesystem.
+	r.ImageService.SetFakeFilesystemUsage([]*cri.FilesystemUsage{{
+		FsId: &cri.FilesystemIdentifier{Mountpoint: "/"}, UsedBytes: &cri.UInt64Value{}, InodesUsed: &cri.UInt64Value{},
+	}})
+	listener, err := listen(n.runtimeSocket())
+	if err != nil {
+		return err
+	}
+	server := grpc.NewServer()
+	cri.RegisterRuntimeServiceServer(server, r)
+	cri.RegisterImageServiceServer(server, r)
+	n.runtime = r
+	n.services.Go(func() { _ = server.Serve(listener) })
+	context.AfterFunc(n.background, server.Stop)
+	return nil
+}
+
+func (r *containerRuntime) StartContainer(ctx context.Context, request *cri.StartContainerRequest) (*cri.StartContainerResponse, error) {
+	response, err := r.RemoteRuntime.StartContainer(ctx, request)
+	r.RuntimeService.Lock()
+	defer r.RuntimeService.Unlock()
+	if container, ok := r.RuntimeService.Containers[request.ContainerId]; ok {
+		if exit, ok := exits[container.Image.GetUserSpecifiedImage()]; ok {
+			exit.end(container)
+		}
+	}
+	return response, err
+}
+
+// Status is called every few seconds, which is the time to empty the fake's endless record of calls.
+func (r *containerRuntime) Status(ctx context.Context, request *cri.StatusRequest) (*cri.StatusResponse, error) {
+	r.RuntimeService.Lock()
+	r.RuntimeService.Called = nil
+	r.RuntimeService.Unlock()
+	return r.RemoteRuntime.Status(ctx, request)
+}
+
+func (e Exit) end(container *critest.FakeContainer) {
+	container.State, container.FinishedAt = cri.ContainerState_CONTAINER_EXITED, time.Now().UnixNano()
+	container.ExitCode, container.Reason = e.Code, e.Reason
+}
+
+// ExitContainer ends a running container of a pod on this node.
+func (n *Node) ExitContainer(pod *v1.Pod, name string, exit Exit) error {
+	service := n.runtime.RuntimeService
+	service.Lock()
+	defer service.Unlock()
+	for _, container := range service.Containers {
+		if container.Labels[kubelettypes.KubernetesPodUIDLabel] == string(pod.UID) &&
+			container.Metadata.Name == name && container.State == cri.ContainerState_CONTAINER_RUNNING {
+			exit.end(container)
+			return nil
+		}
+	}
+	return fmt.Errorf("node %s runs no container %s of pod %s", n.Name, name, pod.Name)
+}
