@@ -1,0 +1,90 @@
+package guard
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/cache"
+
+	"headroom.internal/headroom/internal/names"
+)
+
+// The modes.
+const (
+	Enforce = "enforce"
+	Warn    = "warn"
+)
+
+// Options are the guard's flags.
+type Options struct {
+	Endpoint
+	Mode                      string
+	ListenAddress             string
+	CertFile, KeyFile, CAFile string
+	SchedulerName             string
+	SchedulerLease            string
+}
+
+// AddFlags binds the options to flags, and gives them their defaults.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.Mode, "mode", Enforce,
+		"With enforce, refuse updates that would lose pods and hand over pinned pods. With warn, only say what would happen.")
+	flags.StringVar(&o.Namespace, "namespace", metav1.NamespaceSystem,
+		"The namespace of the guard's Secret and Service. Nothing in it is checked.")
+	flags.StringVar(&o.URL, "url", "",
+		"Run outside the cluster: register the webhooks at this https://HOST:PORT, which the API server must be able to reach.")
+	flags.StringVar(&o.ListenAddress, "listen-address", "",
+		"The HOST:PORT on which to serve webhooks, health checks and metrics over HTTPS. The default is that of --url, or else :9443.")
+	flags.StringVar(&o.CertFile, "tls-cert-file", "",
+		"Serve this certificate, reloaded when it changes, instead of making one.")
+	flags.StringVar(&o.KeyFile, "tls-private-key-file", "", "The key of --tls-cert-file.")
+	flags.StringVar(&o.CAFile, "tls-ca-file", "",
+		"The CA of --tls-cert-file, to be kept in the webhooks' caBundle. Without it the caBundle is left to others.")
+	flags.StringVar(&o.SchedulerName, "scheduler-name", names.Scheduler, "The scheduler to which pinned pods are handed.")
+	flags.StringVar(&o.SchedulerLease, "scheduler-lease", metav1.NamespaceSystem+"/"+names.SchedulerLease,
+		"The NAMESPACE/NAME of that scheduler's Lease. While nobody holds it, pinned pods that do not fit are refused instead.")
+}
+
+// Validate names every flag that is wrong.
+func (o *Options) Validate() error {
+	var errs []error
+	check := func(ok bool, format string, args ...any) {
+		if !ok {
+			errs = append(errs, fmt.Errorf(format, args...))
+		}
+	}
+	check(o.Mode == Enforce || o.Mode == Warn, "--mode must be %s or %s, not %q", Enforce, Warn, o.Mode)
+	check(len(validation.IsDNS1123Label(o.Namespace)) == 0, "--namespace %q is no valid namespace", o.Namespace)
+	check(len(validation.IsDNS1123Subdomain(o.SchedulerName)) == 0, "--scheduler-name %q is no valid name", o.SchedulerName)
+	lease := o.lease()
+	check(lease.Namespace != "" && lease.Name != "", "--scheduler-lease must be NAMESPACE/NAME, not %q", o.SchedulerLease)
+	check((o.CertFile == "") == (o.KeyFile == ""), "--tls-cert-file and --tls-private-key-file go together")
+	check(o.CAFile == "" || o.CertFile != "", "--tls-ca-file needs --tls-cert-file")
+	if o.URL != "" {
+		u, err := url.Parse(o.URL)
+		check(err == nil && u.Hostname() != "" && strings.TrimSuffix(o.URL, "/") == "https://"+u.Host,
+			"--url must be https://HOST:PORT with no path, not %q", o.URL)
+	}
+	return errors.Join(errs...)
+}
+
+func (o *Options) lease() cache.ObjectName {
+	name, _ := cache.ParseObjectName(o.SchedulerLease) // Empty if malformed, which Validate refuses.
+	return name
+}
+
+// addresses are the host that the certificate must name, and where to listen.
+func (o *Options) addresses() (host, listen string) {
+	host, listen = names.Guard+"."+o.Namespace+".svc", ":9443"
+	if u, err := url.Parse(o.URL); o.URL != "" && err == nil {
+		host, listen = u.Hostname(), net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))
+	}
+	return host, cmp.Or(o.ListenAddress, listen)
+}

@@ -1,0 +1,104 @@
+package guard
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"headroom.internal/headroom/internal/names"
+)
+
+// The webhooks. Each is served at its name, which is also its metric label.
+const (
+	workloadsHook = "workloads"
+	handOverHook  = "hand-over"
+	podsHook      = "pods"
+)
+
+// timeoutSeconds is how long the API server waits for one webhook before it goes on without the answer.
+const timeoutSeconds = 3
+
+// Endpoint is where the API server finds the guard.
+type Endpoint struct {
+	// Namespace is the guard's own. Nothing in it, or in kube-system, is sent to the guard.
+	Namespace string
+	// URL, if set, replaces port 443 of the Service names.Guard in Namespace.
+	URL string
+}
+
+// Configurations returns the guard's two webhook configurations, with no caBundle.
+func Configurations(e Endpoint) (*registrationv1.MutatingWebhookConfiguration, *registrationv1.ValidatingWebhookConfiguration) {
+	create, update := registrationv1.Create, registrationv1.Update
+	pinned := registrationv1.MatchCondition{Name: "pinned", Expression: "has(object.spec.nodeName) && object.spec.nodeName != ''"}
+	notMirror := registrationv1.MatchCondition{
+		Name:       "not-a-mirror",
+		Expression: fmt.Sprintf("!has(object.metadata.annotations) || !('%s' in object.metadata.annotations)", v1.MirrorPodAnnotationKey),
+	}
+	const controlled = "has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(o, has(o.controller) && o.controller)"
+
+	workloads := e.webhook(workloadsHook,
+		rule("apps", []string{
+			"deployments", "deployments/scale", "statefulsets", "statefulsets/scale", "daemonsets", "replicasets", "replicasets/scale",
+		}, create, update),
+		rule("batch", []string{"jobs"}, create, update))
+	workloads.MatchConditions = []registrationv1.MatchCondition{
+		{Name: "spec-changes", Expression: "request.operation == 'CREATE' || object.spec != oldObject.spec"},
+		{Name: "not-a-deployments-replicaset", Expression: "request.resource.resource != 'replicasets' || !(" + controlled + ")"},
+	}
+	pods := e.webhook(podsHook, rule("", []string{"pods"}, create))
+	pods.MatchConditions = []registrationv1.MatchCondition{pinned, notMirror}
+
+	h := e.webhook(handOverHook, pods.Rules...)
+	handOver := registrationv1.MutatingWebhook{
+		Name: h.Name, ClientConfig: h.ClientConfig, Rules: h.Rules, NamespaceSelector: h.NamespaceSelector,
+		FailurePolicy: h.FailurePolicy, TimeoutSeconds: h.TimeoutSeconds, AdmissionReviewVersions: h.AdmissionReviewVersions,
+		MatchConditions: []registrationv1.MatchCondition{pinned, notMirror, {Name: "controlled", Expression: controlled}},
+		SideEffects:     new(registrationv1.SideEffectClassNone),
+		// A later webhook may inject a sidecar with which the pod no longer fits.
+		ReinvocationPolicy: new(registrationv1.IfNeededReinvocationPolicy),
+	}
+
+	version, meta := registrationv1.SchemeGroupVersion.String(), metav1.ObjectMeta{Name: names.Guard}
+	mutating := &registrationv1.MutatingWebhookConfiguration{
+		TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "MutatingWebhookConfiguration"},
+		ObjectMeta: meta, Webhooks: []registrationv1.MutatingWebhook{handOver},
+	}
+	validating := &registrationv1.ValidatingWebhookConfiguration{
+		TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "ValidatingWebhookConfiguration"},
+		ObjectMeta: meta, Webhooks: []registrationv1.ValidatingWebhook{workloads, pods},
+	}
+	return mutating, validating
+}
+
+func (e Endpoint) webhook(hook string, rules ...registrationv1.RuleWithOperations) registrationv1.ValidatingWebhook {
+	var client registrationv1.WebhookClientConfig
+	if e.URL != "" {
+		client.URL = new(strings.TrimSuffix(e.URL, "/") + "/" + hook)
+	} else {
+		client.Service = &registrationv1.ServiceReference{Namespace: e.Namespace, Name: names.Guard, Path: new("/" + hook)}
+	}
+	return registrationv1.ValidatingWebhook{
+		Name:         hook + ".guard." + names.Group,
+		ClientConfig: client,
+		Rules:        rules,
+		NamespaceSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+			{Key: v1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: slices.Compact([]string{metav1.NamespaceSystem, e.Namespace})},
+			{Key: names.GuardLabel, Operator: metav1.LabelSelectorOpNotIn, Values: []string{"off"}},
+		}},
+		FailurePolicy:           new(registrationv1.Ignore),
+		TimeoutSeconds:          new(int32(timeoutSeconds)),
+		SideEffects:             new(registrationv1.SideEffectClassNoneOnDryRun),
+		AdmissionReviewVersions: []string{"v1"},
+	}
+}
+
+func rule(group string, resources []string, operations ...registrationv1.OperationType) registrationv1.RuleWithOperations {
+	return registrationv1.RuleWithOperations{
+		Operations: operations,
+		Rule:       registrationv1.Rule{APIGroups: []string{group}, APIVersions: []string{"v1"}, Resources: resources},
+	}
+}
