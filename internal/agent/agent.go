@@ -1,0 +1,162 @@
+// Package agent keeps one node's NodeFacts current, and holds a Lease for as long as it can vouch for them.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"headroom.internal/headroom/internal/agent/checkpoint"
+	"headroom.internal/headroom/internal/agent/facts"
+	"headroom.internal/headroom/internal/agent/kubelet"
+	"headroom.internal/headroom/internal/agent/machine"
+	"headroom.internal/headroom/internal/agent/publish"
+	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
+)
+
+const (
+	// lookInterval paces the search for changes that nothing announces: a pod that ends, a device plugin that dies.
+	lookInterval = time.Second
+	// gatherTime lets one admission's several writes cost one reading.
+	gatherTime = 100 * time.Millisecond
+	// callTimeout bounds a reading of the node, and each write.
+	callTimeout = 10 * time.Second
+)
+
+type agent struct {
+	grace  time.Duration
+	reader *facts.Reader
+	node   *publish.Node
+	facts  *publish.Facts
+	lease  *publish.Lease
+	health *health
+
+	writing, withdrawing retry
+	// confirmed is when the published facts were last known to be right.
+	confirmed time.Time
+	// trouble is the failure that was last logged.
+	trouble string
+}
+
+// Run returns when ctx ends, or at once if the options are unusable. It outlasts every other failure.
+func Run(ctx context.Context, config *rest.Config, o Options) error {
+	if err := o.Validate(); err != nil {
+		return err
+	}
+	checkpoints := checkpoint.In(o.KubeletRootDir, cmp.Or(o.DevicePluginDir, filepath.Join(o.KubeletRootDir, "device-plugins")))
+	alarm := newAlarm(checkpoints.Paths())
+	a, err := newAgent(config, o, checkpoints, alarm.ring)
+	if err != nil {
+		return err
+	}
+	defer a.reader.Close()
+	if o.MetricsBindAddress != "" {
+		stop, err := a.health.serve(o.MetricsBindAddress)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	var watches sync.WaitGroup
+	defer watches.Wait()
+	for _, watch := range []func(context.Context){a.node.Run, a.facts.Run, alarm.run} {
+		watches.Go(func() { watch(ctx) })
+	}
+
+	for alarm.wait(ctx) {
+		a.sync(ctx)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+	defer cancel()
+	if err := a.lease.Release(ctx); err != nil {
+		klog.FromContext(ctx).Error(err, "The facts will count until the Lease runs out")
+	}
+	return nil
+}
+
+func newAgent(config *rest.Config, o Options, checkpoints checkpoint.Files, onNode func()) (*agent, error) {
+	server, err := kubelet.NewServer(config, o.KubeletURL, o.KubeletCAFile)
+	if err != nil {
+		return nil, err
+	}
+	client, err := publish.NewClient(config)
+	if err != nil {
+		return nil, err
+	}
+	a := &agent{grace: o.GracePeriod, confirmed: time.Now(), health: newHealth(), reader: facts.NewReader(facts.Sources{
+		RootDir:     o.KubeletRootDir,
+		Checkpoints: checkpoints,
+		Host:        machine.Host{FS: os.DirFS(o.HostRoot)},
+		Server:      server,
+		ConfigFile:  o.KubeletConfig,
+	})}
+	if a.node, err = client.Node(o.NodeName, onNode); err != nil {
+		return nil, err
+	}
+	if a.facts, err = client.Facts(o.NodeName); err != nil {
+		return nil, err
+	}
+	a.lease, err = client.Lease(o.NodeName, o.LeaseRenewInterval)
+	return a, err
+}
+
+// sync publishes the node as it is now. When that has failed for the grace period, it withdraws the facts.
+func (a *agent) sync(ctx context.Context) {
+	logger := klog.FromContext(ctx)
+	a.health.beat()
+	err := a.publish(ctx)
+	if ctx.Err() != nil {
+		return
+	}
+	if err == nil {
+		if wasVouching := a.health.setVouching(true); !wasVouching || a.trouble != "" {
+			logger.Info("Facts are current")
+		}
+		a.confirmed, a.trouble = time.Now(), ""
+		return
+	}
+	if err.Error() != a.trouble {
+		a.trouble = err.Error()
+		logger.Info("Cannot bring the facts up to date", "reason", a.trouble)
+	}
+	if time.Since(a.confirmed) < a.grace {
+		return
+	}
+	if wasVouching := a.health.setVouching(false); wasVouching {
+		logger.Error(err, "Withdrawing the facts")
+	}
+	_ = a.withdrawing.do(ctx, a.lease.Withdraw) // if this never gets through, the Lease runs out
+}
+
+func (a *agent) publish(ctx context.Context) error {
+	node, spec, err := a.read(ctx)
+	if err != nil {
+		failures.WithLabelValues("read").Inc()
+		return err
+	}
+	return a.writing.do(ctx, func(ctx context.Context) error {
+		// Facts first: the Lease must never vouch for what an earlier agent left.
+		if err := a.facts.Publish(ctx, node, spec); err != nil {
+			return err
+		}
+		return a.lease.Keep(ctx, node)
+	})
+}
+
+func (a *agent) read(ctx context.Context) (*v1.Node, *v1alpha1.NodeFactsSpec, error) {
+	node, err := a.node.Get()
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	spec, err := a.reader.Read(ctx, node)
+	return node, spec, err
+}

@@ -1,0 +1,112 @@
+// Package checkpoint reads the files in which kubelets 1.34 to 1.37 record what they have handed out.
+// Upstream's own readers are of no use here: they depend on the process's feature gates, and may write.
+package checkpoint
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// maxBytes is far above any real checkpoint, and keeps a runaway file from exhausting the agent's memory.
+const maxBytes = 16 << 20
+
+// Files are the paths of a kubelet's checkpoints.
+type Files struct {
+	Admitted, CPU, Memory, Devices string
+}
+
+// In names the checkpoints under a kubelet's root and device plugin directories.
+func In(rootDir, devicePluginDir string) Files {
+	return Files{
+		Admitted: filepath.Join(rootDir, "allocated_pods_state"),
+		CPU:      filepath.Join(rootDir, "cpu_manager_state"),
+		Memory:   filepath.Join(rootDir, "memory_manager_state"),
+		Devices:  filepath.Join(devicePluginDir, "kubelet_internal_checkpoint"),
+	}
+}
+
+// Paths lists the files.
+func (f Files) Paths() []string {
+	return []string{f.Admitted, f.CPU, f.Memory, f.Devices}
+}
+
+// State is the content of the checkpoints. Each may still name pods that have ended. A missing file leaves its part zero.
+type State struct {
+	// Admitted are pods whose admission had succeeded before the other files were read.
+	Admitted sets.Set[types.UID]
+	CPU      CPU
+	Memory   Memory
+	Devices  Devices
+}
+
+// Read parses every checkpoint.
+func (f Files) Read() (state State, err error) {
+	// The kubelet writes this file last, so a pod found in it is complete in whatever is read afterwards.
+	if state.Admitted, err = read(f.Admitted, parseAdmitted); err != nil {
+		return State{}, err
+	}
+	if state.CPU, err = read(f.CPU, parseCPU); err != nil {
+		return State{}, err
+	}
+	if state.Memory, err = read(f.Memory, parseMemory); err != nil {
+		return State{}, err
+	}
+	if state.Devices, err = read(f.Devices, parseDevices); err != nil {
+		return State{}, err
+	}
+	return state, nil
+}
+
+func read[T any](path string, parse func([]byte) (T, error)) (content T, err error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return content, nil
+	} else if err != nil {
+		return content, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
+	if err != nil {
+		return content, err
+	}
+	if len(data) > maxBytes {
+		return content, fmt.Errorf("checkpoint %s is larger than %d MiB", path, maxBytes>>20)
+	}
+	if content, err = parse(data); err != nil {
+		return content, fmt.Errorf("checkpoint %s: %w", path, err)
+	}
+	return content, nil
+}
+
+// unwrap decodes the JSON string in "data" where there is one, and else the file itself.
+// From 1.37 the CPU and memory files keep their top-level fields only for the sake of a downgrade.
+func unwrap[T any](file []byte, into *T) error {
+	var envelope struct {
+		Data string `json:"data"`
+	}
+	if err := json.Unmarshal(file, &envelope); err != nil {
+		return err
+	}
+	if envelope.Data != "" {
+		file = []byte(envelope.Data)
+	}
+	return json.Unmarshal(file, into)
+}
+
+func parseAdmitted(data []byte) (sets.Set[types.UID], error) {
+	var file struct {
+		Entries map[types.UID]struct{} `json:"entries"`
+	}
+	if err := unwrap(data, &file); err != nil {
+		return nil, err
+	}
+	return sets.KeySet(file.Entries), nil
+}

@@ -1,0 +1,83 @@
+package agent
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/component-base/metrics"
+
+	"headroom.internal/headroom/internal/agent/publish"
+)
+
+// stallTime is well above the longest round, in which every call times out.
+const stallTime = 6 * callTimeout
+
+var (
+	vouching = metrics.NewGauge(&metrics.GaugeOpts{
+		Name: "headroom_agent_vouching",
+		Help: "1 while the agent holds its Lease, so that its node's facts count, and else 0.",
+	})
+	failures = metrics.NewCounterVec(&metrics.CounterOpts{
+		Name: "headroom_agent_failures_total",
+		Help: "Failed attempts, by operation: read (the node) or write (to the API server).",
+	}, []string{"operation"})
+)
+
+// health is what the agent tells probes and Prometheus.
+type health struct {
+	lastRound atomic.Pointer[time.Time]
+	vouching  atomic.Bool
+}
+
+func newHealth() *health {
+	h := &health{}
+	h.beat()
+	return h
+}
+
+func (h *health) beat() {
+	h.lastRound.Store(new(time.Now()))
+}
+
+func (h *health) setVouching(now bool) (before bool) {
+	if now {
+		vouching.Set(1)
+	} else {
+		vouching.Set(0)
+	}
+	return h.vouching.Swap(now)
+}
+
+func (h *health) serve(address string) (stop func(), err error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("--metrics-bind-address: %w", err)
+	}
+	registry := metrics.NewKubeRegistry()
+	registry.MustRegister(vouching, failures)
+	publish.RegisterMetrics(registry)
+	for _, operation := range []string{"read", "write"} {
+		failures.WithLabelValues(operation)
+	}
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", metrics.HandlerFor(registry, metrics.HandlerOpts{}))
+	mux.Handle("GET /healthz", probe(func() bool { return time.Since(*h.lastRound.Load()) < stallTime }, "the agent has stalled"))
+	mux.Handle("GET /readyz", probe(h.vouching.Load, "the agent cannot vouch for its node's facts; its log says why"))
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: callTimeout, WriteTimeout: callTimeout, IdleTimeout: time.Minute}
+	go func() { _ = server.Serve(listener) }()
+	return func() { _ = server.Close() }, nil
+}
+
+func probe(ok func() bool, failure string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if !ok() {
+			http.Error(w, failure, http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	}
+}

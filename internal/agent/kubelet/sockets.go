@@ -1,0 +1,139 @@
+// Package kubelet asks a kubelet for its settings, pods and resources, over its sockets and its HTTPS port.
+package kubelet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	podresourcesapi "k8s.io/kubelet/pkg/apis/podresources/v1"
+	podsapi "k8s.io/kubelet/pkg/apis/pods/v1alpha1"
+	"k8s.io/utils/cpuset"
+
+	"headroom.internal/headroom/internal/agent/machine"
+)
+
+const maxMessageBytes = 64 << 20
+
+// ErrNoPodsAPI means that nothing serves the Pods API, as is the default before 1.37.
+var ErrNoPodsAPI = errors.New("the kubelet serves no Pods API")
+
+// ResourcesSocket is the path of the pod-resources API. Each start of the kubelet replaces it.
+func ResourcesSocket(rootDir string) string {
+	return filepath.Join(rootDir, "pod-resources", "kubelet.sock")
+}
+
+// Resources is a connection to the pod-resources API.
+type Resources struct {
+	conn *grpc.ClientConn
+	api  podresourcesapi.PodResourcesListerClient
+}
+
+// DialResources prepares a connection, which is made on first use.
+func DialResources(rootDir string) (*Resources, error) {
+	conn, err := dial(ResourcesSocket(rootDir))
+	if err != nil {
+		return nil, err
+	}
+	return &Resources{conn: conn, api: podresourcesapi.NewPodResourcesListerClient(conn)}, nil
+}
+
+// Close ends the connection.
+func (r *Resources) Close() {
+	_ = r.conn.Close()
+}
+
+// ActivePods names the pods that the kubelet counts at admission, and any that it is admitting right now.
+func (r *Resources) ActivePods(ctx context.Context) (sets.Set[types.NamespacedName], error) {
+	list, err := r.api.List(ctx, &podresourcesapi.ListPodResourcesRequest{})
+	if err != nil {
+		return nil, fmt.Errorf("listing pod resources: %w", err)
+	}
+	names := make(sets.Set[types.NamespacedName], len(list.GetPodResources()))
+	for _, pod := range list.GetPodResources() {
+		names.Insert(types.NamespacedName{Namespace: pod.GetNamespace(), Name: pod.GetName()})
+	}
+	return names, nil
+}
+
+// Allocatable is what the kubelet may hand out, free or not.
+type Allocatable struct {
+	// CPUs is empty unless the static policy runs.
+	CPUs cpuset.CPUSet
+	// Devices are the healthy ones.
+	Devices machine.Devices
+}
+
+// Allocatable asks for the CPUs and devices.
+func (r *Resources) Allocatable(ctx context.Context) (Allocatable, error) {
+	answer, err := r.api.GetAllocatableResources(ctx, &podresourcesapi.AllocatableResourcesRequest{})
+	if err != nil {
+		return Allocatable{}, fmt.Errorf("getting allocatable resources: %w", err)
+	}
+	var cpus []int
+	for _, id := range answer.GetCpuIds() {
+		cpus = append(cpus, int(id))
+	}
+	devices := machine.Devices{}
+	for _, entry := range answer.GetDevices() {
+		resource := v1.ResourceName(entry.GetResourceName())
+		for _, id := range entry.GetDeviceIds() {
+			devices.Add(resource, id, machine.NoZone)
+			for _, zone := range entry.GetTopology().GetNodes() {
+				devices.Add(resource, id, zone.GetID())
+			}
+		}
+	}
+	return Allocatable{CPUs: cpuset.New(cpus...), Devices: devices}, nil
+}
+
+// ListPods asks the Pods API. From 1.37 it refuses until the kubelet has been through all its pods once.
+func ListPods(ctx context.Context, rootDir string, podLevelResources bool) ([]Pod, error) {
+	conn, err := dial(filepath.Join(rootDir, "pods-api", "pods-api.sock"))
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	list, err := podsapi.NewPodsClient(conn).ListPods(ctx, &podsapi.ListPodsRequest{})
+	if code := status.Code(err); code == codes.Unavailable || code == codes.Unimplemented {
+		return nil, ErrNoPodsAPI
+	} else if err != nil {
+		return nil, fmt.Errorf("listing pods: %w", err)
+	}
+	pods := make([]Pod, len(list.GetPods()))
+	for i, data := range list.GetPods() {
+		var pod v1.Pod
+		if err := pod.Unmarshal(data); err != nil {
+			return nil, fmt.Errorf("decoding a pod: %w", err)
+		}
+		pods[i] = summarize(&pod, podLevelResources)
+	}
+	return pods, nil
+}
+
+func dial(socket string) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///localhost",
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		}),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: time.Second, Multiplier: 1, MaxDelay: time.Second},
+			MinConnectTimeout: 10 * time.Second,
+		}),
+		// A fixed window spares both sides the pings with which gRPC would measure a local socket.
+		grpc.WithStaticStreamWindowSize(1<<20),
+		grpc.WithStaticConnWindowSize(1<<20),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes)))
+}

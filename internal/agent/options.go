@@ -1,0 +1,65 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Options are the agent's flags.
+type Options struct {
+	NodeName           string
+	KubeletRootDir     string
+	DevicePluginDir    string
+	HostRoot           string
+	KubeletConfig      string
+	KubeletURL         string
+	KubeletCAFile      string
+	LeaseRenewInterval time.Duration
+	GracePeriod        time.Duration
+	MetricsBindAddress string
+}
+
+// AddFlags binds the options to flags, and sets their defaults.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.NodeName, "node-name", "", "The Node to report on. Required.")
+	flags.StringVar(&o.KubeletRootDir, "kubelet-root-dir", "/var/lib/kubelet", "Where the agent sees the kubelet's --root-dir.")
+	flags.StringVar(&o.DevicePluginDir, "device-plugin-dir", "",
+		"Where the agent sees /var/lib/kubelet/device-plugins, which the kubelet's --root-dir does not move. By default, device-plugins under --kubelet-root-dir.")
+	flags.StringVar(&o.HostRoot, "host-root", "/", "The directory that holds the host's sys.")
+	flags.StringVar(&o.KubeletConfig, "kubelet-config", "",
+		"Read the kubelet's settings from this file and not from its /configz. The kubelet's flags and drop-in files are then not seen.")
+	flags.StringVar(&o.KubeletURL, "kubelet-url", "", "The kubelet's HTTPS address. By default, the IP address and port in the Node's status.")
+	flags.StringVar(&o.KubeletCAFile, "kubelet-ca-file", "",
+		"Verify the kubelet's serving certificate against this file. By default it is not verified, since most kubelets sign their own.")
+	flags.DurationVar(&o.LeaseRenewInterval, "lease-renew-interval", time.Minute,
+		"How often the agent proves that it is alive. Its facts lapse three intervals after the last time.")
+	flags.DurationVar(&o.GracePeriod, "grace-period", 10*time.Second,
+		"How long the last facts stand while the node cannot be read or the facts cannot be written.")
+	flags.StringVar(&o.MetricsBindAddress, "metrics-bind-address", "",
+		"Serve /metrics, /healthz and /readyz over HTTP at this address, such as :8080. By default no port is opened.")
+}
+
+// Validate reports every flag whose value is unusable.
+func (o *Options) Validate() error {
+	var errs []error
+	if o.NodeName == "" {
+		errs = append(errs, errors.New("--node-name is required"))
+	} else if problems := validation.IsDNS1123Subdomain(o.NodeName); len(problems) > 0 {
+		errs = append(errs, fmt.Errorf("--node-name %q: %s", o.NodeName, strings.Join(problems, "; ")))
+	}
+	if o.KubeletRootDir == "" || o.HostRoot == "" {
+		errs = append(errs, errors.New("--kubelet-root-dir and --host-root must not be empty"))
+	}
+	if o.LeaseRenewInterval < lookInterval || o.LeaseRenewInterval > time.Hour {
+		errs = append(errs, fmt.Errorf("--lease-renew-interval must be between %v and 1h, not %v", lookInterval, o.LeaseRenewInterval))
+	}
+	if o.GracePeriod < 0 {
+		errs = append(errs, fmt.Errorf("--grace-period must not be negative, and is %v", o.GracePeriod))
+	}
+	return errors.Join(errs...)
+}
