@@ -1,0 +1,164 @@
+package facts
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"headroom.internal/headroom/internal/agent/kubelet"
+)
+
+var node134 = &v1.Node{Status: v1.NodeStatus{NodeInfo: v1.NodeSystemInfo{KubeletVersion: "v1.34.4"}}}
+
+// expect reads the node, and compares its holdings with a text such as "a=1-2 b=3".
+func (k *scripted) expect(want string) {
+	k.t.Helper()
+	spec, err := k.reader.Read(k.t.Context(), node134)
+	must(k.t, err)
+	var got []string
+	for _, pod := range spec.Pods {
+		got = append(got, fmt.Sprintf("%s=%s", pod.UID, pod.CPUs))
+	}
+	if got := strings.Join(got, " "); got != want {
+		k.t.Fatalf("got holdings %q, want %q", got, want)
+	}
+}
+
+func (k *scripted) expectError(want string) {
+	k.t.Helper()
+	if spec, err := k.reader.Read(k.t.Context(), node134); err == nil || !strings.Contains(err.Error(), want) {
+		k.t.Fatalf("got %+v and error %v, want an error with %q", spec, err, want)
+	}
+}
+
+func TestPodAppearsWholeOrNotAtAll(t *testing.T) {
+	k := newScripted(t)
+	k.receive("web", "a")
+	k.expect("")
+	k.allocate("a", "init", "1")
+	k.expect("")
+	k.allocate("a", "app", "2")
+	k.expect("")
+	k.admit("a")
+	k.expect("a=1-2")
+}
+
+func TestAdmissionThatEndsDuringAReading(t *testing.T) {
+	k := newScripted(t)
+	k.receive("web", "a")
+	k.allocate("a", "init", "1")
+	k.edit(func() {
+		k.beforeList = func() {
+			k.allocate("a", "app", "2")
+			k.admit("a")
+			k.setStatus("a", v1.PodPending)
+		}
+	})
+	k.expect("")
+	k.expect("a=1-2")
+}
+
+func TestStaleEntriesAreLeftOut(t *testing.T) {
+	k := newScripted(t)
+	k.run("ended", "a", "1")
+	k.run("deleted", "b", "2")
+	k.receive("rejected", "c")
+	k.allocate("c", "app", "3")
+	k.setStatus("c", v1.PodFailed)
+	k.expect("a=1 b=2")
+	k.setStatus("a", v1.PodFailed)
+	k.expect("b=2")
+	k.remove("b")
+	k.expect("")
+}
+
+func TestPodRecreatedUnderItsName(t *testing.T) {
+	k := newScripted(t)
+	k.run("db-0", "old", "1-2")
+	k.expect("old=1-2")
+	k.remove("old")
+	k.receive("db-0", "new")
+	k.allocate("new", "app", "3")
+	k.expect("")
+	k.admit("new")
+	k.expect("new=3")
+}
+
+func TestWithoutTheAdmissionCheckpoint(t *testing.T) {
+	k := newScripted(t)
+	k.receive("web", "a")
+	k.allocate("a", "app", "1")
+	k.expect("")
+	k.setStatus("a", v1.PodPending)
+	k.expect("") // the status came after the holdings were read
+	k.expect("a=1")
+}
+
+func TestKubeletThatListsEndedPods(t *testing.T) {
+	k := newScripted(t)
+	k.edit(func() { k.config.FeatureGates = map[string]bool{"KubeletPodResourcesListUseActivePods": false} })
+	k.run("web", "a", "1")
+	k.expect("a=1")
+	k.setStatus("a", v1.PodFailed)
+	k.expect("")
+}
+
+func TestIdleNodeIsNotListedAgain(t *testing.T) {
+	k := newScripted(t)
+	k.run("web", "a", "1")
+	k.expect("a=1")
+	k.edit(func() { k.podLists = 0 })
+	k.expect("a=1")
+	k.edit(func() {
+		if k.podLists > 0 {
+			t.Error("the pods were fetched though nothing had changed")
+		}
+	})
+}
+
+func TestRestartedKubeletIsNotBelievedUntilItHasItsPods(t *testing.T) {
+	k := newScripted(t)
+	k.run("web", "a", "1")
+	k.run("db", "b", "2")
+	k.expect("a=1 b=2")
+	started := func(ago time.Duration) {
+		must(t, os.Chtimes(kubelet.ResourcesSocket(k.reader.sources.RootDir), time.Time{}, time.Now().Add(-ago)))
+	}
+
+	pods := k.restart()
+	k.edit(func() { k.pods = pods[:1] })
+	started(-startupTime + time.Second) // ahead of the clock, for twice the margin on a busy machine
+	k.expectError("has just started")
+	k.edit(func() { k.pods = pods })
+	k.expect("a=1 b=2")
+
+	k.restart()
+	k.edit(func() { k.pods = pods[:1] })
+	started(2 * startupTime)
+	k.expect("a=1")
+}
+
+func TestSourcesThatDisagree(t *testing.T) {
+	k := newScripted(t)
+	k.edit(func() { k.config.CPUManagerPolicy = "" })
+	k.expectError(`policy is "none" in one and "static" in the other`)
+	k.edit(func() { k.config.CPUManagerPolicy, k.config.MemoryManagerPolicy = "static", "Static" })
+	k.expectError(`policy is "Static" in one and "None" in the other`)
+	k.write(k.reader.sources.Checkpoints.Memory, map[string]string{"policyName": "Static"})
+	k.expectError("other NUMA zones")
+}
+
+func TestRecoversFromAHalfWrittenCheckpoint(t *testing.T) {
+	k := newScripted(t)
+	k.run("web", "a", "1")
+	k.expect("a=1")
+	must(t, os.Truncate(k.reader.sources.Checkpoints.CPU, 20))
+	k.expectError("cpu_manager_state")
+	k.expectError("cpu_manager_state")
+	k.writeCPUs()
+	k.expect("a=1")
+}
