@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"headroom.internal/headroom/test/cluster/programs"
@@ -138,6 +139,6 @@ func (c *Cluster) connect(server string) (err error) {
 	if c.Dynamic, err = dynamic.NewForConfig(c.Config); err != nil {
 		return err
 	}
-	c.Objects, err = client.NewWithWatch(c.Config, client.Options{})
+	c.Objects, err = client.NewWithWatch(c.Config, client.Options{Log: klog.Background()})
 	return err
 }

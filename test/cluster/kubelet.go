@@ -51,7 +51,8 @@ func (n *Node) defaultConfig() KubeletConfig {
 		// Nothing of the real machine is the kubelet's to manage.
 		FeatureGates:  map[string]bool{"KubeletInUserNamespace": true},
 		CgroupsPerQOS: new(false), EnforceNodeAllocatable: []string{"none"}, FailCgroupV1: new(false), FailSwapOn: new(false),
-		MakeIPTablesUtilChains: new(false), ResolverConfig: new(""),
+		MakeIPTablesUtilChains: new(false), ResolverConfig: new(""), ClusterDNS: []string{loopback},
+		ContainerLogMonitorInterval: new(seconds(24 * 3600)), // there are no logs to rotate
 
 		EvictionHard:                     map[string]string{"memory.available": evictionMemory, "nodefs.available": "10%"},
 		EvictionPressureTransitionPeriod: seconds(1),

@@ -10,12 +10,14 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	cloudapi "k8s.io/cloud-provider/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"headroom.internal/headroom/internal/version"
@@ -49,6 +51,8 @@ type Node struct {
 	Dir, RootDir, ConfigFile, HostRoot string
 
 	cluster *Cluster
+	labels  map[string]string
+	taints  []v1.Taint
 	machine Machine
 	config  KubeletConfig
 	runtime *containerRuntime
@@ -84,7 +88,8 @@ func (c *Cluster) AddNode(ctx context.Context, options NodeOptions) (*Node, erro
 	// The folder is not named for the node, since the paths of its sockets must stay short.
 	dir := filepath.Join(c.Dir, fmt.Sprint("n", c.serial("node folder")))
 	n := &Node{
-		Name: c.nodeName(options.Name), cluster: c, machine: options.Machine, devices: map[v1.ResourceName]*devicePlugin{},
+		Name: c.nodeName(options.Name), cluster: c, labels: options.Labels, taints: options.Taints,
+		machine: options.Machine, devices: map[v1.ResourceName]*devicePlugin{},
 		Dir: dir, RootDir: filepath.Join(dir, "root"), ConfigFile: filepath.Join(dir, "kubelet.json"), HostRoot: filepath.Join(dir, "host"),
 	}
 	if len(n.machine.Zones) == 0 {
@@ -127,15 +132,6 @@ func (n *Node) start(ctx context.Context, options NodeOptions) error {
 		plugin := newDevicePlugin(devices, filepath.Join(n.RootDir, "device-plugins"), fmt.Sprintf("sim%d.sock", i))
 		n.devices[devices.Resource] = plugin
 		n.services.Go(func() { plugin.run(n.background) })
-	}
-	// Registered here with an address, the node needs no cloud controller to initialise it.
-	err = n.cluster.Objects.Create(ctx, &v1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: maps.Clone(options.Labels)},
-		Spec:       v1.NodeSpec{Taints: append([]v1.Taint(nil), options.Taints...)},
-		Status:     v1.NodeStatus{Addresses: []v1.NodeAddress{{Type: v1.NodeInternalIP, Address: loopback}}},
-	})
-	if err != nil {
-		return err
 	}
 	url := loopbackURL("https", n.Port)
 	n.Kubelet = n.cluster.newProcess(Command{
@@ -216,6 +212,9 @@ func (n *Node) ready(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := n.initialise(ctx, node); err != nil {
+		return err
+	}
 	conditions, taints := map[v1.NodeConditionType]bool{}, map[string]bool{}
 	for _, condition := range node.Status.Conditions {
 		conditions[condition.Type] = condition.Status == v1.ConditionTrue
@@ -235,6 +234,21 @@ func (n *Node) ready(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// initialise does a cloud controller's part for a node that has just registered: address, labels and taints.
+func (n *Node) initialise(ctx context.Context, node *v1.Node) error {
+	waiting := slices.IndexFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.Key == cloudapi.TaintExternalCloudProvider })
+	if waiting < 0 {
+		return nil
+	}
+	node.Status.Addresses = []v1.NodeAddress{{Type: v1.NodeInternalIP, Address: loopback}}
+	if err := n.cluster.Objects.Status().Update(ctx, node); err != nil {
+		return err
+	}
+	maps.Copy(node.Labels, n.labels)
+	node.Spec.Taints = append(slices.Delete(node.Spec.Taints, waiting, waiting+1), n.taints...)
+	return n.cluster.Objects.Update(ctx, node)
 }
 
 // Remove ends the node's kubelet and deletes its Node object.
