@@ -8,6 +8,8 @@ image:
   pullSecrets: []
 
 scheduler:
+  # True installs only the RBAC that manifests/static-pod needs, and no Deployment.
+  staticPod: false
   replicas: 2
   # enforce, warn or off, for NodeAdmission, RejectionBackoff and QuotaHeadroom together.
   mode: enforce
@@ -23,3 +25,43 @@ scheduler:
   tolerations:
     - {key: CriticalAddonsOnly, operator: Exists}
     - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+
+agent:
+  enabled: false
+  # The kubelet's --root-dir on the nodes.
+  kubeletRootDir: /var/lib/kubelet
+  # What the agent must not see under that directory. Each entry must exist on every node, or the agent cannot start.
+  maskedDirectories: [pods, plugins, plugins_registry, checkpoints, pki]
+  # Credentials that some distributions keep there, such as kubeconfig and bootstrap-kubeconfig.
+  maskedFiles: []
+  extraArgs: []
+  resources:
+    requests: {cpu: 10m, memory: 48Mi}
+    limits: {memory: 96Mi}
+  priorityClassName: system-node-critical
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations:
+    - {operator: Exists}
+
+guard:
+  enabled: false
+  replicas: 2
+  # enforce or warn.
+  mode: enforce
+  # A Secret with tls.crt, tls.key and ca.crt for headroom-guard.NAMESPACE.svc. Empty lets the guard make its own.
+  tlsSecret: ""
+  extraArgs: []
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  priorityClassName: system-cluster-critical
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations:
+    - {key: CriticalAddonsOnly, operator: Exists}
+    - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+
+monitoring:
+  # Needs the Prometheus Operator's CRDs.
+  enabled: false
+  # Added to the monitors and the rules, for a Prometheus that selects them by label.
+  labels: {}

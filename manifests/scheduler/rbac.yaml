@@ -1,4 +1,4 @@
-# Generated from manifests/chart/templates/scheduler/rbac.yaml by hack/update-manifests.sh. DO NOT EDIT.
+# Generated from manifests/chart/templates/scheduler/rbac.yaml by hack/update-rendered-manifests.sh. DO NOT EDIT.
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -32,7 +32,7 @@ kind: ServiceAccount
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
 metadata:
-  name: {{ $account }}{{ if ne $role $account }}-{{ trimPrefix "system:" $role }}{{ end }}
+  name: {{ if not (hasPrefix $account $role) }}{{ $account }}-{{ end }}{{ trimPrefix "system:" $role }}
   {{- if eq $kind "Role" }}
   namespace: {{ index . 4 }}
   {{- end }}
@@ -43,9 +43,15 @@ roleRef:
   kind: {{ $kind }}
   name: {{ $role }}
 subjects:
+  {{- if and (eq (index . 1) "scheduler") (index . 0).Values.scheduler.staticPod }}
+  - apiGroup: rbac.authorization.k8s.io
+    kind: User
+    name: system:kube-scheduler
+  {{- else }}
   - kind: ServiceAccount
     name: {{ $account }}
     namespace: {{ (index . 0).Release.Namespace }}
+  {{- end }}
 {{- end }}
 
 {{- define "headroom.disruptionBudget" -}}
@@ -131,7 +137,29 @@ env:
 {{- end }}
 {{- end }}
 
-{{/* The scheduler's configuration file, or nothing where its defaults will do. Takes the root context. */}}
+{{/* The rest take the root context alone. */}}
+
+{{- define "headroom.httpsProbes" -}}
+startupProbe:
+  httpGet: {path: /livez, port: https, scheme: HTTPS}
+  periodSeconds: 5
+  failureThreshold: 48
+livenessProbe:
+  httpGet: {path: /livez, port: https, scheme: HTTPS}
+  timeoutSeconds: 15
+  failureThreshold: 8
+readinessProbe:
+  httpGet: {path: /readyz, port: https, scheme: HTTPS}
+  periodSeconds: 5
+  timeoutSeconds: 15
+{{- end }}
+
+{{/* The name of the scheduler's Lease in kube-system. */}}
+{{- define "headroom.schedulerLease" -}}
+{{ .Values.scheduler.staticPod | ternary "kube-scheduler" "headroom-scheduler" }}
+{{- end }}
+
+{{/* The scheduler's configuration file, or nothing where its defaults will do. */}}
 {{- define "headroom.schedulerConfig" -}}
 {{- $config := deepCopy .Values.scheduler.config }}
 {{- if ne .Values.scheduler.mode "enforce" }}
@@ -144,7 +172,9 @@ env:
   {{- end }}
   {{- $_ := set $config "profiles" (list (dict "schedulerName" "headroom" "pluginConfig" $plugins)) }}
 {{- end }}
-{{- if $config }}
+{{- if and $config .Values.scheduler.staticPod }}
+  {{- fail "scheduler.mode and scheduler.config do not reach a static pod: edit its configuration file" }}
+{{- else if $config }}
   {{- merge $config (dict "apiVersion" "kubescheduler.config.k8s.io/v1" "kind" "KubeSchedulerConfiguration") | toYaml }}
 {{- end }}
 {{- end }}

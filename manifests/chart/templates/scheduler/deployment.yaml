@@ -1,3 +1,4 @@
+{{- if not .Values.scheduler.staticPod }}
 {{- $it := list $ "scheduler" }}
 {{- $config := include "headroom.schedulerConfig" $ -}}
 apiVersion: apps/v1
@@ -30,18 +31,7 @@ spec:
           ports:
             - name: https
               containerPort: 10259
-          startupProbe:
-            httpGet: {path: /livez, port: https, scheme: HTTPS}
-            periodSeconds: 5
-            failureThreshold: 48
-          livenessProbe:
-            httpGet: {path: /livez, port: https, scheme: HTTPS}
-            timeoutSeconds: 15
-            failureThreshold: 8
-          readinessProbe:
-            httpGet: {path: /readyz, port: https, scheme: HTTPS}
-            periodSeconds: 5
-            timeoutSeconds: 15
+          {{- include "headroom.httpsProbes" $ | nindent 10 }}
           {{- if $config }}
           volumeMounts:
             - {name: config, mountPath: /etc/headroom, readOnly: true}
@@ -52,3 +42,4 @@ spec:
           {{- end }}
 ---
 {{ include "headroom.disruptionBudget" $it }}
+{{- end }}

@@ -1,4 +1,5 @@
 {{- $it := list $ "scheduler" -}}
+{{- if not .Values.scheduler.staticPod -}}
 {{ include "headroom.serviceAccount" $it }}
 ---
 # The stock scheduler's roles, which the API server keeps in step with its own version.
@@ -8,6 +9,20 @@
 ---
 {{ include "headroom.binding" (list $ "scheduler" "Role" "extension-apiserver-authentication-reader" "kube-system") }}
 ---
+# Leader election. The stock role already allows creating a Lease.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "headroom.clusterMetadata" $it }}
+  namespace: kube-system
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [headroom-scheduler]
+    verbs: [get, update]
+---
+{{ include "headroom.binding" (list $ "scheduler" "Role" "headroom-scheduler" "kube-system") }}
+---
+{{- end }}
 # What Headroom's plugins read. They write nothing that the stock scheduler does not.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -24,19 +39,6 @@ rules:
     verbs: [list, watch]
 ---
 {{ include "headroom.binding" (list $ "scheduler" "ClusterRole" "headroom-scheduler") }}
----
-# Leader election. The stock role already allows creating a Lease.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-{{ include "headroom.clusterMetadata" $it }}
-  namespace: kube-system
-rules:
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [headroom-scheduler]
-    verbs: [get, update]
----
-{{ include "headroom.binding" (list $ "scheduler" "Role" "headroom-scheduler" "kube-system") }}
 ---
 # The agents' Leases, which say whose facts still count.
 apiVersion: rbac.authorization.k8s.io/v1

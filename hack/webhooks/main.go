@@ -1,0 +1,34 @@
+// Command webhooks prints the guard's webhook configurations as a template for the Helm chart.
+package main
+
+import (
+	"fmt"
+	"log"
+	"regexp"
+
+	"sigs.k8s.io/yaml"
+
+	"headroom.internal/headroom/internal/guard"
+)
+
+const namespace = "{{ .Release.Namespace }}"
+
+// listed is the guard's own namespace in a list that already has kube-system.
+var listed = regexp.MustCompile(`(?m)^( *)- '` + regexp.QuoteMeta(namespace) + `'$`)
+
+func main() {
+	mutating, validating := guard.Configurations(guard.Endpoint{Namespace: namespace})
+	mutating.Labels = map[string]string{"app.kubernetes.io/name": "headroom", "app.kubernetes.io/component": "guard"}
+	validating.Labels = mutating.Labels
+
+	fmt.Println("{{- /* Generated from internal/guard by hack/update-rendered-manifests.sh. DO NOT EDIT. */}}")
+	fmt.Println("{{- if .Values.guard.enabled }}")
+	for _, configuration := range []any{mutating, validating} {
+		text, err := yaml.Marshal(configuration)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("---\n%s", listed.ReplaceAll(text, []byte("$1{{- if ne .Release.Namespace \"kube-system\" }}\n$0\n$1{{- end }}")))
+	}
+	fmt.Println("{{- end }}")
+}

@@ -1,0 +1,65 @@
+{{- if .Values.guard.enabled }}
+{{- $it := list $ "guard" -}}
+{{ include "headroom.serviceAccount" $it }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "headroom.clusterMetadata" $it }}
+rules:
+  - apiGroups: [""]
+    resources: [pods, nodes, resourcequotas, limitranges, persistentvolumeclaims]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, replicasets, controllerrevisions]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list, watch]
+  - apiGroups: [headroom.internal]
+    resources: [nodefacts]
+    verbs: [list, watch]
+  - apiGroups: [topology.node.k8s.io]
+    resources: [noderesourcetopologies]
+    verbs: [list, watch]
+  # To keep the caBundle current.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [headroom-guard]
+    verbs: [get, update]
+---
+{{ include "headroom.binding" (list $ "guard" "ClusterRole" "headroom-guard") }}
+---
+# Pods are handed to the scheduler only while it holds its Lease.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "headroom.clusterMetadata" $it }}
+  namespace: kube-system
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ include "headroom.schedulerLease" $ }}]
+    verbs: [list, watch]
+---
+{{ include "headroom.binding" (list $ "guard" "Role" "headroom-guard" "kube-system") }}
+---
+# The agents' Leases, which say whose facts still count.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "headroom.clusterMetadata" $it }}
+  namespace: kube-node-lease
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch]
+---
+{{ include "headroom.binding" (list $ "guard" "Role" "headroom-guard" "kube-node-lease") }}
+{{- end }}

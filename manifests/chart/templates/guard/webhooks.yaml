@@ -1,0 +1,158 @@
+{{- /* Generated from internal/guard by hack/update-rendered-manifests.sh. DO NOT EDIT. */}}
+{{- if .Values.guard.enabled }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  labels:
+    app.kubernetes.io/component: guard
+    app.kubernetes.io/name: headroom
+  name: headroom-guard
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: headroom-guard
+      namespace: '{{ .Release.Namespace }}'
+      path: /hand-over
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: has(object.spec.nodeName) && object.spec.nodeName != ''
+    name: pinned
+  - expression: '!has(object.metadata.annotations) || !(''kubernetes.io/config.mirror''
+      in object.metadata.annotations)'
+    name: not-a-mirror
+  - expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(o,
+      has(o.controller) && o.controller)
+    name: controlled
+  name: hand-over.guard.headroom.internal
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      {{- if ne .Release.Namespace "kube-system" }}
+      - '{{ .Release.Namespace }}'
+      {{- end }}
+    - key: headroom.internal/guard
+      operator: NotIn
+      values:
+      - "off"
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+  timeoutSeconds: 3
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  labels:
+    app.kubernetes.io/component: guard
+    app.kubernetes.io/name: headroom
+  name: headroom-guard
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: headroom-guard
+      namespace: '{{ .Release.Namespace }}'
+      path: /workloads
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: request.operation == 'CREATE' || object.spec != oldObject.spec
+    name: spec-changes
+  - expression: request.resource.resource != 'replicasets' || !(has(object.metadata.ownerReferences)
+      && object.metadata.ownerReferences.exists(o, has(o.controller) && o.controller))
+    name: not-a-deployments-replicaset
+  name: workloads.guard.headroom.internal
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      {{- if ne .Release.Namespace "kube-system" }}
+      - '{{ .Release.Namespace }}'
+      {{- end }}
+    - key: headroom.internal/guard
+      operator: NotIn
+      values:
+      - "off"
+  rules:
+  - apiGroups:
+    - apps
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - deployments
+    - deployments/scale
+    - statefulsets
+    - statefulsets/scale
+    - daemonsets
+    - replicasets
+    - replicasets/scale
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - jobs
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 3
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: headroom-guard
+      namespace: '{{ .Release.Namespace }}'
+      path: /pods
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: has(object.spec.nodeName) && object.spec.nodeName != ''
+    name: pinned
+  - expression: '!has(object.metadata.annotations) || !(''kubernetes.io/config.mirror''
+      in object.metadata.annotations)'
+    name: not-a-mirror
+  name: pods.guard.headroom.internal
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      {{- if ne .Release.Namespace "kube-system" }}
+      - '{{ .Release.Namespace }}'
+      {{- end }}
+    - key: headroom.internal/guard
+      operator: NotIn
+      values:
+      - "off"
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 3
+{{- end }}

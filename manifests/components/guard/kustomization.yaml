@@ -1,0 +1,7 @@
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - rbac.yaml
+  - certificate.yaml
+  - deployment.yaml
+  - webhooks.yaml

@@ -1,0 +1,67 @@
+# Generated from manifests/chart/templates/scheduler/rbac.yaml by hack/update-rendered-manifests.sh. DO NOT EDIT.
+---
+# What Headroom's plugins read. They write nothing that the stock scheduler does not.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: headroom-scheduler
+  labels:
+    app.kubernetes.io/name: headroom
+    app.kubernetes.io/component: scheduler
+rules:
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [headroom.internal]
+    resources: [nodefacts]
+    verbs: [list, watch]
+  - apiGroups: [topology.node.k8s.io]
+    resources: [noderesourcetopologies]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: headroom-scheduler
+  labels:
+    app.kubernetes.io/name: headroom
+    app.kubernetes.io/component: scheduler
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: headroom-scheduler
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: User
+    name: system:kube-scheduler
+---
+# The agents' Leases, which say whose facts still count.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: headroom-scheduler
+  labels:
+    app.kubernetes.io/name: headroom
+    app.kubernetes.io/component: scheduler
+  namespace: kube-node-lease
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: headroom-scheduler
+  namespace: kube-node-lease
+  labels:
+    app.kubernetes.io/name: headroom
+    app.kubernetes.io/component: scheduler
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: headroom-scheduler
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: User
+    name: system:kube-scheduler
