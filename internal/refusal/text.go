@@ -20,7 +20,11 @@ var nodeWordings = map[Cause]wording{
 	Shortage: {
 		"node(s) had too little room left",
 		func(r Refusal, node string) string {
-			return fmt.Sprintf("needs %s; the most free is %s, on %s", Need(r.Resource, r.Needed), Amount(r.Resource, r.Free), node)
+			text := fmt.Sprintf("needs %s; the most free is %s, on %s", Need(r.Resource, r.Needed), Amount(r.Resource, r.Free), node)
+			if r.Found != "" {
+				text += ", where " + r.Found
+			}
+			return text
 		},
 		"lower the request, free that much or add a node",
 	},
@@ -117,6 +121,9 @@ func (r Refusal) Remedy() string { return r.Cause.wording().remedy }
 
 // Need is an amount with its resource, such as "2Gi hugepages-1Gi".
 func Need(name v1.ResourceName, amount int64) string {
+	if name == v1.ResourcePods && amount == 1 {
+		return "1 pod slot"
+	}
 	return Amount(name, amount) + " " + string(name)
 }
 

@@ -1,0 +1,109 @@
+// Package admission answers one question as a kubelet would: is this pod admitted here, and if not,
+// what is short? It refuses only what it can prove from the knowledge that it is given.
+package admission
+
+import (
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
+	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+
+	"headroom.internal/headroom/internal/demand"
+	"headroom.internal/headroom/internal/numa"
+)
+
+// Options name the extended resources that are upstream's to judge. The zero value names none.
+type Options struct {
+	// Ignored tells whether the scheduler's profile ignores a resource.
+	Ignored func(v1.ResourceName) bool
+	// BackedByDRA tells whether a DeviceClass provides a resource, which it does on nodes that have none of their own.
+	BackedByDRA func(v1.ResourceName) bool
+}
+
+// Pod is a pod prepared for being judged on many nodes. It is immutable.
+type Pod struct {
+	object   *v1.Pod
+	options  Options
+	requests demand.Amounts
+	ports    []v1.ContainerPort
+	aligned  *numa.Pod
+	sysctls  []sysctl
+
+	critical, bestEffort             bool
+	appArmor, strictGroups, podLevel bool
+	osLabel                          *string
+}
+
+// NewPod prepares a pod as the API server stores it, that is, after defaulting.
+func NewPod(pod *v1.Pod, options Options) *Pod {
+	security := pod.Spec.SecurityContext
+	p := &Pod{
+		object:     pod,
+		options:    options,
+		requests:   demand.Of(pod),
+		ports:      schedutil.GetHostPorts(pod),
+		aligned:    numa.NewPod(pod),
+		sysctls:    sysctlsOf(pod),
+		critical:   Critical(pod),
+		bestEffort: qos.GetPodQOS(pod) == v1.PodQOSBestEffort,
+		appArmor:   needsAppArmor(pod),
+		podLevel:   resourcehelper.IsPodLevelResourcesSet(pod),
+		strictGroups: security != nil && security.SupplementalGroupsPolicy != nil &&
+			*security.SupplementalGroupsPolicy == v1.SupplementalGroupsPolicyStrict,
+	}
+	if label, ok := pod.Labels[v1.LabelOSStable]; ok {
+		p.osLabel = &label
+	}
+	return p
+}
+
+// Object is the pod that was prepared.
+func (p *Pod) Object() *v1.Pod { return p.object }
+
+// Requests is what the pod takes from a node. The caller must not change it.
+func (p *Pod) Requests() demand.Amounts { return p.requests }
+
+// Aligned tells whether a kubelet's resource managers could have a say about the pod.
+func (p *Pod) Aligned() bool { return p.aligned != nil }
+
+// Particular tells whether the pod asks for something that a healthy node with room may still lack.
+func (p *Pod) Particular() bool {
+	return len(p.sysctls) > 0 || p.appArmor || p.strictGroups || p.podLevel || p.osLabel != nil || p.object.Spec.OS != nil
+}
+
+// Critical tells whether a kubelet admits an API pod under pressure, and evicts others to make room for it.
+// Upstream's IsCriticalPod would trust the source annotation, which the kubelet overwrites on such pods.
+func Critical(pod *v1.Pod) bool {
+	return kubelettypes.IsMirrorPod(pod) || kubelettypes.IsCriticalPodBasedOnPriority(corev1helpers.PodPriority(pod))
+}
+
+// needsAppArmor follows isRequired in pkg/security/apparmor. Of several old annotations the kubelet
+// reads an arbitrary one, so they prove a need only if none is "unconfined".
+func needsAppArmor(pod *v1.Pod) bool {
+	confines := func(profile *v1.AppArmorProfile) bool {
+		return profile != nil && profile.Type != v1.AppArmorProfileTypeUnconfined
+	}
+	if pod.Spec.SecurityContext != nil && confines(pod.Spec.SecurityContext.AppArmorProfile) {
+		return true
+	}
+	for container := range podutil.ContainerIter(&pod.Spec, podutil.AllContainers) {
+		if container.SecurityContext != nil && confines(container.SecurityContext.AppArmorProfile) {
+			return true
+		}
+	}
+	annotated := false
+	for key, value := range pod.Annotations {
+		if strings.HasPrefix(key, v1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix) {
+			if value == v1.DeprecatedAppArmorBetaProfileNameUnconfined {
+				return false
+			}
+			annotated = true
+		}
+	}
+	return annotated
+}
