@@ -28,6 +28,11 @@ type Pod struct {
 
 	// shape is equal for pods that every kubelet treats alike.
 	shape unique.Handle[string]
+
+	pinsCPUs, pinsMemory, reusesCPUs bool
+	// podLevel is the pod under PodLevelResourceManagers, if that makes a difference. Only it has a budget.
+	podLevel *Pod
+	budget   *budget
 }
 
 // Role tells how long a container keeps what it is given.
@@ -64,22 +69,17 @@ type Amount struct {
 
 // NewPod returns nil for a pod that no manager of any kubelet would look at.
 func NewPod(pod *v1.Pod) *Pod {
-	exclusive := !resourcehelper.IsPodLevelResourcesSet(pod) && qos.GetPodQOS(pod) == v1.PodQOSGuaranteed
-	if !exclusive && !slices.ContainsFunc(pod.Spec.Containers, limitsDevices) && !slices.ContainsFunc(pod.Spec.InitContainers, limitsDevices) {
+	guaranteed := qos.GetPodQOS(pod) == v1.PodQOSGuaranteed
+	if !guaranteed && !slices.ContainsFunc(pod.Spec.Containers, limitsDevices) && !slices.ContainsFunc(pod.Spec.InitContainers, limitsDevices) {
 		return nil
 	}
-	containers := make([]Container, 0, len(pod.Spec.InitContainers)+len(pod.Spec.Containers))
-	for i := range pod.Spec.InitContainers {
-		c, role := &pod.Spec.InitContainers[i], Init
-		if c.RestartPolicy != nil && *c.RestartPolicy == v1.ContainerRestartPolicyAlways {
-			role = Sidecar
-		}
-		containers = append(containers, newContainer(pod, c, role, exclusive))
+	podLevel := resourcehelper.IsPodLevelResourcesSet(pod)
+	p := assemble(containersOf(pod, func(*v1.Container) bool { return guaranteed && !podLevel }), nil)
+	if podLevel {
+		containers := containersOf(pod, func(c *v1.Container) bool { return guaranteed && guaranteedAlone(c) })
+		p.podLevel = assemble(containers, newBudget(pod, guaranteed, containers))
 	}
-	for i := range pod.Spec.Containers {
-		containers = append(containers, newContainer(pod, &pod.Spec.Containers[i], App, exclusive))
-	}
-	return assemble(containers)
+	return p
 }
 
 // Without returns the pod less the devices that are someone else's to judge.
@@ -92,7 +92,25 @@ func (p *Pod) Without(ignored func(v1.ResourceName) bool) *Pod {
 	for i := range containers {
 		containers[i].Devices = slices.DeleteFunc(slices.Clone(containers[i].Devices), drop)
 	}
-	return assemble(containers)
+	less := assemble(containers, p.budget)
+	less.podLevel = p.podLevel.Without(ignored)
+	return less
+}
+
+func containersOf(pod *v1.Pod, exclusive func(*v1.Container) bool) []Container {
+	containers := make([]Container, 0, len(pod.Spec.InitContainers)+len(pod.Spec.Containers))
+	for i := range pod.Spec.InitContainers {
+		c, role := &pod.Spec.InitContainers[i], Init
+		if c.RestartPolicy != nil && *c.RestartPolicy == v1.ContainerRestartPolicyAlways {
+			role = Sidecar
+		}
+		containers = append(containers, newContainer(pod, c, role, exclusive(c)))
+	}
+	for i := range pod.Spec.Containers {
+		c := &pod.Spec.Containers[i]
+		containers = append(containers, newContainer(pod, c, App, exclusive(c)))
+	}
+	return containers
 }
 
 func limitsDevices(c v1.Container) bool {
@@ -154,16 +172,24 @@ func capped(q resource.Quantity, limit int64) int64 {
 
 func byResource(a, b Amount) int { return cmp.Compare(a.Resource, b.Resource) }
 
-func assemble(containers []Container) *Pod {
-	p := &Pod{Containers: containers}
+func assemble(containers []Container, b *budget) *Pod {
+	p := &Pod{Containers: containers, budget: b}
 	var cpus peak
 	for _, c := range containers {
 		cpus.add(c.Role, int64(c.CPUs))
+		p.pinsCPUs = p.pinsCPUs || c.CPUs > 0
+		p.pinsMemory = p.pinsMemory || len(c.Memory) > 0
+		p.reusesCPUs = p.reusesCPUs || c.CPUs > 0 && c.Role == Init
 	}
 	p.Total.CPUs = int(min(cpus.most, maxCPUsUsed))
 	p.Total.Devices = totals(containers, func(c *Container) []Amount { return c.Devices }, false)
 	p.Total.Memory = totals(containers, func(c *Container) []Amount { return c.Memory }, true)
-	p.shape = unique.Make(string(appendShape(nil, containers)))
+	shape := appendShape(nil, containers)
+	if b != nil {
+		p.pinsCPUs, p.pinsMemory = p.pinsCPUs || b.CPUs > 0, p.pinsMemory || len(b.Memory) > 0
+		shape = appendShape(shape, []Container{b.Container})
+	}
+	p.shape = unique.Make(string(shape))
 	return p
 }
 
@@ -198,7 +224,7 @@ func totals(containers []Container, amounts func(*Container) []Amount, appsOnly 
 	}
 	var out []Amount
 	for _, t := range byName {
-		if t.counted {
+		if t.counted || t.Fractional {
 			out = append(out, t.Amount)
 		}
 	}

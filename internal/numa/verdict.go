@@ -38,7 +38,6 @@ const (
 	DoubtOption     = "option"          // a policy, scope or option that the model does not know
 	DoubtDevicePick = "device-pick"     // the verdict hangs on which devices the kubelet picks
 	DoubtUnplaced   = "unplaced-device" // the verdict hangs on the zones of unhealthy devices, which are not known
-	DoubtRelease    = "release-order"   // the verdict hangs on the order in which the kubelet frees the memory of ended pods
 	DoubtCPUPick    = "cpu-pick"        // the kubelet's search for CPUs would not end
 	DoubtDRA        = "dra"             // only a device that DRA provides stands in the way
 )

@@ -1,0 +1,191 @@
+package numa
+
+import (
+	"math/bits"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// hint is the topology manager's answer. With no zones it leaves the choice to each manager.
+type hint struct {
+	zones     mask
+	preferred bool
+}
+
+type manager uint8
+
+const (
+	ofDevices manager = iota
+	ofCPUs
+	ofMemory
+)
+
+// ask is one resource's list of hints, held as the rule that generates it. Memory's need is attempt.need.
+type ask struct {
+	of   manager
+	name v1.ResourceName
+	need int64
+	pool *pool
+	// over is the zones that hints range over.
+	over mask
+	// A hint is preferred if it has width zones, or if it spans just that many sockets.
+	width, sockets int
+}
+
+func (a *attempt) prefers(k *ask, zones mask) bool {
+	return zones.width() == k.width || k.sockets > 0 && a.cpu.socketsIn(zones) == k.sockets
+}
+
+func (a *attempt) offers(k *ask, zones mask) bool {
+	if !k.over.covers(zones) {
+		return false
+	}
+	if k.of == ofMemory {
+		return a.offersMemory(zones)
+	}
+	a.work++
+	free, strays := a.free(k, zones)
+	return !strays && free >= k.need
+}
+
+// free counts the CPUs or devices that the container could have in the zones, and tells whether it must also
+// reuse some that lie outside.
+func (a *attempt) free(k *ask, zones mask) (free int64, strays bool) {
+	if k.of == ofDevices {
+		return a.freeDevices(k.pool, zones)
+	}
+	return a.cpuCount.in(zones) + a.reusable.cpuCount.in(zones), !zones.covers(a.reusable.cpuZones)
+}
+
+// candidates are the masks that the policy considers, best first.
+func (a *attempt) candidates() []mask {
+	if a.policy == singleZone {
+		return a.masks()[:len(a.ids)]
+	}
+	return a.masks()
+}
+
+func (a *attempt) ask(c *Container) {
+	a.asks = a.asks[:0]
+	a.askDevices(c)
+	a.askCPUs(c)
+	a.askMemory(c)
+}
+
+// merge restates topologymanager/policy*.go without walking every permutation of hints.
+func (a *attempt) merge() (hint, bool) {
+	h := hint{a.all, true}
+	if len(a.asks) > 0 {
+		h.zones = a.bestPreferred(a.asks)
+	}
+	switch {
+	case h.zones == 0 && a.policy == bestEffort:
+		return hint{a.bestUnpreferred(), false}, true
+	case h.zones == 0:
+		return h, a.explainAlignment()
+	case h.zones == a.all && a.policy == singleZone:
+		h.zones = 0
+	}
+	return h, true
+}
+
+// bestPreferred finds the best mask that every resource offers and prefers, or 0.
+func (a *attempt) bestPreferred(asks []ask) (best mask) {
+	for _, zones := range a.candidates() {
+		if best != 0 && (!a.preferClosest || zones.width() > best.width()) {
+			break
+		}
+		if a.suits(asks, zones) && (best == 0 || a.distance(zones) < a.distance(best)) {
+			best = zones
+		}
+	}
+	return best
+}
+
+func (a *attempt) suits(asks []ask, zones mask) bool {
+	for i := range asks {
+		if !a.prefers(&asks[i], zones) || !a.offers(&asks[i], zones) {
+			return false
+		}
+	}
+	return true
+}
+
+// distance orders masks of one width as their average distance does.
+func (m *machine) distance(zones mask) (sum int64) {
+	if !m.preferClosest {
+		return 0
+	}
+	for from := range zones.zones() {
+		for to := range zones.zones() {
+			sum += int64(m.distances[from][to])
+		}
+	}
+	return sum
+}
+
+// bestUnpreferred chooses among the intersections of one hint from each resource. It aims at the largest of the
+// resources' narrowest widths, then at the widest below that, then at the narrowest above.
+func (a *attempt) bestUnpreferred() mask {
+	var reached maskSet
+	reached.add(a.all)
+	target := 0
+	for i := range a.asks {
+		k := &a.asks[i]
+		var buffer [1 << maxZones]mask
+		offers := buffer[:0]
+		for _, zones := range a.masks() {
+			if a.offers(k, zones) {
+				offers = append(offers, zones)
+			}
+		}
+		if len(offers) == 0 {
+			continue
+		}
+		target = max(target, offers[0].width())
+		lists := 1
+		if k.of == ofMemory {
+			lists = a.need.n // the same list for each kind of memory
+		}
+		for range lists {
+			a.work += reached.intersect(offers) / 8
+		}
+	}
+	miss := func(zones mask) int {
+		if zones.width() > target {
+			return maxZones + zones.width()
+		}
+		return target - zones.width()
+	}
+	var best mask
+	for _, zones := range a.masks() {
+		if reached.has(zones) && (best == 0 || miss(zones) < miss(best) || miss(zones) == miss(best) && a.distance(zones) < a.distance(best)) {
+			best = zones
+		}
+	}
+	if best == 0 {
+		return a.all
+	}
+	return best
+}
+
+type maskSet [1 << maxZones / 64]uint64
+
+func (s *maskSet) add(m mask)      { s[m/64] |= 1 << (m % 64) }
+func (s *maskSet) has(m mask) bool { return s[m/64]&(1<<(m%64)) != 0 }
+
+// intersect replaces the set by the intersections of its masks with the others, and returns how many it tried.
+func (s *maskSet) intersect(others []mask) (tried int) {
+	before := *s
+	*s = maskSet{}
+	for i, w := range before {
+		for ; w != 0; w &= w - 1 {
+			m := mask(i*64 + bits.TrailingZeros64(w))
+			for _, o := range others {
+				s.add(m & o)
+			}
+			tried += len(others)
+		}
+	}
+	return tried
+}

@@ -1,0 +1,159 @@
+package numa
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// machine is the part of a node that pods do not change.
+type machine struct {
+	settings
+	ids []int32 // of the zones
+	all mask
+	// distances has a row for each zone, and is nil unless the closest zones are preferred.
+	distances [][]int32
+
+	cpu    *cpuLayout   // nil unless the CPU policy is static
+	memory []memoryKind // empty unless the memory policy is static
+	pools  []pool
+	groups []deviceGroup
+}
+
+type memoryKind struct {
+	name        v1.ResourceName
+	allocatable perZone[int64]
+}
+
+// pool is the devices of one resource: the groups from first up to end.
+type pool struct {
+	name       v1.ResourceName
+	first, end int
+	// placed tells that some device reports a zone. Without one, the resource has no preference.
+	placed   bool
+	zones    mask
+	healthy  int64
+	unplaced int64
+}
+
+// deviceGroup is devices that the kubelet cannot tell apart.
+type deviceGroup struct {
+	ids            []int32 // the zones that they report, which need not exist
+	zones          mask
+	healthy, total int32
+}
+
+// state is what the managers have left. It is comparable, and has no padding so that it hashes fast.
+type state struct {
+	cpus     cpuSet // free and not reserved
+	memory   [maxMemoryKinds]perZone[int64]
+	devices  [maxDeviceGroups]int32 // free and healthy
+	cpuCount perZone[int16]
+	// blocks counts the memory blocks that lie in each zone, and group is the zones of the latest, or 0 with none.
+	blocks [maxZones]uint16
+	group  [maxZones]mask
+}
+
+// holding is what one pod, or one of its init containers, gives back when it ends.
+type holding struct {
+	cpus     []uint16
+	cpuCount perZone[int16]
+	blocks   []block
+	devices  []heldDevices
+}
+
+// block is memory of one kind that is pinned for one container.
+type block struct {
+	bytes     int64
+	container int32 // set only during an attempt
+	zones     mask
+	kind      uint8
+}
+
+type heldDevices struct{ group, count int32 }
+
+func (h *holding) equal(o *holding) bool {
+	return h.cpuCount == o.cpuCount && slices.Equal(h.cpus, o.cpus) && slices.Equal(h.blocks, o.blocks) && slices.Equal(h.devices, o.devices)
+}
+
+func (m *machine) release(s *state, h *holding) {
+	for _, cpu := range h.cpus {
+		s.cpus.add(cpu)
+	}
+	for z, n := range h.cpuCount {
+		s.cpuCount[z] += n
+	}
+	for _, d := range h.devices {
+		s.devices[d.group] += d.count
+	}
+	m.unpin(s, h.blocks)
+}
+
+func (m *machine) masks() []mask { return masksOf[len(m.ids)] }
+
+func (m *machine) pool(name v1.ResourceName) *pool {
+	for i := range m.pools {
+		if m.pools[i].name == name {
+			return &m.pools[i]
+		}
+	}
+	return nil
+}
+
+// kind returns -1 for memory that the machine does not have.
+func (m *machine) kind(name v1.ResourceName) int {
+	for i := range m.memory {
+		if m.memory[i].name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// idMask turns zone indexes into zone IDs.
+func (m *machine) idMask(zones mask) (ids uint64) {
+	for z := range zones.zones() {
+		ids |= 1 << m.ids[z]
+	}
+	return ids
+}
+
+// asSeen returns the pod as this kubelet's managers see it, or nil if they would all pass it by.
+func (m *machine) asSeen(p *Pod) *Pod {
+	if p == nil {
+		return nil
+	}
+	if m.podLevelManagers && p.podLevel != nil {
+		p = p.podLevel
+	}
+	if m.pins(p) {
+		return p
+	}
+	for _, d := range p.Total.Devices {
+		if m.pool(d.Resource) != nil {
+			return p
+		}
+	}
+	return nil
+}
+
+// pins tells whether the pod gets exclusive CPUs or pinned memory here.
+func (m *machine) pins(p *Pod) bool {
+	return m.staticCPUs && p.pinsCPUs || m.staticMemory && p.pinsMemory
+}
+
+// holds tells whether the facts will list the pod once it is admitted.
+func (m *machine) holds(p *Pod) bool {
+	return m.pins(p) || slices.ContainsFunc(p.Containers, func(c Container) bool {
+		return slices.ContainsFunc(c.Devices, func(d Amount) bool { return d.Value > 0 && !d.DRA && m.pool(d.Resource) != nil })
+	})
+}
+
+// alike tells whether two pods differ only in what this kubelet ignores.
+func (m *machine) alike(p, q *Pod) bool {
+	return p.shape == q.shape || p.budget == nil && q.budget == nil &&
+		slices.EqualFunc(p.Containers, q.Containers, func(a, b Container) bool {
+			return a.Role == b.Role && slices.Equal(a.Devices, b.Devices) &&
+				(!m.staticCPUs || a.CPUs == b.CPUs) && (!m.staticMemory || slices.Equal(a.Memory, b.Memory))
+		})
+}

@@ -1,0 +1,354 @@
+package numa
+
+import (
+	"math"
+	"slices"
+	"sync"
+
+	"headroom.internal/headroom/internal/refusal"
+)
+
+// The bounds of the search through orders. Past one of them the pod waits for the node to report.
+const (
+	maxFlights   = 16 // kinds of pods in flight
+	maxReleases  = 32 // kinds of departed pods, and of memory that init containers will give back
+	maxOrderWork = 1 << 21
+
+	workPerPosition = 16
+	workPerWorld    = 64
+)
+
+// world is a state, with what may yet be given back to it: a count for each of search.releases.
+type world struct {
+	state
+	pending [maxReleases]uint16
+}
+
+// position is a moment in some order of admissions.
+type position struct {
+	world int32
+	// without is the world that the same order gives without the new pod, or noWorld if nobody asks.
+	without int32
+	left    [maxFlights]uint16
+}
+
+const noWorld = -1
+
+// result is where one way of admitting a pod leads.
+type result struct {
+	world    int32
+	admitted bool
+}
+
+type move struct{ world, flight int32 }
+
+type span struct{ from, to int32 }
+
+// search walks the orders in which the kubelet may meet the pods in flight, the departures and a new pod. Orders
+// that reach the same position are walked as one, so alike pods cost no more than their number.
+type search struct {
+	*attempt
+	flights []flight // the new pod is the last
+	// releases starts with the departures.
+	releases   []holding
+	departures int
+
+	worlds   []world
+	worldIDs map[world]int32
+	results  []result
+	moves    map[move]span
+	queue    []position
+	seen     map[position]struct{}
+	limit    int
+}
+
+var searches = sync.Pool{New: func() any {
+	return &search{worldIDs: map[world]int32{}, moves: map[move]span{}, seen: map[position]struct{}{}}
+}}
+
+var wait = Verdict{Outcome: Refused, Refusal: refusal.Refusal{
+	Cause: refusal.InFlight, Reason: refusal.ReasonTopologyAffinity, Source: refusal.Facts,
+}}
+
+// judgeInEveryOrder admits a pod that passes in every order and takes no other pod's place. It refuses one that
+// fails however the pods in flight end up. Any other must wait until the facts show which way it went.
+func (v *View) judgeInEveryOrder(a *attempt, p *Pod) Verdict {
+	s := searches.Get().(*search)
+	s.attempt, s.limit = a, a.work+maxOrderWork
+	verdict := s.judge(v, p)
+	if verdict == wait && a.policy < restricted {
+		verdict.Refusal.Reason = refusal.ReasonUnexpected
+	}
+	// Clearing a map costs as much as it ever held, so a large search is not kept.
+	if len(s.queue) < 1024 {
+		clear(s.worldIDs)
+		clear(s.moves)
+		clear(s.seen)
+		s.attempt, s.flights, s.releases, s.worlds, s.results, s.queue = nil, s.flights[:0], s.releases[:0], s.worlds[:0], s.results[:0], s.queue[:0]
+		searches.Put(s)
+	}
+	return verdict
+}
+
+func (s *search) judge(v *View, p *Pod) Verdict {
+	start, ok := s.prepare(v, p)
+	if !ok {
+		return wait
+	}
+	// Pods that have started were admitted, which rules some orders out. If it rules out all, the facts are behind.
+	someDoomed, ends := s.walkWithout(start, true)
+	if len(ends) == 0 && !s.exhausted() {
+		someDoomed, ends = s.walkWithout(start, false)
+	}
+	if s.exhausted() {
+		return wait
+	}
+	if s.refusedAtAll(ends) {
+		s.run(&s.worlds[ends[0]].state, p)
+		return Verdict{Outcome: Refused, Refusal: s.refusal}
+	}
+	if !s.safeWith(someDoomed) || s.exhausted() {
+		return wait
+	}
+	return Verdict{}
+}
+
+func (s *search) exhausted() bool { return s.work > s.limit || s.endless }
+
+func (s *search) prepare(v *View, p *Pod) (start position, ok bool) {
+	if len(v.inFlight) > maxFlights {
+		return start, false
+	}
+	s.flights = append(append(s.flights, v.inFlight...), flight{pod: p})
+	s.depth, s.coarse, s.aligns, s.choices = followed, true, false, s.choices[:0]
+	for i, f := range s.flights {
+		s.coarse, s.aligns = s.coarse && s.countsSuffice(f.pod), s.aligns || s.needsHints(f.pod)
+		if f.count > 0 {
+			start.left[i] = uint16(min(f.count, math.MaxUint16))
+		}
+	}
+	w := world{state: v.node.now}
+	if s.coarse {
+		w.cpus = cpuSet{}
+	}
+	for _, departed := range v.departed {
+		h := *departed
+		if s.coarse {
+			h.cpus = nil
+		}
+		s.expectRelease(&w, &h, 0)
+	}
+	s.departures = len(s.releases)
+	start.world, start.without = s.intern(&w), noWorld
+	return start, true
+}
+
+// expectRelease notes that h may be given back at any time. It looks for its like among the releases after from.
+func (s *search) expectRelease(w *world, h *holding, from int) {
+	i := from
+	for i < len(s.releases) && !s.releases[i].equal(h) {
+		i++
+	}
+	if i == maxReleases {
+		s.limit = 0
+		return
+	}
+	if i == len(s.releases) {
+		s.releases = append(s.releases, *h)
+	}
+	w.pending[i]++
+}
+
+func (s *search) intern(w *world) int32 {
+	s.work += workPerWorld
+	id, ok := s.worldIDs[*w]
+	if !ok {
+		id = int32(len(s.worlds))
+		s.worlds, s.worldIDs[*w] = append(s.worlds, *w), id
+	}
+	return id
+}
+
+func (s *search) visit(at position) {
+	s.work += workPerPosition
+	if _, ok := s.seen[at]; !ok {
+		s.seen[at] = struct{}{}
+		s.queue = append(s.queue, at)
+	}
+}
+
+// admit returns where admitting a pod of a flight to a world can lead.
+func (s *search) admit(from int32, flight int) []result {
+	key := move{from, int32(flight)}
+	known, ok := s.moves[key]
+	if !ok {
+		known.from = int32(len(s.results))
+		for more := true; more && !s.exhausted(); more = s.nextWay() {
+			if r := s.admitOneWay(from, s.flights[flight].pod); !slices.Contains(s.results[known.from:], r) {
+				s.results = append(s.results, r)
+			}
+		}
+		s.choices = s.choices[:0]
+		known.to = int32(len(s.results))
+		s.moves[key] = known
+	}
+	return s.results[known.from:known.to]
+}
+
+func (s *search) admitOneWay(from int32, p *Pod) result {
+	w := s.worlds[from]
+	if !s.run(&w.state, p) {
+		// What it took is collected before the next admission, but its memory can have regrouped zones.
+		s.unpin(&s.state, s.pinned)
+		w.memory, w.group = s.state.memory, s.state.group
+		return result{s.intern(&w), false}
+	}
+	w.state = s.state
+	// An init container's memory is given back when the next container starts. Nothing changes if it has
+	// all been reused.
+	for i := 0; i < len(s.pinned); {
+		first, matters := &s.pinned[i], false
+		n := i
+		for ; n < len(s.pinned) && s.pinned[n].container == first.container; n++ {
+			matters = matters || s.pinned[n].bytes > 0
+		}
+		if s.isInit(first) && (matters || !s.outlasted(first)) {
+			h := holding{blocks: slices.Clone(s.pinned[i:n])}
+			for j := range h.blocks {
+				h.blocks[j].container = 0
+			}
+			s.expectRelease(&w, &h, s.departures)
+		}
+		i = n
+	}
+	return result{s.intern(&w), true}
+}
+
+// outlasted tells whether a lasting container of the pod ties the same zones as the block does.
+func (s *search) outlasted(b *block) bool {
+	return slices.ContainsFunc(s.pinned, func(o block) bool { return o.zones == b.zones && !s.isInit(&o) })
+}
+
+// released returns the world after the i-th release, or noWorld if that is not pending.
+func (s *search) released(from int32, i int) int32 {
+	if from == noWorld || s.worlds[from].pending[i] == 0 {
+		return noWorld
+	}
+	w := s.worlds[from]
+	w.pending[i]--
+	s.release(&w.state, &s.releases[i])
+	return s.intern(&w)
+}
+
+func (s *search) visitReleases(at position) {
+	for i := range s.releases {
+		if next := s.released(at.world, i); next != noWorld {
+			s.visit(position{next, at.without, at.left})
+		}
+		if next := s.released(at.without, i); next != noWorld {
+			s.visit(position{at.world, next, at.left})
+		}
+	}
+}
+
+// walkWithout visits every position that comes before the new pod. It tells whether a pod in flight can be
+// rejected anyway, and returns the worlds in which all have been dealt with.
+func (s *search) walkWithout(start position, trustStarted bool) (someDoomed bool, ends []int32) {
+	clear(s.seen)
+	s.queue = s.queue[:0]
+	s.visit(start)
+	for i := 0; i < len(s.queue) && !s.exhausted(); i++ {
+		at := s.queue[i]
+		s.visitReleases(at)
+		for f, left := range at.left {
+			if left == 0 {
+				continue
+			}
+			next := at
+			next.left[f]--
+			for _, r := range s.admit(at.world, f) {
+				if next.world = r.world; r.admitted || !trustStarted || !s.flights[f].started {
+					someDoomed = someDoomed || !r.admitted
+					s.visit(next)
+				}
+			}
+		}
+		if at.left == [maxFlights]uint16{} && s.mayArrive(at) {
+			ends = append(ends, at.world)
+		}
+	}
+	return someDoomed, ends
+}
+
+// mayArrive tells whether the new pod can come next. It follows every departure and every pod that has started.
+func (s *search) mayArrive(at position) bool {
+	for f, left := range at.left {
+		if left > 0 && s.flights[f].started {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(s.worlds[at.world].pending[:s.departures], func(n uint16) bool { return n > 0 })
+}
+
+func admitted(r result) bool { return r.admitted }
+
+func (s *search) refusedAtAll(ends []int32) bool {
+	for _, end := range ends {
+		if slices.ContainsFunc(s.admit(end, len(s.flights)-1), admitted) {
+			return false
+		}
+	}
+	return !s.exhausted()
+}
+
+// safeWith admits the new pod at every position visited so far, and walks on. With compare, a rejection counts
+// against it only if the same order without it could have admitted that pod.
+func (s *search) safeWith(compare bool) bool {
+	before := len(s.queue)
+	clear(s.seen)
+	for _, at := range s.queue[:before] {
+		if !s.mayArrive(at) {
+			continue
+		}
+		if compare {
+			at.without = at.world
+		}
+		for _, r := range s.admit(at.world, len(s.flights)-1) {
+			if !r.admitted {
+				return false
+			}
+			s.visit(position{r.world, at.without, at.left})
+		}
+	}
+	for i := before; i < len(s.queue) && !s.exhausted(); i++ {
+		if at := s.queue[i]; at.left != [maxFlights]uint16{} && !s.stepWith(at) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *search) stepWith(at position) bool {
+	s.visitReleases(at)
+	for f, left := range at.left {
+		if left == 0 {
+			continue
+		}
+		next := at
+		next.left[f]--
+		without := []result{{noWorld, true}}
+		if at.without != noWorld {
+			without = s.admit(at.without, f)
+		}
+		for _, r := range s.admit(at.world, f) {
+			for _, other := range without {
+				if other.admitted && !r.admitted {
+					return false
+				}
+				next.world, next.without = r.world, other.world
+				s.visit(next)
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,98 @@
+package numa
+
+import v1 "k8s.io/api/core/v1"
+
+// hasRoomForAll is a quick proof that every order is safe for a pod that the node would admit alone: one zone could
+// hold it and all the pods in flight at once, even if nothing had departed. Whatever comes first, that zone then
+// suits each container, so each gets a preferred hint of one zone.
+func (v *View) hasRoomForAll(p *Pod) bool {
+	n := v.node
+	if n.cpu != nil && !n.cpu.regular {
+		return false
+	}
+	var load load
+	for _, f := range v.inFlight {
+		if !load.add(&n.machine, f.pod, int64(f.count)) {
+			return false
+		}
+	}
+	if !load.add(&n.machine, p, 1) || n.fullCores && n.wholeCoreCPUs(&n.now) < load.cpus {
+		return false
+	}
+	for z := range n.ids {
+		if load.fits(&n.machine, &n.now, z) {
+			return true
+		}
+	}
+	return false
+}
+
+// load is the sum of the requests of some containers.
+type load struct {
+	cpus   int64
+	memory [maxMemoryKinds]int64
+	// devices is by pool, and pools has a bit for each that a container names, even with a limit of zero.
+	devices [maxDeviceGroups]int64
+	pools   uint64
+}
+
+// add fails for a pod that can be held to a zone without room: by what it reuses, or by hints for less than it takes.
+func (l *load) add(m *machine, p *Pod, times int64) bool {
+	if p.budget != nil || m.staticCPUs && p.reusesCPUs {
+		return false
+	}
+	grow := func(sum *int64, value int64) { *sum = min(*sum+min(value, maxAmount/times+1)*times, maxAmount) }
+	for i := range p.Containers {
+		c := &p.Containers[i]
+		if m.staticCPUs {
+			grow(&l.cpus, int64(c.CPUs))
+		}
+		for _, amount := range c.Memory {
+			if k := m.kind(amount.Resource); k >= 0 {
+				if c.Role != App && amount.Resource != v1.ResourceMemory {
+					return false
+				}
+				grow(&l.memory[k], amount.Value)
+			}
+		}
+		for _, amount := range c.Devices {
+			for j := range m.pools {
+				if m.pools[j].name == amount.Resource {
+					if c.Role == Init {
+						return false
+					}
+					grow(&l.devices[j], amount.Value)
+					l.pools |= 1 << j
+				}
+			}
+		}
+	}
+	return true
+}
+
+func (l *load) fits(m *machine, s *state, z int) bool {
+	zone := mask(1 << z)
+	if int64(s.cpuCount[z]) < l.cpus || !s.keepsGroups(zone) {
+		return false
+	}
+	for k := range m.memory {
+		if s.memory[k][z] < l.memory[k] {
+			return false
+		}
+	}
+	for j := range m.pools {
+		p, free := &m.pools[j], int64(0)
+		if l.pools&(1<<j) == 0 {
+			continue
+		}
+		for g := p.first; g < p.end; g++ {
+			if !p.placed || m.groups[g].zones.covers(zone) {
+				free += int64(s.devices[g])
+			}
+		}
+		if free < l.devices[j] || p.placed && !p.zones.covers(zone) {
+			return false
+		}
+	}
+	return true
+}
