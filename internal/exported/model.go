@@ -96,7 +96,14 @@ func (r *reading) models(rooms []room, inFlight []*v1.Pod) []*numa.View {
 	return models
 }
 
-// machine makes up the facts of a node without SMT, on which one static pod holds all that is not free.
+// The two pods of a made-up machine.
+const (
+	staying = iota
+	departed
+)
+
+// machine makes up the facts of a node without SMT. A static pod holds all that is not free, and
+// another pod, which no view has, holds what was freed: pods in flight may have come before it left.
 func (r *reading) machine(free room) *v1alpha1.NodeFactsSpec {
 	const holder = "reported"
 	spec := &v1alpha1.NodeFactsSpec{
@@ -107,7 +114,7 @@ func (r *reading) machine(free room) *v1alpha1.NodeFactsSpec {
 			MemoryManagerPolicy:   "None",
 			PodLevelResources:     true,
 		},
-		Pods:       []v1alpha1.PodHolding{{UID: holder}},
+		Pods:       []v1alpha1.PodHolding{staying: {UID: holder}, departed: {UID: "departed"}},
 		StaticPods: []v1alpha1.StaticPod{{UID: holder, Name: holder}},
 	}
 	if r.singleZone {
@@ -137,22 +144,30 @@ func (r *reading) machine(free room) *v1alpha1.NodeFactsSpec {
 }
 
 func (p *pool) makeUpCPUs(spec *v1alpha1.NodeFactsSpec, free *perZone) {
-	var reserved, held []string
+	var reserved, held, freed []string
 	id := 0
 	for z := range spec.Zones {
 		for n := range p.extent[z] {
 			cpu := strconv.Itoa(id)
 			id++
 			spec.Zones[z].Cores = append(spec.Zones[z].Cores, v1alpha1.Core{CPUs: cpu, Socket: int32(z)})
-			if n >= p.allocatable[z] {
+			switch {
+			case n >= p.allocatable[z]:
 				reserved = append(reserved, cpu)
-			} else if n >= free[z] {
+			case n >= free[z]:
 				held = append(held, cpu)
+			case n >= p.available[z]:
+				freed = append(freed, cpu)
 			}
 		}
 	}
-	spec.Kubelet.CPUManagerPolicy = "static"
-	spec.Kubelet.ReservedCPUs, spec.Pods[0].CPUs = strings.Join(reserved, ","), strings.Join(held, ",")
+	spec.Kubelet.CPUManagerPolicy, spec.Kubelet.ReservedCPUs = "static", strings.Join(reserved, ",")
+	spec.Pods[staying].CPUs, spec.Pods[departed].CPUs = strings.Join(held, ","), strings.Join(freed, ",")
+}
+
+// holdings divides what is used of a zone between the two pods.
+func (p *pool) holdings(z int, free *perZone) [2]int64 {
+	return [2]int64{staying: p.allocatable[z] - free[z], departed: free[z] - p.available[z]}
 }
 
 func (p *pool) makeUpMemory(spec *v1alpha1.NodeFactsSpec, free *perZone) {
@@ -160,10 +175,12 @@ func (p *pool) makeUpMemory(spec *v1alpha1.NodeFactsSpec, free *perZone) {
 	for z := range spec.Zones {
 		zone := &spec.Zones[z]
 		zone.Memory = append(zone.Memory, v1alpha1.ZoneMemory{Resource: p.name, Total: p.allocatable[z], Allocatable: p.allocatable[z]})
-		if used := p.allocatable[z] - free[z]; used > 0 {
-			spec.Pods[0].Memory = append(spec.Pods[0].Memory, v1alpha1.MemoryBlock{
-				Container: fmt.Sprint("zone-", z), Resource: p.name, Zones: []int32{zone.ID}, Bytes: used,
-			})
+		for pod, held := range p.holdings(z, free) {
+			if held > 0 {
+				spec.Pods[pod].Memory = append(spec.Pods[pod].Memory, v1alpha1.MemoryBlock{
+					Container: fmt.Sprint("zone-", z), Resource: p.name, Zones: []int32{zone.ID}, Bytes: held,
+				})
+			}
 		}
 	}
 }
@@ -175,8 +192,10 @@ func (p *pool) makeUpDevices(spec *v1alpha1.NodeFactsSpec, free *perZone) {
 		if p.allocatable[z] > 0 {
 			devices.Groups = append(devices.Groups, v1alpha1.DeviceGroup{Zones: in, Healthy: int32(p.allocatable[z])})
 		}
-		if used := p.allocatable[z] - free[z]; used > 0 {
-			spec.Pods[0].Devices = append(spec.Pods[0].Devices, v1alpha1.HeldDevices{Resource: p.name, Zones: in, Healthy: int32(used)})
+		for pod, held := range p.holdings(z, free) {
+			if held > 0 {
+				spec.Pods[pod].Devices = append(spec.Pods[pod].Devices, v1alpha1.HeldDevices{Resource: p.name, Zones: in, Healthy: int32(held)})
+			}
 		}
 	}
 	spec.Devices = append(spec.Devices, devices)
