@@ -1,0 +1,130 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"headroom.internal/headroom/test/cluster"
+	"headroom.internal/headroom/test/harness"
+	"headroom.internal/headroom/test/objects"
+)
+
+// BenchmarkAgentCost measures what docs/agent.md states: an agent's memory, CPU, delay and API load,
+// on a real kubelet with 250 pods that each hold pinned memory. Run it with -benchtime=1x.
+func BenchmarkAgentCost(b *testing.B) {
+	const pods, changes, memoryLimitMiB = 250, 20, 40
+	e := harness.Own(b, cluster.Options{NoControllers: true})
+	e.Must(e.Cluster.InstallFactsCRD(e.Ctx))
+	node := e.Node(cluster.NodeOptions{Devices: []cluster.Devices{cluster.DevicesIn(agentNIC, 0, 0, 1, 1)}, Kubelet: func(k *cluster.KubeletConfig) {
+		cluster.SingleNUMANode(k)
+		k.MaxPods = 2 * pods
+	}})
+	create := func(name string) *v1.Pod {
+		container := objects.Guaranteed("cpu=10m memory=32Mi")
+		for i := range 40 { // about 5 kB, as a real pod has
+			container.Env = append(container.Env, v1.EnvVar{Name: fmt.Sprint("SETTING_", i), Value: strings.Repeat("x", 80)})
+		}
+		pod := objects.Pod(name, objects.Spec(container))
+		pod.Spec.NodeName = node.Name
+		e.Create(pod)
+		return pod
+	}
+
+	var residents []*v1.Pod
+	idle := func(b *testing.B, a *agentUnderTest) {
+		const span = time.Minute
+		cpu, requests := agentCPU(a), agentRequests(a)
+		time.Sleep(span)
+		b.ReportMetric(float64(agentCPU(a)-cpu)/float64(span)*1000, "idle-millicores")
+		b.ReportMetric(agentRequests(a)-requests, "idle-requests/min")
+	}
+	busy := func(b *testing.B, a *agentUnderTest) {
+		cpu, writes := agentCPU(a), agentWrites(a)
+		var slowestArrival, slowestDeparture time.Duration
+		for i := range changes / 2 {
+			start := time.Now()
+			pod := create(fmt.Sprint("visitor-", i))
+			a.awaitHolders(append(residents, pod)...)
+			slowestArrival, start = max(slowestArrival, time.Since(start)), time.Now()
+			e.Delete(pod, client.GracePeriodSeconds(0))
+			a.awaitHolders(residents...)
+			slowestDeparture = max(slowestDeparture, time.Since(start))
+		}
+		b.ReportMetric(float64((agentCPU(a)-cpu).Milliseconds())/changes, "cpu-ms/change")
+		b.ReportMetric((agentWrites(a)-writes)/changes, "writes/change")
+		b.ReportMetric(slowestArrival.Seconds(), "slowest-arrival-s")
+		b.ReportMetric(slowestDeparture.Seconds(), "slowest-departure-s")
+	}
+	measure := func(name string, phases ...func(*testing.B, *agentUnderTest)) {
+		b.Run(name, func(b *testing.B) {
+			a := startAgentUnderTest(e.Join(b), node, cluster.AgentOptions{Admin: true})
+			defer a.process.Stop()
+			for len(residents) < pods && name != "empty" {
+				residents = append(residents, create(fmt.Sprint("resident-", len(residents))))
+			}
+			if len(residents) > 0 {
+				e.WaitRunning("", pods)
+			}
+			facts, err := json.Marshal(a.awaitHolders(residents...))
+			a.Must(err)
+			for _, phase := range phases {
+				phase(b, a)
+			}
+			peak := agentPeakMiB(a)
+			b.ReportMetric(peak, "peak-MiB")
+			b.ReportMetric(float64(len(facts))/1000, "facts-kB")
+			b.ReportMetric(0, "ns/op")
+			if peak > memoryLimitMiB {
+				b.Errorf("the agent took %.1f MiB, over its %d", peak, memoryLimitMiB)
+			}
+		})
+	}
+	measure("empty", busy)
+	measure("full", idle, busy)
+	e.Must(os.Remove(filepath.Join(node.RootDir, "pods-api", "pods-api.sock")))
+	measure("full without the Pods API", busy)
+}
+
+func agentWrites(a *agentUnderTest) float64 {
+	return a.writes("nodefacts") + a.writes("leases")
+}
+
+// agentRequests adds reads of the facts, by the API server's count. They are all the agent's only while the benchmark is idle.
+func agentRequests(a *agentUnderTest) float64 {
+	served := func(labels cluster.Labels) float64 {
+		return a.Metric(a.Cluster.APIServer, "apiserver_request_total", labels)
+	}
+	return served(cluster.Labels{"resource": "nodefacts"}) + a.writes("leases")
+}
+
+func agentCPU(a *agentUnderTest) (total time.Duration) {
+	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", a.process.PID()))
+	a.Must(err)
+	for _, path := range threads {
+		text, err := os.ReadFile(path)
+		a.Must(err)
+		var onCPU time.Duration
+		_, err = fmt.Sscan(string(text), &onCPU)
+		a.Must(err)
+		total += onCPU
+	}
+	return total
+}
+
+func agentPeakMiB(a *agentUnderTest) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", a.process.PID()))
+	a.Must(err)
+	kib, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	a.Must(err)
+	return kib / 1024
+}
