@@ -24,7 +24,8 @@ func (r *retry) do(ctx context.Context, write func(context.Context) error) error
 	if time.Now().Before(r.next) {
 		return r.err
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	// A write is seen through at shutdown, or the agent would not know of a Lease that it has to release.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
 	if r.err = write(ctx); r.err == nil {
 		r.delay = 0
