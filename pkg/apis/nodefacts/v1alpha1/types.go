@@ -57,6 +57,8 @@ type NodeFactsSpec struct {
 	// StaticPods are the admitted static pods, with or without a mirror in the API.
 	// +kubebuilder:validation:MaxItems=1024
 	StaticPods []StaticPod `json:"staticPods,omitempty"`
+	// MemoryLedger is present while pinned memory spans zones, when Pods do not tell what each zone has left.
+	MemoryLedger *MemoryLedger `json:"memoryLedger,omitempty"`
 }
 
 // KubeletSettings are the effective settings that bear on admission.
@@ -151,6 +153,22 @@ type MemoryBlock struct {
 	Zones []int32 `json:"zones"`
 	// +kubebuilder:validation:Minimum=0
 	Bytes int64 `json:"bytes"`
+}
+
+// MemoryLedger is the memory manager's own books, which depend on the order in which pods came and went.
+type MemoryLedger struct {
+	// Zones are in the order of the node's Zones.
+	Zones []ZoneLedger `json:"zones"`
+	// Ended are blocks that the books still count and no active pod holds. The next admission frees them.
+	Ended []MemoryBlock `json:"ended,omitempty"`
+}
+
+// ZoneLedger is the memory manager's entry for one zone.
+type ZoneLedger struct {
+	// Group is the only set of zones as which this one is offered while a block lies in it.
+	Group []int32 `json:"group,omitempty"`
+	// Pinned is the bytes that are handed out, by resource.
+	Pinned map[v1.ResourceName]int64 `json:"pinned,omitempty"`
 }
 
 // HeldDevices counts the devices that a pod holds of one DeviceGroup.
