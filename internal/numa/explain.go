@@ -1,6 +1,8 @@
 package numa
 
 import (
+	"strconv"
+
 	v1 "k8s.io/api/core/v1"
 
 	"headroom.internal/headroom/internal/refusal"
@@ -51,20 +53,18 @@ func (a *attempt) explainAsks() {
 	if rival := a.rival(i); rival != nil {
 		others, subject = rival, string(rival[0].name)
 	}
-	if own, theirs := a.bestPreferred(a.asks[i:i+1]), a.bestPreferred(others); own.width() != theirs.width() {
+	own, theirs := a.bestPreferred(a.asks[i:i+1]), a.bestPreferred(others)
+	beside := a.closest(k, func(zones mask) bool { return a.suits(others, zones) })
+	switch _, needed, free := a.scarcest(k, beside); {
+	case own.width() != theirs.width():
 		a.refuseIn(refusal.ZoneSpan, k, own)
-		a.refusal.Found = [...]string{1: "1", "2", "3", "4", "5", "6", "7", "8"}[theirs.width()]
-	} else {
-		a.refuseIn(refusal.ZoneMismatch, k, a.closest(k, func(zones mask) bool { return a.suits(others, zones) }))
+		a.refusal.Found = strconv.Itoa(theirs.width())
+	case free < needed:
+		a.refuseIn(refusal.ZoneMismatch, k, beside)
+	default: // there is room, but a group, an init container or a limit of zero holds it to other zones
+		a.refuseIn(refusal.ZoneMismatch, k, 0)
 	}
 	a.refusal.Subject = subject
-	if r := &a.refusal; r.Cause == refusal.ZoneMismatch && r.Free >= r.Needed && k.of == ofMemory {
-		r.Cause, r.Subject = refusal.MemoryGroup, ""
-	} else if r.Cause == refusal.ZoneMismatch && r.Free >= r.Needed && r.Needed > 0 {
-		// There is room beside the others, but what an init container left lies elsewhere.
-		a.refuseIn(refusal.ZoneMismatch, &others[0], a.closest(&others[0], func(zones mask) bool { return a.suits(a.asks[i:i+1], zones) }))
-		r.Subject = string(k.name)
-	}
 }
 
 // rival finds an earlier ask that is enough to rule out every mask that suits the i-th.

@@ -277,7 +277,7 @@ func (n *Node) readBlocks(memory []v1alpha1.MemoryBlock) ([]block, error) {
 }
 
 // readPinned works out what the blocks leave in each zone.
-func (n *Node) readPinned(*v1alpha1.NodeFactsSpec) error {
+func (n *Node) readPinned(facts *v1alpha1.NodeFactsSpec) error {
 	var blocks []block
 	for i := range n.residents {
 		blocks = append(blocks, n.residents[i].blocks...)
@@ -287,13 +287,47 @@ func (n *Node) readPinned(*v1alpha1.NodeFactsSpec) error {
 	}
 	// A block of one zone can land inside a group, but no group can form over it: the narrowest came last.
 	slices.SortStableFunc(blocks, func(a, b block) int { return cmp.Compare(a.zones.width(), b.zones.width()) })
+	for _, b := range slices.Backward(blocks) {
+		n.now.tie(b.zones)
+	}
+	if facts.MemoryLedger != nil && n.staticMemory {
+		return n.readLedger(facts.MemoryLedger)
+	}
 	for _, b := range blocks {
 		if n.now.memory[b.kind].drain(b.zones, b.bytes) > 0 {
 			return fmt.Errorf("pods hold more %q than their zones have", n.memory[b.kind].name)
 		}
 	}
-	for _, b := range slices.Backward(blocks) {
+	return nil
+}
+
+func (n *Node) readLedger(ledger *v1alpha1.MemoryLedger) error {
+	if len(ledger.Zones) != len(n.ids) || len(ledger.Ended) > maxEntries {
+		return fmt.Errorf("the memory ledger has %d zones and %d ended blocks", len(ledger.Zones), len(ledger.Ended))
+	}
+	ended, err := n.readBlocks(ledger.Ended)
+	if err != nil {
+		return fmt.Errorf("an ended pod %w", err)
+	}
+	for _, b := range ended {
 		n.now.tie(b.zones)
 	}
+	for z, zone := range ledger.Zones {
+		if n.now.blocks[z] > 0 {
+			group, exist := n.maskOf(zone.Group)
+			if !exist || !group.covers(1<<z) {
+				return fmt.Errorf("the memory ledger puts zone %d in the group %v", n.ids[z], zone.Group)
+			}
+			n.now.group[z] = group
+		}
+		for name, bytes := range zone.Pinned {
+			k := n.kind(name)
+			if k < 0 || bytes < 0 || bytes > n.now.memory[k][z] {
+				return fmt.Errorf("the memory ledger pins more %q than zone %d has", name, n.ids[z])
+			}
+			n.now.memory[k][z] -= bytes
+		}
+	}
+	n.unpin(&n.now, ended)
 	return nil
 }

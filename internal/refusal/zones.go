@@ -13,7 +13,7 @@ import (
 const (
 	// ZoneShortage: no set of as many zones as the policy allows has enough of Resource. Zones come closest.
 	ZoneShortage Cause = "ZoneShortage"
-	// ZoneMismatch: Resource is free, but not in the zones that have room for Subject. Of those, Zones come closest.
+	// ZoneMismatch: Resource is free, but not in the zones that suit Subject. Of those, Zones come closest, if room is the cause.
 	ZoneMismatch Cause = "ZoneMismatch"
 	// ZoneSpan: Resource must take as many zones as Zones has, and Subject another number, which is in Found.
 	ZoneSpan Cause = "ZoneSpan"
@@ -62,6 +62,9 @@ var zoneWordings = map[Cause]wording{
 	ZoneMismatch: {
 		"node(s) could not line the resources up in the same NUMA zones",
 		func(r Refusal, node string) string {
+			if r.Zones == 0 {
+				return fmt.Sprintf("%s in the same NUMA zones as its %s, and no zones of %s suit both", r.needs(), r.Subject, node)
+			}
 			return fmt.Sprintf("%s in the same NUMA zones as its %s; the most free there is %s", r.needs(), r.Subject, r.freeIn(node))
 		},
 		"lower a request, free both in one zone or add a node",
