@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -18,7 +20,7 @@ import (
 // Facts is the resource that agents publish.
 var Facts = schema.GroupVersionResource{Group: names.Group, Version: "v1alpha1", Resource: "nodefacts"}
 
-// AgentOptions say how to run a node's agent.
+// AgentOptions say how to run a node's agent. It serves /metrics and /readyz at its process's URL.
 type AgentOptions struct {
 	// ConfigFile makes the agent read the kubelet's settings from its file, in place of its configz.
 	ConfigFile bool
@@ -33,19 +35,27 @@ type AgentOptions struct {
 // StartAgent runs Headroom's agent and waits until it has published the node's facts and its lease.
 // It needs InstallFactsCRD. The agent ends when the node is removed.
 func (n *Node) StartAgent(ctx context.Context, options AgentOptions) (*Process, error) {
-	launch, err := n.cluster.launch(ctx, programs.Agent, true, n.Name)
+	launch, err := n.cluster.launch(ctx, programs.Agent, options.Admin, n.Name)
+	if err != nil {
+		return nil, err
+	}
+	port, err := n.cluster.FreePort()
 	if err != nil {
 		return nil, err
 	}
 	args := []string{
+		fmt.Sprintf("--metrics-bind-address=%s:%d", loopback, port),
 		"--kubeconfig=" + launch.kubeconfig, "--node-name=" + n.Name, "--kubelet-root-dir=" + n.RootDir, "--host-root=" + n.HostRoot,
 	}
 	if options.ConfigFile {
 		args = append(args, "--kubelet-config="+n.ConfigFile)
 	}
-	command := Command{Name: "agent-" + n.Name, Args: slices.Concat(launch.args, args, options.Args)}
+	command := Command{Name: "agent-" + n.Name, URL: loopbackURL("http", port), Args: slices.Concat(launch.args, args, options.Args)}
 	if !options.NoWait {
-		command.Ready = n.published
+		// Its own word tells a restarted agent from the objects that its predecessor left.
+		command.Ready = func(ctx context.Context) error {
+			return cmp.Or(n.cluster.answers(command.URL+"/readyz")(ctx), n.published(ctx))
+		}
 	}
 	agent, err := n.cluster.startProgram(ctx, programs.Agent, command)
 	if agent != nil {

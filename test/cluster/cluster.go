@@ -77,6 +77,17 @@ type Cluster struct {
 
 // Start returns a cluster whose API server is ready. The context bounds only the start.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
+	c, err := newCluster(options)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.startControlPlane(ctx); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+func newCluster(options Options) (*Cluster, error) {
 	root, err := programs.Root()
 	if err != nil {
 		return nil, err
@@ -90,9 +101,6 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 		serials: map[string]int{}, installed: map[string]*v1.PodTemplateSpec{},
 	}
 	c.background, c.cancel = context.WithCancel(context.Background())
-	if err := c.startControlPlane(ctx); err != nil {
-		return nil, errors.Join(err, c.Close())
-	}
 	return c, nil
 }
 

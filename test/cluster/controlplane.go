@@ -38,7 +38,7 @@ func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
 	// On a port, etcd would be open to every user of the machine.
 	etcd, peers := "unix://"+filepath.Join(c.Dir, "etcd", "client"), "unix://peer:0"
 	c.Etcd, err = c.startProgram(ctx, programs.Etcd, Command{Name: "etcd", dir: filepath.Join(c.Dir, "etcd"), Args: []string{
-		"--data-dir=data", "--unsafe-no-fsync", "--log-level=warn", "--heartbeat-interval=20", "--election-timeout=100",
+		"--data-dir=data", "--unsafe-no-fsync", "--log-level=warn", "--election-timeout=500",
 		"--listen-client-urls=" + etcd, "--advertise-client-urls=" + etcd,
 		"--listen-peer-urls=" + peers, "--initial-advertise-peer-urls=" + peers, "--initial-cluster=default=" + peers,
 	}})

@@ -8,9 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.internal/headroom/test/cluster/programs"
+	"headroom.internal/headroom/test/objects"
 )
 
-// GuardOptions say how to run the guard.
+// GuardOptions say how to run the guard. It serves webhooks, /metrics and /readyz at its process's URL.
 type GuardOptions struct {
 	// Args follow the built-in ones, and so override them.
 	Args []string
@@ -20,10 +21,13 @@ type GuardOptions struct {
 	NoWait bool
 }
 
-// StartGuard runs Headroom's guard on a free port, and waits until it has registered itself.
-// It then sees the whole cluster's writes.
+// StartGuard runs Headroom's guard on a free port, and waits until it judges the whole cluster's writes.
 func (c *Cluster) StartGuard(ctx context.Context, options GuardOptions) (*Process, error) {
-	launch, err := c.launch(ctx, programs.Guard, true, "")
+	launch, err := c.launch(ctx, programs.Guard, options.Admin, "")
+	if err != nil {
+		return nil, err
+	}
+	path, err := programs.Guard.Path()
 	if err != nil {
 		return nil, err
 	}
@@ -32,15 +36,28 @@ func (c *Cluster) StartGuard(ctx context.Context, options GuardOptions) (*Proces
 		return nil, err
 	}
 	url := loopbackURL("https", port)
-	command := Command{Args: slices.Concat(launch.args, []string{"--kubeconfig=" + launch.kubeconfig, "--url=" + url}, options.Args)}
+	guard := c.newProcess(Command{
+		Path: path, URL: url, Args: slices.Concat(launch.args, []string{"--kubeconfig=" + launch.kubeconfig, "--url=" + url}, options.Args),
+	})
 	if !options.NoWait {
-		command.Ready = func(ctx context.Context) error {
-			hooks, err := c.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
-			if err == nil && len(hooks.Items) == 0 {
-				err = errors.New("no webhook is registered")
-			}
-			return err
-		}
+		guard.Ready = func(ctx context.Context) error { return c.guardJudges(ctx, guard) }
 	}
-	return c.startProgram(ctx, programs.Guard, command)
+	return guard, guard.Start(ctx)
+}
+
+// guardJudges sends a dry run through the API server. A guard fails open, so only its own count shows that it was asked.
+func (c *Cluster) guardJudges(ctx context.Context, guard *Process) error {
+	if _, err := guard.Get(ctx, "/readyz"); err != nil {
+		return err
+	}
+	probe := objects.Deployment("guard-probe", 0, objects.Spec())
+	_, err := c.Client.AppsV1().Deployments(metav1.NamespacePublic).Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	if err != nil {
+		return err
+	}
+	metrics, err := guard.Metrics(ctx)
+	if err == nil && metrics.Sum("headroom_guard_reviews_total", Labels{"result": "passed"}) == 0 {
+		err = errors.New("the API server does not call the guard yet")
+	}
+	return err
 }

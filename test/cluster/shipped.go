@@ -70,7 +70,7 @@ func (c *Cluster) install(ctx context.Context, component string) (pod *v1.PodTem
 			}
 			pod = &workload.Spec.Template
 			pod.Namespace = workload.Namespace
-		case "PodDisruptionBudget", "Service":
+		case "PodDisruptionBudget", "Service": // they concern pods, and here the program is a process
 		default:
 			configuration := client.ApplyConfigurationFromUnstructured(object.DeepCopy())
 			if err := c.Objects.Apply(ctx, configuration, client.FieldOwner("kubectl"), client.ForceOwnership); err != nil {
@@ -85,7 +85,7 @@ func (c *Cluster) install(ctx context.Context, component string) (pod *v1.PodTem
 	return pod, nil
 }
 
-const shippedKustomization = "manifests"
+const shippedKustomization = "manifests/full"
 
 // rendered holds the manifests for every cluster of the process.
 var rendered struct {
