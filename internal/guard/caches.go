@@ -1,0 +1,218 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	v1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/informers"
+	coordinationinformers "k8s.io/client-go/informers/coordination/v1"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/utils/ptr"
+
+	"headroom.internal/headroom/internal/quota"
+	"headroom.internal/headroom/internal/rollout"
+)
+
+const (
+	byOwner = "owner"
+	byNode  = "node"
+	// terminating, followed by a namespace, stands in for the owner of every pod there that is being deleted.
+	terminating = "terminating/"
+)
+
+// caches hold what the guard needs of the cluster, and no more.
+type caches struct {
+	factory informers.SharedInformerFactory
+
+	pods, nodes, claims, leases                     cache.SharedIndexInformer
+	quotas, limitRanges                             cache.SharedIndexInformer
+	priorityClasses, runtimeClasses, storageClasses cache.SharedIndexInformer
+	replicaSets, controllerRevisions                cache.SharedIndexInformer
+	// scalable is by resource.
+	scalable map[string]cache.SharedIndexInformer
+}
+
+// summary stands in the cache for a workload, a revision or a volume claim.
+type summary struct {
+	metav1.ObjectMeta
+	workload *rollout.Workload
+	revision *rollout.Revision
+}
+
+func newCaches(client kubernetes.Interface, lease cache.ObjectName) (*caches, error) {
+	f := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(trim))
+	core, apps := f.Core().V1(), f.Apps().V1()
+	c := &caches{
+		factory: f,
+		pods: f.InformerFor(&v1.Pod{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
+			return coreinformers.NewFilteredPodInformer(client, "", 0, cache.Indexers{byOwner: podOwner, byNode: podNode},
+				func(o *metav1.ListOptions) { o.FieldSelector = "status.phase!=Failed,status.phase!=Succeeded" })
+		}),
+		leases: f.InformerFor(&coordinationv1.Lease{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
+			return coordinationinformers.NewFilteredLeaseInformer(client, lease.Namespace, 0, nil, func(o *metav1.ListOptions) {
+				o.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, lease.Name).String()
+			})
+		}),
+		nodes:               core.Nodes().Informer(),
+		claims:              core.PersistentVolumeClaims().Informer(),
+		quotas:              core.ResourceQuotas().Informer(),
+		limitRanges:         core.LimitRanges().Informer(),
+		priorityClasses:     f.Scheduling().V1().PriorityClasses().Informer(),
+		runtimeClasses:      f.Node().V1().RuntimeClasses().Informer(),
+		storageClasses:      f.Storage().V1().StorageClasses().Informer(),
+		replicaSets:         apps.ReplicaSets().Informer(),
+		controllerRevisions: apps.ControllerRevisions().Informer(),
+	}
+	c.scalable = map[string]cache.SharedIndexInformer{
+		"deployments": apps.Deployments().Informer(), "statefulsets": apps.StatefulSets().Informer(), "replicasets": c.replicaSets,
+	}
+	owners := cache.Indexers{byOwner: revisionOwner}
+	return c, errors.Join(c.replicaSets.AddIndexers(owners), c.controllerRevisions.AddIndexers(owners))
+}
+
+// start returns once the caches are loaded, or ctx has ended.
+func (c *caches) start(ctx context.Context) {
+	c.factory.Start(ctx.Done())
+	c.factory.WaitForCacheSync(ctx.Done())
+}
+
+func (c *caches) onPodSeen(seen func(*v1.Pod)) error {
+	_, err := c.pods.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(object any) { seen(object.(*rollout.Pod).Pod) }})
+	return err
+}
+
+// trim may be given its own result again.
+func trim(object any) (any, error) {
+	switch o := object.(type) {
+	case *v1.Pod:
+		return rollout.NewPod(trimPod(o)), nil
+	case *v1.Node:
+		o.ManagedFields, o.Annotations, o.Status.Images = nil, nil, nil
+	case *appsv1.Deployment, *appsv1.StatefulSet, *appsv1.ReplicaSet, *appsv1.ControllerRevision, *v1.PersistentVolumeClaim:
+		meta := o.(metav1.Object)
+		s := &summary{revision: rollout.RevisionOf(o.(runtime.Object)), ObjectMeta: metav1.ObjectMeta{
+			Namespace: meta.GetNamespace(), Name: meta.GetName(), UID: meta.GetUID(), ResourceVersion: meta.GetResourceVersion(),
+		}}
+		if s.revision == nil {
+			s.workload, s.OwnerReferences = rollout.WorkloadOf(o.(runtime.Object)), meta.GetOwnerReferences()
+		}
+		return s, nil
+	}
+	return object, nil
+}
+
+// trimPod drops the bulky parts that bear on neither quota nor a node's room.
+func trimPod(pod *v1.Pod) *v1.Pod {
+	pod.ManagedFields, pod.Spec.Tolerations, pod.Spec.EphemeralContainers = nil, nil, nil
+	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, "kubernetes.io/config.") })
+	pod.Spec.Volumes = slices.Clone(slices.DeleteFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.Ephemeral == nil }))
+	for c := range podutil.ContainerIter(&pod.Spec, podutil.AllContainers) {
+		*c = v1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
+	}
+	return pod
+}
+
+func podOwner(object any) ([]string, error) {
+	pod := object.(*rollout.Pod)
+	if pod.DeletionTimestamp != nil {
+		return []string{terminating + pod.Namespace}, nil
+	}
+	return []string{string(pod.Owner)}, nil
+}
+
+func podNode(object any) ([]string, error) { return []string{object.(*rollout.Pod).Spec.NodeName}, nil }
+
+func revisionOwner(object any) ([]string, error) {
+	if revision := object.(*summary).revision; revision != nil {
+		return []string{string(revision.Owner)}, nil
+	}
+	return nil, nil
+}
+
+func typed[T any](objects []any) []T {
+	result := make([]T, len(objects))
+	for i, object := range objects {
+		result[i] = object.(T)
+	}
+	return result
+}
+
+func all[T any](informer cache.SharedIndexInformer) []T { return typed[T](informer.GetStore().List()) }
+
+func indexed[T any](informer cache.SharedIndexInformer, index, key string) []T {
+	objects, _ := informer.GetIndexer().ByIndex(index, key) // Fails only on an index that does not exist.
+	return typed[T](objects)
+}
+
+// named returns nil if there is no such object.
+func named[T any](informer cache.SharedIndexInformer, namespace, name string) *T {
+	object, _, _ := informer.GetStore().GetByKey(cache.NewObjectName(namespace, name).String()) // Never fails.
+	result, _ := object.(*T)
+	return result
+}
+
+// limits are the quotas and LimitRanges of a namespace. With neither, nothing there needs judging.
+func (c *caches) limits(namespace string) quota.Rules {
+	return quota.Rules{
+		Quotas:      indexed[*v1.ResourceQuota](c.quotas, cache.NamespaceIndex, namespace),
+		LimitRanges: indexed[*v1.LimitRange](c.limitRanges, cache.NamespaceIndex, namespace),
+	}
+}
+
+// state adds to those limits the rest of what a forecast for the workload needs.
+func (c *caches) state(namespace string, limits quota.Rules, w *rollout.Workload) rollout.State {
+	s := rollout.State{Rules: limits, Now: time.Now(), Pods: indexed[*rollout.Pod](c.pods, byOwner, terminating+namespace)}
+	s.PriorityClasses = all[*schedulingv1.PriorityClass](c.priorityClasses)
+	s.RuntimeClasses = all[*nodev1.RuntimeClass](c.runtimeClasses)
+	s.StorageClasses = all[*storagev1.StorageClass](c.storageClasses)
+	if w.UID != "" {
+		s.Pods = append(s.Pods, indexed[*rollout.Pod](c.pods, byOwner, string(w.UID))...)
+	}
+	for _, set := range indexed[*summary](c.replicaSets, byOwner, string(w.UID)) {
+		s.Revisions = append(s.Revisions, set.revision)
+		s.Pods = append(s.Pods, indexed[*rollout.Pod](c.pods, byOwner, string(set.UID))...)
+	}
+	for _, revision := range indexed[*summary](c.controllerRevisions, byOwner, string(w.UID)) {
+		s.Revisions = append(s.Revisions, revision.revision)
+	}
+	if len(w.Claims) > 0 {
+		for _, claim := range indexed[*summary](c.claims, cache.NamespaceIndex, namespace) {
+			s.Claims = append(s.Claims, claim.Name)
+		}
+	}
+	if w.Kind == rollout.DaemonSet {
+		s.Nodes = all[*v1.Node](c.nodes)
+	}
+	return s
+}
+
+func (c *caches) podsOn(node string) (pods []*v1.Pod) {
+	for _, pod := range indexed[*rollout.Pod](c.pods, byNode, node) {
+		pods = append(pods, pod.Pod)
+	}
+	return pods
+}
+
+// schedulerIsLive tells whether someone holds the scheduler's Lease.
+func (c *caches) schedulerIsLive(now time.Time) bool {
+	return slices.ContainsFunc(all[*coordinationv1.Lease](c.leases), func(l *coordinationv1.Lease) bool {
+		duration := time.Duration(ptr.Deref(l.Spec.LeaseDurationSeconds, 0)) * time.Second
+		return ptr.Deref(l.Spec.HolderIdentity, "") != "" && l.Spec.RenewTime != nil && now.Before(l.Spec.RenewTime.Add(duration))
+	})
+}

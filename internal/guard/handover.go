@@ -1,0 +1,80 @@
+package guard
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"headroom.internal/headroom/internal/names"
+)
+
+// cannotWait says why the scheduler might never place the pod even once its kubelet would admit it,
+// and is empty if nothing stands in the way.
+func (g *guard) cannotWait(pod *v1.Pod, f fate) string {
+	hard := func(c v1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == v1.DoNotSchedule }
+	switch a := pod.Spec.Affinity; {
+	case !g.caches.schedulerIsLive(time.Now()):
+		return fmt.Sprintf("scheduler %s is not running (nobody holds Lease %s)", g.options.SchedulerName, g.options.SchedulerLease)
+	case len(f.unlisted) > 0:
+		return fmt.Sprintf("a scheduler would wait for %s, which the node does not list", f.unlisted[0])
+	case a != nil && a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0,
+		a != nil && a.PodAntiAffinity != nil && len(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0:
+		return "a scheduler would enforce its required pod affinity or anti-affinity, which nodeName overrides"
+	case slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, hard):
+		return "a scheduler would enforce its topology spread constraints, which nodeName overrides"
+	}
+	return ""
+}
+
+// operation is one step of a JSON patch. An add replaces what is there.
+type operation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value,omitempty"`
+}
+
+// handOverPatch turns a pinned pod into one that the scheduler can place on that node alone.
+// It touches as little as it can, since the pod may have fields that this version does not know.
+func handOverPatch(pod *v1.Pod, scheduler string) []operation {
+	annotations := map[string]string{}
+	maps.Copy(annotations, pod.Annotations)
+	annotations[names.PinnedAnnotation] = pod.Spec.NodeName
+	patch := []operation{
+		{Op: "remove", Path: "/spec/nodeName"},
+		{"add", "/spec/schedulerName", scheduler},
+		{"add", "/metadata/annotations", annotations},
+		// A kubelet ignores NoSchedule taints, a cordon included, and honours NoExecute ones.
+		{"add", "/spec/tolerations", append(slices.Clone(pod.Spec.Tolerations), v1.Toleration{Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoSchedule})},
+	}
+	if pod.Spec.Affinity == nil {
+		return append(patch, operation{"add", "/spec/affinity", v1.Affinity{NodeAffinity: tiedTo(pod.Spec.NodeName, nil)}})
+	}
+	return append(patch, operation{"add", "/spec/affinity/nodeAffinity", tiedTo(pod.Spec.NodeName, pod.Spec.Affinity.NodeAffinity)})
+}
+
+// tiedTo narrows an affinity to one node. The kubelet enforces the pod's own terms, so they stay.
+func tiedTo(node string, own *v1.NodeAffinity) *v1.NodeAffinity {
+	name := v1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: v1.NodeSelectorOpIn, Values: []string{node}}
+	tied := &v1.NodeAffinity{}
+	if own != nil {
+		tied = own.DeepCopy()
+	}
+	required := tied.RequiredDuringSchedulingIgnoredDuringExecution
+	if required == nil {
+		tied.RequiredDuringSchedulingIgnoredDuringExecution = &v1.NodeSelector{
+			NodeSelectorTerms: []v1.NodeSelectorTerm{{MatchFields: []v1.NodeSelectorRequirement{name}}},
+		}
+		return tied
+	}
+	for i, term := range required.NodeSelectorTerms {
+		// An empty term matches no node, and must not come to match this one.
+		if len(term.MatchExpressions)+len(term.MatchFields) > 0 {
+			required.NodeSelectorTerms[i].MatchFields = append(term.MatchFields, name)
+		}
+	}
+	return tied
+}

@@ -1,0 +1,112 @@
+package guard
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
+
+	"headroom.internal/headroom/internal/admission"
+	"headroom.internal/headroom/internal/quota"
+	"headroom.internal/headroom/internal/refusal"
+)
+
+// A pinned pod is judged twice. The mutating webhook hands it over if it does not fit, and keeps no state: at that
+// point a pod has no name or UID, may still grow, and may be presented again. The validating webhook sees the final
+// pod, counts it if it fits, and refuses a controller's pod that still does not. Where that pod only lost a race
+// within a burst, its controller tries again within milliseconds and that pod is handed over.
+
+// fate is what its kubelet would make of a pinned pod.
+type fate struct {
+	admission.Verdict
+	node string
+	// unlisted are the extended resources that it would run without.
+	unlisted []v1.ResourceName
+}
+
+func (f fate) String() string {
+	return fmt.Sprintf("the kubelet of %s would reject this pod (%s): %s", f.node, f.Refusal.Reason, f.Refusal.Detail(f.node))
+}
+
+// judge counts the pod as on its way if it fits and arriving is set. An unknown or exempt node admits everything.
+func (g *guard) judge(pod *v1.Pod, arriving bool) fate {
+	f := fate{node: pod.Spec.NodeName}
+	object := named[v1.Node](g.caches.nodes, "", f.node)
+	if object == nil || admission.Exempt(object) || kubelettypes.IsMirrorPod(pod) {
+		return f
+	}
+	// No scheduler will claim DRA devices for a pinned pod, so the kubelet's own count is the whole truth.
+	// If that is short, the pod goes to the scheduler, where upstream judges what DRA backs.
+	prepared := admission.NewPod(pod, admission.Options{})
+	g.arrivals.admit(f.node, time.Now(), g.caches.podsOn, func(others []*v1.Pod) *v1.Pod {
+		node := admission.NewNode(object, others, g.knowledge(f.node))
+		f.Verdict, f.unlisted = node.Judge(prepared), node.Unlisted(prepared)
+		if f.Refused || !arriving {
+			return nil
+		}
+		return trimPod(pod.DeepCopy())
+	})
+	return f
+}
+
+func readPod(request *admissionv1.AdmissionRequest) (*v1.Pod, error) {
+	pod := &v1.Pod{}
+	if err := json.Unmarshal(request.Object.Raw, pod); err != nil {
+		return nil, fmt.Errorf("reading the Pod: %w", err)
+	}
+	return pod, nil
+}
+
+func (g *guard) handOver(_ context.Context, request *admissionv1.AdmissionRequest) (answer, error) {
+	pod, err := readPod(request)
+	// Gates beside a nodeName are invalid, and must stay so.
+	if err != nil || g.options.Mode == Warn || metav1.GetControllerOfNoCopy(pod) == nil || len(pod.Spec.SchedulingGates) > 0 {
+		return answer{result: passed}, err
+	}
+	// Pod-level resources get their defaults only after the mutating webhooks.
+	f := g.judge(quota.Rules{}.Pod(&v1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}), false)
+	if !f.Refused || g.cannotWait(pod, f) != "" {
+		return answer{result: passed}, nil
+	}
+	patch, err := json.Marshal(handOverPatch(pod, g.options.SchedulerName))
+	return answer{
+		result: handedOver, patch: patch,
+		warnings: []string{fmt.Sprintf("%v; it waits for that node under scheduler %s instead", f, g.options.SchedulerName)},
+	}, err
+}
+
+func (g *guard) reviewPod(_ context.Context, request *admissionv1.AdmissionRequest) (answer, error) {
+	pod, err := readPod(request)
+	if err != nil {
+		return answer{}, err
+	}
+	f := g.judge(pod, !isDryRun(request))
+	// Such a pod is rejected only if the kubelet takes it and others in an unlucky order.
+	unproven := f.Refusal.Cause == refusal.InFlight
+	switch {
+	case !f.Refused:
+		a := answer{result: passed}
+		for _, name := range f.unlisted {
+			a.result = warned
+			a.warnings = append(a.warnings, fmt.Sprintf("%s does not list %s, so this pod will run without it", f.node, name))
+		}
+		return a, nil
+	case g.options.Mode == Warn || metav1.GetControllerOfNoCopy(pod) == nil:
+		if unproven {
+			return answer{result: passed}, nil
+		}
+		return warning(f.String()), nil
+	}
+	if why := g.cannotWait(pod, f); why != "" {
+		if unproven {
+			return answer{result: passed}, nil
+		}
+		return answer{result: refused, refusal: fmt.Sprintf("%v. It cannot wait as a Pending pod, because %s", f, why)}, nil
+	}
+	return answer{result: refused, refusal: fmt.Sprintf("%v. Another pod has just taken the room; the next try will wait as a Pending pod", f)}, nil
+}

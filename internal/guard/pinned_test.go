@@ -1,0 +1,159 @@
+package guard
+
+import (
+	"encoding/json"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"headroom.internal/headroom/internal/names"
+	"headroom.internal/headroom/test/objects"
+)
+
+func pinnedRig(t testing.TB, args ...string) *rig {
+	r := newRig(t, args...)
+	r.node("edge", "cpu=4 memory=8Gi pods=110")
+	r.schedulerRenewed(0)
+	return r
+}
+
+var serial atomic.Int64
+
+func pinned(resources string, edits ...func(*v1.Pod)) *v1.Pod {
+	pod := objects.Pod(fmt.Sprint("pod-", serial.Add(1)), objects.Spec(objects.Guaranteed(resources)))
+	pod.Namespace, pod.UID, pod.OwnerReferences, pod.Spec.NodeName = tenant, types.UID(pod.Name), controlledBy("ReplicaSet", "web"), "edge"
+	for _, edit := range edits {
+		edit(pod)
+	}
+	return pod
+}
+
+func TestPinnedPod(t *testing.T) {
+	const rejected = `the kubelet of edge would reject this pod \(OutOfcpu\): needs 5 cpu`
+	bare := func(pod *v1.Pod) { pod.OwnerReferences = nil }
+	for name, tc := range map[string]struct {
+		args               []string
+		prepare            func(*rig)
+		pod                *v1.Pod
+		mutates, validates string
+	}{
+		"one that fits is untouched":   {pod: pinned("cpu=4"), mutates: "^passed", validates: "^passed"},
+		"one that does not is handed":  {pod: pinned("cpu=5"), mutates: "^patched: " + rejected, validates: "^refused"},
+		"a bare one gets a warning":    {pod: pinned("cpu=5", bare), mutates: "^passed", validates: "^warned: " + rejected},
+		"warn mode changes nothing":    {args: []string{"--mode=warn"}, pod: pinned("cpu=5"), mutates: "^passed", validates: "^warned: " + rejected},
+		"an unlisted resource is told": {pod: pinned("example.com/nic=1"), mutates: "^passed", validates: "^warned: .*example.com/nic.*without it"},
+		"with no scheduler it is refused": {
+			prepare: func(r *rig) { r.schedulerRenewed(2 * time.Hour) }, pod: pinned("cpu=5"),
+			mutates: "^passed", validates: "^refused: " + rejected + ".*headroom is not running",
+		},
+		"and where a scheduler would never place it": {
+			pod: pinned("cpu=5 example.com/nic=1"), mutates: "^passed", validates: "^refused: .*would wait for example.com/nic",
+		},
+		"pod-level limits count before their defaults": {
+			pod: pinned("", func(pod *v1.Pod) {
+				pod.Spec.Containers[0].Resources = v1.ResourceRequirements{}
+				pod.Spec.Resources = &v1.ResourceRequirements{Limits: objects.Resources("cpu=5")}
+			}), mutates: "^patched",
+		},
+		"a mirror is never touched": {
+			pod:     pinned("cpu=5", func(pod *v1.Pod) { pod.Annotations = map[string]string{v1.MirrorPodAnnotationKey: "x"} }),
+			mutates: "^passed", validates: "^passed",
+		},
+		"nor is a pod for an unknown node": {
+			pod: pinned("cpu=5", func(pod *v1.Pod) { pod.Spec.NodeName = "future" }), mutates: "^passed", validates: "^passed",
+		},
+		"nor a critical one that its kubelet makes room for": {
+			prepare: func(r *rig) { r.store(r.caches.pods, pinned("cpu=3")) },
+			pod:     pinned("cpu=3", func(pod *v1.Pod) { pod.Spec.Priority = new(int32(2000001000)) }), mutates: "^passed", validates: "^passed",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := pinnedRig(t, tc.args...)
+			if tc.prepare != nil {
+				tc.prepare(r)
+			}
+			r.expect(handOverHook, question(nil, tc.pod), tc.mutates)
+			r.expect(podsHook, question(nil, tc.pod), tc.validates)
+		})
+	}
+}
+
+func TestBurstGetsOnlyTheRoomThereIs(t *testing.T) {
+	r := pinnedRig(t)
+	r.expect(podsHook, question(nil, pinned("cpu=4"), dryRun), "^passed")
+	start := time.Now()
+	var allowed atomic.Int32
+	var burst sync.WaitGroup
+	for range 20 {
+		burst.Go(func() {
+			if r.ask(podsHook, question(nil, pinned("cpu=1"))).Allowed {
+				allowed.Add(1)
+			}
+		})
+	}
+	burst.Wait()
+	if allowed.Load() != 4 && time.Since(start) < arrivalTimeout {
+		t.Errorf("%d pods of 1 CPU were let onto a node of 4", allowed.Load())
+	}
+}
+
+func TestArrivalIsCountedOnceAndNotForEver(t *testing.T) {
+	var a arrivals
+	var cached []*v1.Pod
+	start, pod := time.Now(), pinned("")
+	count := func(node string, after time.Duration, arriving *v1.Pod) (n int) {
+		a.admit(node, start.Add(after), func(string) []*v1.Pod { return cached }, func(pods []*v1.Pod) *v1.Pod {
+			n = len(pods)
+			return arriving
+		})
+		return n
+	}
+	got := []int{count("edge", 0, pod), count("edge", 0, nil), count("other", 0, nil)}
+	cached = []*v1.Pod{pod}
+	got = append(got, count("edge", 0, nil))
+	a.seen(pod)
+	cached = nil
+	got = append(got, count("edge", 0, pinned("")), count("edge", arrivalTimeout, nil), count("edge", arrivalTimeout+1, nil))
+	if diff := cmp.Diff([]int{0, 1, 0, 1, 0, 1, 0}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestHandOverKeepsThePodsOwnAffinity(t *testing.T) {
+	requiring := func(terms ...v1.NodeSelectorTerm) *v1.Affinity {
+		return &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &v1.NodeSelector{NodeSelectorTerms: terms}}}
+	}
+	has := func(label string) v1.NodeSelectorTerm {
+		return v1.NodeSelectorTerm{MatchExpressions: []v1.NodeSelectorRequirement{{Key: label, Operator: v1.NodeSelectorOpExists}}}
+	}
+	for i, affinity := range []*v1.Affinity{nil, {}, objects.Prefer("other"), requiring(has("a"), has("b")), requiring(v1.NodeSelectorTerm{}, has("b"))} {
+		pod := pinned("cpu=5", func(pod *v1.Pod) { pod.Spec.Affinity = affinity })
+		patch := must(jsonpatch.DecodePatch(pinnedRig(t).ask(handOverHook, question(nil, pod)).Patch))
+		var handed v1.Pod
+		if err := json.Unmarshal(must(patch.Apply(encode(pod))), &handed); err != nil {
+			t.Fatal(err)
+		}
+		if handed.Spec.NodeName != "" || handed.Spec.SchedulerName != names.Scheduler || handed.Annotations[names.PinnedAnnotation] != "edge" ||
+			!cmp.Equal(handed.Spec.Tolerations, []v1.Toleration{{Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoSchedule}}) {
+			t.Errorf("affinity %d: the pod became %+v", i, handed)
+		}
+		for _, name := range []string{"edge", "other"} {
+			for _, label := range []string{"a", "b", "c"} {
+				node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{label: ""}}}
+				want := name == "edge" && must(nodeaffinity.GetRequiredNodeAffinity(pod).Match(node))
+				if got := must(nodeaffinity.GetRequiredNodeAffinity(&handed).Match(node)); got != want {
+					t.Errorf("affinity %d: on node %s with label %s, match is %t", i, name, label, got)
+				}
+			}
+		}
+	}
+}

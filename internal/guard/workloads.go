@@ -1,0 +1,174 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"headroom.internal/headroom/internal/names"
+	"headroom.internal/headroom/internal/quota"
+	"headroom.internal/headroom/internal/rollout"
+)
+
+// freshTimeout leaves time to answer before the API server stops waiting.
+const freshTimeout = (timeoutSeconds - 1) * time.Second
+
+// The reasons of Events.
+const (
+	reasonRefused = "UpdateRefused"
+	reasonForced  = "UpdateForced"
+	reasonWarned  = "QuotaTooSmall"
+)
+
+// change is a request for a workload.
+type change struct {
+	// before is nil for a new workload.
+	before, after *rollout.Workload
+	owners        []metav1.OwnerReference
+	// tokens are the force annotations before and after. An operator may drop one that its user put there.
+	tokens [2]string
+}
+
+func (g *guard) reviewWorkload(ctx context.Context, request *admissionv1.AdmissionRequest) (answer, error) {
+	limits := g.caches.limits(request.Namespace)
+	if len(limits.Quotas)+len(limits.LimitRanges) == 0 {
+		return answer{result: passed}, nil
+	}
+	c, err := g.readChange(request)
+	if err != nil || c.after == nil || c.before != nil && !rollout.Matters(c.before, c.after) {
+		return answer{result: passed}, err
+	}
+	state := g.caches.state(request.Namespace, limits, c.after)
+	forecast := rollout.Change(c.before, c.after, state)
+	if forecast.Avoidable {
+		// The quota may have been raised a moment ago, by the same commit.
+		if err := g.refresh(ctx, request.Namespace, &state.Rules); err != nil {
+			return answer{result: failed, warnings: []string{fmt.Sprintf("%v (not refused, since this could not be confirmed: %v)", forecast, err)}}, nil
+		}
+		forecast = rollout.Change(c.before, c.after, state)
+	}
+	if forecast.Outcome == rollout.Finishes {
+		return answer{result: passed}, nil
+	}
+
+	a := warning(forecast.String())
+	if !forecast.Avoidable || g.options.Mode == Warn {
+		if len(c.owners) > 0 {
+			g.record(request, c, reasonWarned, forecast.String())
+		}
+		return a, nil
+	}
+	token := rollout.Token(c.before, c.after)
+	refusal := fmt.Sprintf("%v. To go ahead anyway, annotate the %s with %s=%s", forecast, c.after.Kind, names.ForceAnnotation, token)
+	switch {
+	case c.tokens[0] == token || c.tokens[1] == token:
+		a.result = forced
+		g.record(request, c, reasonForced, forecast.String())
+	case isDryRun(request):
+		a = warning("unless its limits are raised first, this update will be refused: " + refusal)
+	default:
+		a = answer{result: refused, refusal: refusal}
+		g.record(request, c, reasonRefused, refusal)
+	}
+	return a, nil
+}
+
+// readChange leaves after nil if the request is about no workload that the guard knows.
+func (g *guard) readChange(request *admissionv1.AdmissionRequest) (c change, err error) {
+	if request.SubResource == "scale" {
+		return g.readScale(request)
+	}
+	var meta metav1.Object
+	if request.Operation == admissionv1.Update {
+		if c.before, meta, err = readWorkload(request.OldObject); err != nil {
+			return change{}, fmt.Errorf("oldObject: %w", err)
+		}
+		c.tokens[0] = meta.GetAnnotations()[names.ForceAnnotation]
+	}
+	if c.after, meta, err = readWorkload(request.Object); err != nil {
+		return change{}, fmt.Errorf("object: %w", err)
+	}
+	c.owners, c.tokens[1] = meta.GetOwnerReferences(), meta.GetAnnotations()[names.ForceAnnotation]
+	if meta.GetDeletionTimestamp() != nil {
+		return change{}, nil
+	}
+	return c, nil
+}
+
+func readWorkload(raw runtime.RawExtension) (*rollout.Workload, metav1.Object, error) {
+	object, kind, err := scheme.Codecs.UniversalDeserializer().Decode(raw.Raw, nil, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	w := rollout.WorkloadOf(object)
+	if w == nil {
+		return nil, nil, fmt.Errorf("%v is no workload", kind)
+	}
+	return w, object.(metav1.Object), nil
+}
+
+// readScale takes the template, which a Scale lacks, from the cache.
+func (g *guard) readScale(request *admissionv1.AdmissionRequest) (change, error) {
+	var from, to autoscalingv1.Scale
+	if err := errors.Join(json.Unmarshal(request.OldObject.Raw, &from), json.Unmarshal(request.Object.Raw, &to)); err != nil {
+		return change{}, fmt.Errorf("reading the Scale: %w", err)
+	}
+	informer, known := g.caches.scalable[request.Resource.Resource]
+	if !known {
+		return change{}, fmt.Errorf("%q are no workloads", request.Resource.Resource)
+	}
+	cached := named[summary](informer, request.Namespace, request.Name)
+	if cached == nil || cached.workload == nil {
+		return change{}, nil
+	}
+	before, after := *cached.workload, *cached.workload
+	before.Replicas, after.Replicas = from.Spec.Replicas, to.Spec.Replicas
+	return change{before: &before, after: &after, owners: cached.OwnerReferences}, nil
+}
+
+// refresh replaces the cached quotas and LimitRanges with those that the API server has now.
+func (g *guard) refresh(ctx context.Context, namespace string, rules *quota.Rules) error {
+	ctx, cancel := context.WithTimeout(ctx, freshTimeout)
+	defer cancel()
+	quotas, err := g.client.CoreV1().ResourceQuotas(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	limitRanges, err := g.client.CoreV1().LimitRanges(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	rules.Quotas, rules.LimitRanges = pointers(quotas.Items), pointers(limitRanges.Items)
+	return nil
+}
+
+func pointers[T any](items []T) []*T {
+	result := make([]*T, len(items))
+	for i := range items {
+		result[i] = &items[i]
+	}
+	return result
+}
+
+// record puts the answer where an operator's user will find it: on the workload and on its owners.
+func (g *guard) record(request *admissionv1.AdmissionRequest, c change, reason, message string) {
+	if isDryRun(request) {
+		return
+	}
+	workload := metav1.OwnerReference{
+		APIVersion: request.Resource.Group + "/" + request.Resource.Version, Kind: string(c.after.Kind), Name: c.after.Name, UID: c.after.UID,
+	}
+	for _, o := range append([]metav1.OwnerReference{workload}, c.owners...) {
+		subject := &v1.ObjectReference{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: request.Namespace, Name: o.Name, UID: o.UID}
+		g.events.Event(subject, v1.EventTypeWarning, reason, message)
+	}
+}
