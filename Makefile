@@ -28,9 +28,11 @@ build: ## Build the programs into bin/
 	go build -buildvcs=false -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 cluster:
+	@[ "$$(uname)" = Linux ] || { echo 'The embedded cluster runs real kubelets, and so needs Linux.' >&2; exit 1; }
 	@go run -buildvcs=false ./hack/build-cluster
 
 bin/demo: cluster
+	@echo 'Building the demo...'
 	@go build -buildvcs=false -ldflags '-s -w' -o $@ ./test/demo
 
 demo: bin/demo ## Play the same failures against the stock scheduler and Headroom
