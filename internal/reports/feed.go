@@ -15,8 +15,11 @@ import (
 const (
 	// retryPeriod is how often a resource that is absent or forbidden is asked for again.
 	retryPeriod = 2 * time.Second
-	// longestRetry bounds the backoff after other errors.
-	longestRetry = 16 * time.Second
+	// After other errors the pause doubles, between these bounds.
+	shortestPause = 500 * time.Millisecond
+	longestPause  = 8 * time.Second
+	// forbiddenGrace is how long objects are kept once they are forbidden. A starting API server forbids everything.
+	forbiddenGrace = 30 * time.Second
 )
 
 // A feed follows one kind of object. Only one goroutine may use it.
@@ -36,7 +39,8 @@ type feed struct {
 func (f *feed) run(ctx context.Context, api *api, synced func()) {
 	logger := klog.FromContext(ctx).WithValues("kind", f.kind)
 	synced = sync.OnceFunc(synced)
-	logged, backoff, forbidden := "", retryPeriod, false
+	var forbiddenSince time.Time
+	logged, backoff := "", shortestPause
 	logOnce := func(message string, details ...any) {
 		if message != logged {
 			logged = message
@@ -44,25 +48,17 @@ func (f *feed) run(ctx context.Context, api *api, synced func()) {
 		}
 	}
 	for {
-		var err error
-		if forbidden {
-			// With the right to list alone, every attempt would load all the objects and drop them again.
-			err = api.mayWatch(ctx, f.collection)
-			forbidden = false
-		}
-		if err == nil && f.version == "" {
-			err = f.list(ctx, api)
-		}
-		if err == nil {
-			synced()
-			err = f.watch(ctx, api)
+		began := time.Now()
+		err := f.follow(ctx, api, !forbiddenSince.IsZero(), synced)
+		if time.Since(began) > longestPause {
+			logged, backoff, forbiddenSince = "", shortestPause, time.Time{}
 		}
 		pause := retryPeriod
 		switch {
 		case ctx.Err() != nil:
 			return
 		case err == nil:
-			logged, backoff, pause = "", retryPeriod, retryPeriod/4
+			pause = shortestPause
 		case apierrors.IsResourceExpired(err), apierrors.IsGone(err), apierrors.IsTimeout(err):
 			f.version = ""
 		case apierrors.IsNotFound(err):
@@ -71,17 +67,37 @@ func (f *feed) run(ctx context.Context, api *api, synced func()) {
 			synced()
 		case apierrors.IsForbidden(err):
 			logOnce("Not allowed to list and watch; nodes are judged without these objects", "err", err)
-			f.retain(nil, "")
+			if forbiddenSince.IsZero() {
+				forbiddenSince = time.Now()
+			} else if time.Since(forbiddenSince) > forbiddenGrace {
+				f.retain(nil, "")
+			}
 			synced()
-			forbidden = true
 		default:
 			logOnce("Cannot follow the objects; keeping what is known and trying again", "err", err)
-			pause, backoff = backoff, min(2*backoff, longestRetry)
+			pause, backoff = backoff, min(2*backoff, longestPause)
 		}
 		if !sleep(ctx, pause) {
 			return
 		}
 	}
+}
+
+// follow lists if it must, and then watches for as long as the server lets it.
+func (f *feed) follow(ctx context.Context, api *api, wasForbidden bool, listed func()) error {
+	if f.version == "" {
+		// With the right to list alone, every attempt would load all the objects only to drop them.
+		if wasForbidden {
+			if err := api.mayWatch(ctx, f.collection); err != nil {
+				return err
+			}
+		}
+		if err := f.list(ctx, api); err != nil {
+			return err
+		}
+	}
+	listed()
+	return f.watch(ctx, api)
 }
 
 func (f *feed) list(ctx context.Context, api *api) error {
