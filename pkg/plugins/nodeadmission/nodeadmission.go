@@ -1,0 +1,181 @@
+// Package nodeadmission is the plugin that keeps a pod off the nodes whose kubelet is known to reject it.
+package nodeadmission
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/features"
+
+	"headroom.internal/headroom/internal/admission"
+	"headroom.internal/headroom/internal/explain"
+	"headroom.internal/headroom/internal/live"
+	"headroom.internal/headroom/internal/metrics"
+	"headroom.internal/headroom/internal/waiting"
+	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
+	"headroom.internal/headroom/pkg/plugins/internal/holding"
+)
+
+// Name is the plugin's name in a scheduler's configuration.
+const Name = "NodeAdmission"
+
+type plugin struct {
+	*holding.Holder
+	options admission.Options
+	nodes   nodeCache
+}
+
+var (
+	_ fwk.PreFilterPlugin   = (*plugin)(nil)
+	_ fwk.FilterPlugin      = (*plugin)(nil)
+	_ fwk.ReservePlugin     = (*plugin)(nil)
+	_ fwk.BindPlugin        = (*plugin)(nil)
+	_ fwk.SignPlugin        = (*plugin)(nil)
+	_ fwk.EnqueueExtensions = (*plugin)(nil)
+)
+
+// New is the plugin's factory. In the bind extension point it must come before DefaultBinder.
+func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	args, err := holding.ArgsOf[configv1.NodeAdmissionArgs](object)
+	if err != nil {
+		return nil, err
+	}
+	holder, err := holding.New(ctx, handle, Name, args.Mode, true)
+	if err != nil {
+		return nil, err
+	}
+	p := &plugin{Holder: holder, options: optionsOf(args, handle)}
+	if p.Enforces() {
+		p.Cluster.Enforce(handle.ProfileName())
+		p.Cluster.Observe(live.Observer{Knowledge: p.Changed, Pod: p.podChanged, Node: p.nodeChanged})
+	}
+	return p, nil
+}
+
+func optionsOf(args *configv1.NodeAdmissionArgs, handle fwk.Handle) admission.Options {
+	return admission.Options{
+		Ignored: func(name v1.ResourceName) bool {
+			group, _, _ := strings.Cut(string(name), "/")
+			return slices.Contains(args.IgnoredResources, string(name)) || slices.Contains(args.IgnoredResourceGroups, group)
+		},
+		BackedByDRA: func(name v1.ResourceName) bool {
+			return utilfeature.DefaultFeatureGate.Enabled(features.DRAExtendedResource) && handle.SharedDRAManager() != nil &&
+				handle.SharedDRAManager().DeviceClassResolver().GetDeviceClass(name) != nil
+		},
+	}
+}
+
+func (*plugin) Name() string { return Name }
+
+const stateKey = "PreFilter" + Name
+
+type state struct {
+	pod    *admission.Pod
+	ticket *waiting.Ticket
+}
+
+func (s *state) Clone() fwk.StateData { return s }
+
+func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	// A pod that has a node is here for a resize, which is no admission.
+	if !p.Enforces() || pod.Spec.NodeName != "" {
+		return p.Skip(pod)
+	}
+	p.Cluster.WaitUntilReady(ctx)
+	prepared, reports := admission.NewPod(pod, p.options), p.Cluster.Reports
+	if !prepared.Particular() && !(prepared.Aligned() && reports.AnyZones()) && !reports.HidesPods() && !p.Cluster.AnyTroubled() {
+		return p.Skip(pod)
+	}
+	cycle.Write(stateKey, &state{pod: prepared, ticket: p.Enter(pod, time.Now())})
+	return nil, nil
+}
+
+// PreFilterExtensions is nil because Filter counts the pods of the NodeInfo that it is given.
+func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+
+func (p *plugin) Filter(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, info fwk.NodeInfo) *fwk.Status {
+	data, err := cycle.Read(stateKey)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	s, name := data.(*state), info.Node().Name
+	node := p.nodes.get(info, p.Cluster.Reports.Get(name))
+	if node == nil {
+		return nil
+	}
+	verdict := node.Check(s.pod)
+	if !verdict.Refused {
+		return nil
+	}
+	s.ticket.Hold(name, string(verdict.Refusal.Cause))
+	return explain.Refused(verdict.Refusal)
+}
+
+func (p *plugin) Reserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ string) *fwk.Status {
+	p.Leave(pod.UID)
+	return nil
+}
+
+func (p *plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ string) {
+	p.Cluster.Release(pod)
+}
+
+// Bind takes a last look and leaves the binding to the next plugin. In PreBind, that look would cost a status write.
+func (p *plugin) Bind(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
+	if p.Off() {
+		return fwk.NewStatus(fwk.Skip)
+	}
+	verdict := p.Cluster.Claim(admission.NewPod(pod, p.options))
+	switch r := verdict.Refusal; {
+	case verdict.Refused && p.Enforces():
+		metrics.BindRefusals.WithLabelValues(r.Reason).Inc()
+		text := explain.Sentences{"Node " + node + " changed just before the bind.", explain.Refusal(r, node)}
+		return fwk.NewStatus(fwk.Unschedulable, text.Within(holding.EventLimit))
+	case verdict.Refused:
+		p.Waive(ctx, pod, string(r.Cause), explain.Refusal(r, node))
+	case verdict.Doubt != "":
+		metrics.UnknownVerdicts.WithLabelValues(verdict.Doubt).Inc()
+	}
+	return fwk.NewStatus(fwk.Skip)
+}
+
+func (*plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+	return []fwk.SignFragment{holding.Signature(pod)}, nil
+}
+
+func (p *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	return []fwk.ClusterEventWithHint{
+		p.NodeEvents(fwk.Add | fwk.UpdateNodeAllocatable | fwk.UpdateNodeCondition | fwk.UpdateNodeLabel),
+		p.Departures(holding.NodeOf),
+		holding.OwnChanges,
+	}, nil
+}
+
+// podChanged covers what the queue has no event for: a pod that starts is no longer in flight.
+func (p *plugin) podChanged(before, after *v1.Pod) {
+	if before == nil || before.Spec.NodeName == "" {
+		return
+	}
+	p.nodes.forget(before.Spec.NodeName)
+	if after != nil && before.Status.StartTime == nil && after.Status.StartTime != nil {
+		p.Changed(after.Spec.NodeName)
+	}
+}
+
+// nodeChanged covers the parts of a Node's status that the queue has no event for.
+func (p *plugin) nodeChanged(before, after *v1.Node) {
+	switch {
+	case before == nil:
+	case after == nil:
+		p.nodes.forget(before.Name)
+	case before.Status.NodeInfo != after.Status.NodeInfo, !equality.Semantic.DeepEqual(before.Status.Features, after.Status.Features):
+		p.Changed(after.Name)
+	}
+}

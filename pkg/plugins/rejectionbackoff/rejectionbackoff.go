@@ -1,0 +1,176 @@
+// Package rejectionbackoff is the plugin that keeps a pod off a node whose kubelet has just rejected one like it.
+package rejectionbackoff
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.internal/headroom/internal/admission"
+	"headroom.internal/headroom/internal/explain"
+	"headroom.internal/headroom/internal/lessons"
+	"headroom.internal/headroom/internal/waiting"
+	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
+	"headroom.internal/headroom/pkg/plugins/internal/holding"
+)
+
+// Name is the plugin's name in a scheduler's configuration.
+const Name = "RejectionBackoff"
+
+type plugin struct {
+	*holding.Holder
+	book *lessons.Book
+}
+
+var (
+	_ fwk.PreFilterPlugin   = (*plugin)(nil)
+	_ fwk.FilterPlugin      = (*plugin)(nil)
+	_ fwk.ReservePlugin     = (*plugin)(nil)
+	_ fwk.SignPlugin        = (*plugin)(nil)
+	_ fwk.EnqueueExtensions = (*plugin)(nil)
+)
+
+// New is the plugin's factory.
+func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	args, err := holding.ArgsOf[configv1.RejectionBackoffArgs](object)
+	if err != nil {
+		return nil, err
+	}
+	holder, err := holding.New(ctx, handle, Name, args.Mode, true)
+	if err != nil {
+		return nil, err
+	}
+	initial, limit := args.Backoff()
+	p := &plugin{Holder: holder, book: lessons.NewBook(lessons.Backoff{Initial: initial, Max: limit}, holder.Changed)}
+	if !p.Off() {
+		p.startLearning(ctx)
+	}
+	return p, nil
+}
+
+func (*plugin) Name() string { return Name }
+
+const stateKey = "PreFilter" + Name
+
+type state struct {
+	pod    *lessons.Pod
+	now    time.Time
+	ticket *waiting.Ticket
+	// evicting is set in preemption's copy of the state, once it has removed a pod.
+	evicting bool
+}
+
+func (s *state) Clone() fwk.StateData { return new(*s) }
+
+func stateOf(cycle fwk.CycleState) (*state, bool) {
+	data, err := cycle.Read(stateKey)
+	if err != nil {
+		return nil, false
+	}
+	return data.(*state), true
+}
+
+func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if p.Off() || pod.Spec.NodeName != "" {
+		return p.Skip(pod)
+	}
+	p.Cluster.WaitUntilReady(ctx)
+	if p.book.Empty() {
+		return p.Skip(pod)
+	}
+	s := &state{pod: lessons.NewPod(pod)}
+	if p.Enforces() {
+		s.ticket = p.Enter(pod, time.Now())
+	}
+	s.now = time.Now()
+	cycle.Write(stateKey, s)
+	if !p.Enforces() {
+		return p.Skip(pod)
+	}
+	return nil, nil
+}
+
+func (p *plugin) PreFilterExtensions() fwk.PreFilterExtensions { return p }
+
+func (*plugin) AddPod(context.Context, fwk.CycleState, *v1.Pod, fwk.PodInfo, fwk.NodeInfo) *fwk.Status {
+	return nil
+}
+
+func (*plugin) RemovePod(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, _ fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
+	if s, ok := stateOf(cycle); ok {
+		s.evicting = true
+	}
+	return nil
+}
+
+func (p *plugin) Filter(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, info fwk.NodeInfo) *fwk.Status {
+	s, ok := stateOf(cycle)
+	if !ok {
+		return nil
+	}
+	hold, held := p.check(s, info)
+	if !held {
+		return nil
+	}
+	s.ticket.Hold(info.Node().Name, hold.Reason)
+	return explain.Learnt(hold)
+}
+
+func (p *plugin) check(s *state, info fwk.NodeInfo) (hold lessons.Hold, held bool) {
+	node := info.Node()
+	hold, held = p.book.Check(node.Name, s.pod, occupancy{info}, s.now)
+	if !held && s.evicting {
+		hold, held = p.book.Doubts(node.Name, s.pod, s.now)
+	}
+	return hold, held && !admission.Exempt(node)
+}
+
+// Reserve makes the pod the probe of the lessons that have just let it through.
+func (p *plugin) Reserve(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
+	s, ok := stateOf(cycle)
+	if !ok {
+		return nil
+	}
+	p.Leave(pod.UID)
+	info, err := p.Handle.SnapshotSharedLister().NodeInfos().Get(node)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	if !p.Enforces() {
+		if hold, held := p.check(s, info); held {
+			p.Waive(ctx, pod, hold.Reason, explain.Hold(hold, node))
+		}
+	}
+	p.book.Place(node, s.pod, occupancy{info}, s.now)
+	return nil
+}
+
+func (p *plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, node string) {
+	p.book.Reported(node, pod.UID)
+}
+
+func (*plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+	return []fwk.SignFragment{holding.Signature(pod), {Key: "v1.Pod.Namespace", Value: pod.Namespace}}, nil
+}
+
+// EventsToRegister leaves the ends of lessons to the book, which wakes the pods itself.
+func (p *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	return []fwk.ClusterEventWithHint{
+		p.NodeEvents(fwk.Add | fwk.UpdateNodeLabel),
+		p.Departures(holding.NodeOf),
+		holding.OwnChanges,
+	}, nil
+}
+
+type occupancy struct{ info fwk.NodeInfo }
+
+func (o occupancy) Requested(name v1.ResourceName) int64 { return explain.Requested(o.info, name) }
+
+func (o occupancy) Has(uid types.UID) bool {
+	return slices.ContainsFunc(o.info.GetPods(), func(pod fwk.PodInfo) bool { return pod.GetPod().UID == uid })
+}
