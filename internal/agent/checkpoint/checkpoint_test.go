@@ -41,7 +41,7 @@ var (
 		PolicyName: "static", Entries: cpuEntries, PodEntries: cpuPodEntries}}
 
 	zones = memorystate.NUMANodeMap{1: {MemoryMap: map[v1.ResourceName]*memorystate.MemoryTable{
-		"memory": {TotalMemSize: 100, Allocatable: 60, Free: 7}, "hugepages-2Mi": {}}}}
+		"memory": {TotalMemSize: 100, Allocatable: 60, Reserved: 53, Free: 7}, "hugepages-2Mi": {}}, Cells: []int{0, 1}}}
 	memoryEntries = memorystate.ContainerMemoryAssignments{
 		"a": {"init": {{NUMAAffinity: []int{0, 1}, Type: "memory"}}, "app": {{NUMAAffinity: []int{0, 1}, Type: "memory", Size: 9}}},
 		"b": {"app": {{NUMAAffinity: []int{1}, Type: "memory", Size: 2}}},
@@ -106,6 +106,7 @@ func TestReadsEveryRelease(t *testing.T) {
 				Memory: Memory{
 					Policy: "Static",
 					Zones:  map[int32][]v1alpha1.ZoneMemory{1: {{Resource: "hugepages-2Mi"}, {Resource: "memory", Total: 100, Allocatable: 60}}},
+					Ledger: map[int32]v1alpha1.ZoneLedger{1: {Group: []int32{0, 1}, Pinned: map[v1.ResourceName]int64{"memory": 53}}},
 					Pods: map[types.UID][]v1alpha1.MemoryBlock{"b": {tc.wantBlock}, "a": {
 						{Container: "app", Resource: "memory", Zones: []int32{0, 1}, Bytes: 9},
 						{Container: "init", Resource: "memory", Zones: []int32{0, 1}},

@@ -18,6 +18,8 @@ type Memory struct {
 	Zones map[int32][]v1alpha1.ZoneMemory
 	// Pods has each pod's blocks, in order of container and resource.
 	Pods map[types.UID][]v1alpha1.MemoryBlock
+	// Ledger has each zone's group and pinned bytes.
+	Ledger map[int32]v1alpha1.ZoneLedger
 }
 
 type memoryFile struct {
@@ -26,7 +28,9 @@ type memoryFile struct {
 		MemoryMap map[v1.ResourceName]struct {
 			Total       int64 `json:"total"`
 			Allocatable int64 `json:"allocatable"`
+			Reserved    int64 `json:"reserved"`
 		} `json:"memoryMap"`
+		Cells []int32 `json:"cells"`
 	} `json:"machineState"`
 	Entries    map[types.UID]map[string][]block `json:"entries"`
 	PodEntries map[types.UID]struct {
@@ -49,8 +53,13 @@ func parseMemory(data []byte) (Memory, error) {
 		return Memory{}, errNoPolicy
 	}
 	state := Memory{Policy: file.PolicyName, Zones: map[int32][]v1alpha1.ZoneMemory{}, Pods: map[types.UID][]v1alpha1.MemoryBlock{}}
+	state.Ledger = map[int32]v1alpha1.ZoneLedger{}
 	for id, zone := range file.MachineState {
+		state.Ledger[id] = v1alpha1.ZoneLedger{Group: zone.Cells, Pinned: map[v1.ResourceName]int64{}}
 		for name, table := range zone.MemoryMap {
+			if table.Reserved > 0 {
+				state.Ledger[id].Pinned[name] = table.Reserved
+			}
 			state.Zones[id] = append(state.Zones[id], v1alpha1.ZoneMemory{Resource: name, Total: table.Total, Allocatable: table.Allocatable})
 		}
 		slices.SortFunc(state.Zones[id], func(a, b v1alpha1.ZoneMemory) int { return cmp.Compare(a.Resource, b.Resource) })

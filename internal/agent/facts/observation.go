@@ -56,6 +56,7 @@ func (o *observation) assemble(node *v1.Node, devices *deviceCensus) *v1alpha1.N
 	if o.settings.CPUManagerPolicy == staticCPUs {
 		spec.Kubelet.ReservedCPUs = o.layout.CPUs.Difference(o.allocatable.CPUs).String()
 	}
+	spec.MemoryLedger = o.ledger()
 	for _, pod := range o.pods {
 		holding := v1alpha1.PodHolding{
 			UID:     pod.UID,

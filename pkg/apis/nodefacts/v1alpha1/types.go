@@ -57,7 +57,7 @@ type NodeFactsSpec struct {
 	// StaticPods are the admitted static pods, with or without a mirror in the API.
 	// +kubebuilder:validation:MaxItems=1024
 	StaticPods []StaticPod `json:"staticPods,omitempty"`
-	// MemoryLedger is present while pinned memory spans zones, when Pods do not tell what each zone has left.
+	// MemoryLedger is present when Pods do not tell what each zone has left, as when pinned memory spans zones.
 	MemoryLedger *MemoryLedger `json:"memoryLedger,omitempty"`
 }
 
