@@ -38,10 +38,12 @@ type attempt struct {
 		cpuZones mask
 		devices  [maxDeviceGroups]int32
 	}
-	spares []spareMemory
-	pinned []block
-	need   memoryNeed
-	asks   []ask
+	// cpuTakers counts the containers that have yet to get their CPUs.
+	cpuTakers int
+	spares    []spareMemory
+	pinned    []block
+	need      memoryNeed
+	asks      []ask
 
 	refusal refusal.Refusal
 	endless bool
@@ -101,7 +103,8 @@ func (m *machine) needsHints(p *Pod) bool {
 
 // run restates topologymanager/scope*.go. Containers go in order, and none is reconsidered.
 func (a *attempt) run(from *state, p *Pod) bool {
-	a.state, a.pod, a.chosen = *from, p, 0
+	a.state = *from
+	a.pod, a.chosen, a.cpuTakers = p, 0, p.cpuTakers
 	a.reusable.cpus, a.reusable.cpuCount, a.reusable.cpuZones = cpuSet{}, perZone[int16]{}, 0
 	clear(a.reusable.devices[:len(a.groups)])
 	a.spares, a.pinned = a.spares[:0], a.pinned[:0]
@@ -118,17 +121,13 @@ func (a *attempt) run(from *state, p *Pod) bool {
 			return false
 		}
 	}
-	lastCPUs := len(p.Containers) - 1
-	for lastCPUs > 0 && p.Containers[lastCPUs].CPUs == 0 {
-		lastCPUs--
-	}
 	for i := range p.Containers {
 		c := &p.Containers[i]
 		if a.aligns && !a.podScope {
 			a.ask(c)
 			h, ok = a.merge()
 		}
-		if !ok || !a.takeDevices(c, h.zones, p.Containers[i+1:]) || !a.takeCPUs(c, h.zones, i == lastCPUs) || !a.takeMemory(c, i, h) {
+		if !ok || !a.takeDevices(c, h.zones, p.Containers[i+1:]) || !a.takeCPUs(c, h.zones) || !a.takeMemory(c, i, h) {
 			if len(p.Containers) > 1 {
 				a.refusal.Container = c.Name
 			}

@@ -47,12 +47,12 @@ func (m *machine) wholeCoreCPUs(s *state) int64 {
 	return s.cpuCount.in(m.all) - int64(s.cpus.countIn(&m.cpu.siblings))
 }
 
-// takeCPUs gives a container its CPUs. Nothing of the same pod asks for CPUs after the last.
-func (a *attempt) takeCPUs(c *Container, zones mask, last bool) bool {
+func (a *attempt) takeCPUs(c *Container, zones mask) bool {
 	if a.cpu == nil || c.CPUs == 0 {
 		return true
 	}
 	need := int64(c.CPUs)
+	a.cpuTakers--
 	if a.fullCores {
 		if c.CPUs%a.cpu.threadsPerCore != 0 {
 			return a.refuse(refusal.PartialCore, v1.ResourceCPU, need, int64(a.cpu.threadsPerCore), 0)
@@ -64,13 +64,26 @@ func (a *attempt) takeCPUs(c *Container, zones mask, last bool) bool {
 	free := a.cpuCount.in(a.all) + a.reusable.cpuCount.in(a.all)
 	switch {
 	case free < need:
-	case a.coarse, last && a.depth == verdictOnly && a.cpu.regular && !a.acrossZones:
+	case a.coarse || a.pickIsMoot(zones, need):
 		a.cpuCount.drain(a.all, a.cpuCount.drain(zones, int16(need)))
+		if c.Role == Init && zones != 0 {
+			a.reusable.cpuCount[zones.first()], a.reusable.cpuZones = int16(need), zones
+		}
 		return true
 	case a.pickCPUs(c, zones):
 		return true
 	}
 	return a.refuse(refusal.ExclusiveCPUs, v1.ResourceCPU, need, free, 0)
+}
+
+// pickIsMoot tells that the verdict cannot depend on which CPUs a container gets: no other follows it, or only one,
+// which needs no more than counts, and the counts are plain.
+func (a *attempt) pickIsMoot(zones mask, need int64) bool {
+	if a.depth != verdictOnly || !a.cpu.regular || a.acrossZones {
+		return false
+	}
+	return a.cpuTakers == 0 || a.cpuTakers == 1 && zones.width() == 1 && a.cpuCount.in(zones) >= need &&
+		a.reusable.cpuZones == 0 && !a.alignBySocket && !(a.fullCores && a.cpu.hasSiblings)
 }
 
 // pickCPUs draws on free and reusable CPUs alike: those of the zones first, and the rest from anywhere.

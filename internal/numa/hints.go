@@ -1,6 +1,8 @@
 package numa
 
 import (
+	"cmp"
+	"iter"
 	"math/bits"
 
 	v1 "k8s.io/api/core/v1"
@@ -130,25 +132,26 @@ func (a *attempt) bestUnpreferred() mask {
 	var reached maskSet
 	reached.add(a.all)
 	target := 0
-	for i := range a.asks {
+	// Memory goes first, while little has been reached: only its hints need trying one by one.
+	for i := len(a.asks) - 1; i >= 0; i-- {
 		k := &a.asks[i]
-		var buffer [1 << maxZones]mask
-		offers := buffer[:0]
+		var offers maskSet
+		narrowest := 0
 		for _, zones := range a.masks() {
 			if a.offers(k, zones) {
-				offers = append(offers, zones)
+				offers.add(zones)
+				narrowest = cmp.Or(narrowest, zones.width())
 			}
 		}
-		if len(offers) == 0 {
-			continue
-		}
-		target = max(target, offers[0].width())
-		lists := 1
-		if k.of == ofMemory {
-			lists = a.need.n // the same list for each kind of memory
-		}
-		for range lists {
-			a.work += reached.intersect(offers) / 8
+		target = max(target, narrowest)
+		switch {
+		case narrowest == 0:
+		case k.of == ofMemory:
+			for range a.need.n { // the same list for each kind of memory
+				a.work += reached.intersect(&offers) / 4
+			}
+		default:
+			a.work += reached.intersectRising(&offers, k.over) / 4
 		}
 	}
 	miss := func(zones mask) int {
@@ -174,17 +177,42 @@ type maskSet [1 << maxZones / 64]uint64
 func (s *maskSet) add(m mask)      { s[m/64] |= 1 << (m % 64) }
 func (s *maskSet) has(m mask) bool { return s[m/64]&(1<<(m%64)) != 0 }
 
+func (s *maskSet) masks() iter.Seq[mask] {
+	return func(yield func(mask) bool) {
+		for i, w := range s {
+			for ; w != 0; w &= w - 1 {
+				if !yield(mask(i*64 + bits.TrailingZeros64(w))) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // intersect replaces the set by the intersections of its masks with the others, and returns how many it tried.
-func (s *maskSet) intersect(others []mask) (tried int) {
+func (s *maskSet) intersect(others *maskSet) (tried int) {
 	before := *s
 	*s = maskSet{}
-	for i, w := range before {
-		for ; w != 0; w &= w - 1 {
-			m := mask(i*64 + bits.TrailingZeros64(w))
-			for _, o := range others {
-				s.add(m & o)
+	for m := range before.masks() {
+		for other := range others.masks() {
+			s.add(m & other)
+			tried++
+		}
+	}
+	return tried
+}
+
+// intersectRising is intersect for others that hold every mask within over that covers one of them. A part of m is
+// then an intersection just if that part, with all that m lacks, is among them.
+func (s *maskSet) intersectRising(others *maskSet, over mask) (tried int) {
+	before := *s
+	*s = maskSet{}
+	for m := range before.masks() {
+		for part := m & over; part != 0; part = (part - 1) & m & over {
+			if others.has(part | over&^m) {
+				s.add(part)
 			}
-			tried += len(others)
+			tried++
 		}
 	}
 	return tried

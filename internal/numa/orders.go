@@ -1,6 +1,7 @@
 package numa
 
 import (
+	"hash/maphash"
 	"math"
 	"slices"
 	"sync"
@@ -54,17 +55,20 @@ type search struct {
 	departures int
 
 	worlds   []world
-	worldIDs map[world]int32
+	worldIDs map[uint64]int32 // by hash, as a map would allocate for so large a key
 	results  []result
 	moves    map[move]span
 	queue    []position
 	seen     map[position]struct{}
+	ends     []int32 // the worlds in which every pod in flight has been dealt with
 	limit    int
 }
 
 var searches = sync.Pool{New: func() any {
-	return &search{worldIDs: map[world]int32{}, moves: map[move]span{}, seen: map[position]struct{}{}}
+	return &search{worldIDs: map[uint64]int32{}, moves: map[move]span{}, seen: map[position]struct{}{}}
 }}
+
+var hashSeed = maphash.MakeSeed()
 
 var wait = Verdict{Outcome: Refused, Refusal: refusal.Refusal{
 	Cause: refusal.InFlight, Reason: refusal.ReasonTopologyAffinity, Source: refusal.Facts,
@@ -96,15 +100,15 @@ func (s *search) judge(v *View, p *Pod) Verdict {
 		return wait
 	}
 	// Pods that have started were admitted, which rules some orders out. If it rules out all, the facts are behind.
-	someDoomed, ends := s.walkWithout(start, true)
-	if len(ends) == 0 && !s.exhausted() {
-		someDoomed, ends = s.walkWithout(start, false)
+	someDoomed := s.walkWithout(start, true)
+	if len(s.ends) == 0 && !s.exhausted() {
+		someDoomed = s.walkWithout(start, false)
 	}
 	if s.exhausted() {
 		return wait
 	}
-	if s.refusedAtAll(ends) {
-		s.run(&s.worlds[ends[0]].state, p)
+	if s.refusedAtEveryEnd() {
+		s.run(&s.worlds[s.ends[0]].state, p)
 		return Verdict{Outcome: Refused, Refusal: s.refusal}
 	}
 	if !s.safeWith(someDoomed) || s.exhausted() {
@@ -161,12 +165,16 @@ func (s *search) expectRelease(w *world, h *holding, from int) {
 
 func (s *search) intern(w *world) int32 {
 	s.work += workPerWorld
-	id, ok := s.worldIDs[*w]
-	if !ok {
-		id = int32(len(s.worlds))
-		s.worlds, s.worldIDs[*w] = append(s.worlds, *w), id
+	for hash := maphash.Comparable(hashSeed, *w); ; hash++ {
+		id, ok := s.worldIDs[hash]
+		if !ok {
+			id = int32(len(s.worlds))
+			s.worlds, s.worldIDs[hash] = append(s.worlds, *w), id
+		}
+		if !ok || s.worlds[id] == *w {
+			return id
+		}
 	}
-	return id
 }
 
 func (s *search) visit(at position) {
@@ -252,10 +260,10 @@ func (s *search) visitReleases(at position) {
 }
 
 // walkWithout visits every position that comes before the new pod. It tells whether a pod in flight can be
-// rejected anyway, and returns the worlds in which all have been dealt with.
-func (s *search) walkWithout(start position, trustStarted bool) (someDoomed bool, ends []int32) {
+// rejected anyway.
+func (s *search) walkWithout(start position, trustStarted bool) (someDoomed bool) {
 	clear(s.seen)
-	s.queue = s.queue[:0]
+	s.queue, s.ends = s.queue[:0], s.ends[:0]
 	s.visit(start)
 	for i := 0; i < len(s.queue) && !s.exhausted(); i++ {
 		at := s.queue[i]
@@ -274,10 +282,10 @@ func (s *search) walkWithout(start position, trustStarted bool) (someDoomed bool
 			}
 		}
 		if at.left == [maxFlights]uint16{} && s.mayArrive(at) {
-			ends = append(ends, at.world)
+			s.ends = append(s.ends, at.world)
 		}
 	}
-	return someDoomed, ends
+	return someDoomed
 }
 
 // mayArrive tells whether the new pod can come next. It follows every departure and every pod that has started.
@@ -292,8 +300,8 @@ func (s *search) mayArrive(at position) bool {
 
 func admitted(r result) bool { return r.admitted }
 
-func (s *search) refusedAtAll(ends []int32) bool {
-	for _, end := range ends {
+func (s *search) refusedAtEveryEnd() bool {
+	for _, end := range s.ends {
 		if slices.ContainsFunc(s.admit(end, len(s.flights)-1), admitted) {
 			return false
 		}

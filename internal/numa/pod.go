@@ -30,6 +30,7 @@ type Pod struct {
 	shape unique.Handle[string]
 
 	pinsCPUs, pinsMemory, reusesCPUs bool
+	cpuTakers                        int // containers with exclusive CPUs
 	// podLevel is the pod under PodLevelResourceManagers, if that makes a difference. Only it has a budget.
 	podLevel *Pod
 	budget   *budget
@@ -80,21 +81,6 @@ func NewPod(pod *v1.Pod) *Pod {
 		p.podLevel = assemble(containers, newBudget(pod, guaranteed, containers))
 	}
 	return p
-}
-
-// Without returns the pod less the devices that are someone else's to judge.
-func (p *Pod) Without(ignored func(v1.ResourceName) bool) *Pod {
-	drop := func(a Amount) bool { return ignored(a.Resource) }
-	if p == nil || !slices.ContainsFunc(p.Total.Devices, drop) {
-		return p
-	}
-	containers := slices.Clone(p.Containers)
-	for i := range containers {
-		containers[i].Devices = slices.DeleteFunc(slices.Clone(containers[i].Devices), drop)
-	}
-	less := assemble(containers, p.budget)
-	less.podLevel = p.podLevel.Without(ignored)
-	return less
 }
 
 func containersOf(pod *v1.Pod, exclusive func(*v1.Container) bool) []Container {
@@ -177,11 +163,11 @@ func assemble(containers []Container, b *budget) *Pod {
 	var cpus peak
 	for _, c := range containers {
 		cpus.add(c.Role, int64(c.CPUs))
-		p.pinsCPUs = p.pinsCPUs || c.CPUs > 0
+		p.cpuTakers += min(c.CPUs, 1)
 		p.pinsMemory = p.pinsMemory || len(c.Memory) > 0
 		p.reusesCPUs = p.reusesCPUs || c.CPUs > 0 && c.Role == Init
 	}
-	p.Total.CPUs = int(min(cpus.most, maxCPUsUsed))
+	p.Total.CPUs, p.pinsCPUs = int(min(cpus.most, maxCPUsUsed)), p.cpuTakers > 0
 	p.Total.Devices = totals(containers, func(c *Container) []Amount { return c.Devices }, false)
 	p.Total.Memory = totals(containers, func(c *Container) []Amount { return c.Memory }, true)
 	shape := appendShape(nil, containers)

@@ -71,6 +71,7 @@ func starves(containers []Container, total int64, own func(*Container) (amount i
 func (a *attempt) admitBudget(b *budget) bool {
 	noCPUs, noMemory := b.noSharedCPUs && a.staticCPUs, b.noSharedMemory && a.staticMemory
 	total := b.Container
+	a.cpuTakers = 1
 	total.Devices = a.pod.Total.Devices
 	if noCPUs {
 		total.CPUs = 0
@@ -92,7 +93,7 @@ func (a *attempt) admitBudget(b *budget) bool {
 		return false
 	case noCPUs:
 		return a.refuse(refusal.SharedPool, v1.ResourceCPU, 0, 0, 0)
-	case !a.takeCPUs(&total, h.zones, true):
+	case !a.takeCPUs(&total, h.zones):
 		return false
 	case noMemory:
 		return a.refuse(refusal.SharedPool, v1.ResourceMemory, 0, 0, 0)

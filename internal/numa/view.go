@@ -2,7 +2,7 @@ package numa
 
 import (
 	"slices"
-	"sync/atomic"
+	"sync"
 	"unique"
 
 	v1 "k8s.io/api/core/v1"
@@ -10,9 +10,6 @@ import (
 
 	"headroom.internal/headroom/internal/refusal"
 )
-
-// worthCaching is the work above which a verdict is kept for the next pod of its shape.
-const worthCaching = 512
 
 // View is a node with a given set of pods on it. It is safe for concurrent use.
 type View struct {
@@ -22,8 +19,7 @@ type View struct {
 	departed []*holding // kept only if there are pods in flight
 	inFlight []flight
 
-	recent [4]atomic.Pointer[cached]
-	turn   atomic.Uint32
+	recent recent
 }
 
 // flight is alike pods that are on the node and not in its facts.
@@ -34,9 +30,13 @@ type flight struct {
 	started bool
 }
 
-type cached struct {
-	shape   unique.Handle[string]
-	verdict Verdict
+// recent keeps the verdicts on the last few shapes of pod: replicas come in runs, and most nodes do not change
+// between them.
+type recent struct {
+	sync.Mutex
+	shapes   [4]unique.Handle[string]
+	verdicts [4]Verdict
+	next     int
 }
 
 // With returns the node as it is, or will be, with exactly these API pods on it. Pods of the facts that are not
@@ -106,21 +106,20 @@ func (v *View) Admit(p *Pod) Verdict {
 	if v.node.doubt != "" {
 		return Verdict{Outcome: Unknown, Doubt: v.node.doubt}
 	}
-	for i := range v.recent {
-		if c := v.recent[i].Load(); c != nil && c.shape == p.shape {
-			return c.verdict
-		}
+	r := &v.recent
+	r.Lock()
+	defer r.Unlock()
+	i := slices.Index(r.shapes[:], p.shape)
+	if i < 0 {
+		i, r.next = r.next, (r.next+1)%len(r.shapes)
+		r.verdicts[i], r.shapes[i] = v.judge(p), p.shape
 	}
-	a := newAttempt(&v.node.machine)
-	verdict := v.judge(a, p)
-	if a.work > worthCaching {
-		v.recent[v.turn.Add(1)%uint32(len(v.recent))].Store(&cached{p.shape, verdict})
-	}
-	a.done()
-	return verdict
+	return r.verdicts[i]
 }
 
-func (v *View) judge(a *attempt, p *Pod) Verdict {
+func (v *View) judge(p *Pod) Verdict {
+	a := newAttempt(&v.node.machine)
+	defer a.done()
 	verdict := a.judge(v.settled, p)
 	if len(v.inFlight) > 0 && !beyondHelp(verdict.Refusal.Cause) && (verdict.Outcome != Admitted || !v.hasRoomForAll(p)) {
 		verdict = v.judgeInEveryOrder(a, p)
