@@ -1,0 +1,142 @@
+package answer
+
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Why is the answer of "why".
+type Why struct {
+	Header  `json:",inline"`
+	Subject Ref `json:"subject"`
+	// Healthy is true when every finding is past.
+	Healthy bool `json:"healthy"`
+	// Pods counts the subject's pods, and HealthyPods those that are ready or have succeeded.
+	Pods        int           `json:"pods"`
+	HealthyPods int           `json:"healthyPods"`
+	Findings    List[Finding] `json:"findings"`
+}
+
+// Cause is a kind of trouble.
+type Cause string
+
+// Why a pod has no node.
+const (
+	Unschedulable Cause = "Unschedulable"
+	NoScheduler   Cause = "NoScheduler"
+	Gated         Cause = "Gated"
+)
+
+// Why a pod does not exist.
+const (
+	RefusedByQuota      Cause = "RefusedByQuota"
+	RefusedByLimitRange Cause = "RefusedByLimitRange"
+	NotCreated          Cause = "NotCreated"
+)
+
+// What became of a pod on its node.
+const (
+	Rejected             Cause = "Rejected"
+	RejectedAfterRestart Cause = "RejectedAfterRestart"
+	Stuck                Cause = "Stuck"
+	OOMKilled            Cause = "OOMKilled"
+	ResourceNotListed    Cause = "ResourceNotListed"
+	Failed               Cause = "Failed"
+	NotReady             Cause = "NotReady"
+)
+
+// Causes that only the overview gives.
+const (
+	NodeDown         Cause = "NodeDown"
+	NodePressure     Cause = "NodePressure"
+	HiddenStaticPods Cause = "HiddenStaticPods"
+	QuotaFull        Cause = "QuotaFull"
+)
+
+// Finding is one cause, shared by some pods.
+type Finding struct {
+	Cause Cause `json:"cause"`
+	// Past marks what is left of trouble from which the subject has recovered.
+	Past    bool   `json:"past,omitempty"`
+	Summary string `json:"summary"`
+	// Count is the number of pods concerned, and Examples names the first few of those that exist.
+	Count    int          `json:"count"`
+	Examples List[string] `json:"examples"`
+	Evidence List[string] `json:"evidence"`
+	Next     List[Step]   `json:"next"`
+
+	// At most one of these is set, by cause.
+	Obstacles *Obstacles  `json:"obstacles,omitempty"`
+	Rejection *Rejection  `json:"rejection,omitempty"`
+	Stuck     *StuckPod   `json:"stuck,omitempty"`
+	OOM       *OOM        `json:"oom,omitempty"`
+	Quota     []Shortfall `json:"quota,omitempty"`
+}
+
+// Obstacles is what each node says to one pod.
+type Obstacles struct {
+	Groups List[NodeGroup] `json:"groups"`
+	// Open are the nodes that would take it.
+	Open []string `json:"open,omitempty"`
+	// Explanation gives the amounts and what would help, as Headroom's scheduler words them.
+	Explanation string `json:"explanation,omitempty"`
+	// UnseenByAutoscaler is true when the stock filters pass on some node, so that an autoscaler sees no need for another.
+	UnseenByAutoscaler bool `json:"unseenByAutoscaler"`
+}
+
+// NodeGroup is the nodes that refuse a pod for the same reason.
+type NodeGroup struct {
+	// Filter is the scheduler plugin that refuses.
+	Filter string       `json:"filter"`
+	Reason string       `json:"reason"`
+	Nodes  List[string] `json:"nodes"`
+}
+
+// Rejection describes pods that kubelets rejected for one reason.
+type Rejection struct {
+	// Reason is the kubelet's, such as OutOfcpu, and Message that of the latest pod.
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	// Nodes counts the pods by node.
+	Nodes map[string]int `json:"nodes"`
+	First metav1.Time    `json:"first"`
+	Last  metav1.Time    `json:"last"`
+	// PerMinute is the rate between First and Last. Only a storm has one.
+	PerMinute float64 `json:"perMinute,omitempty"`
+}
+
+// Hold is what keeps a pod from going away.
+type Hold string
+
+// The holds.
+const (
+	HeldByLostNode   Hold = "LostNode"
+	HeldByFinalizer  Hold = "Finalizer"
+	HeldByVolume     Hold = "Volume"
+	HeldByContainers Hold = "Containers"
+	HeldByKubelet    Hold = "Kubelet"
+)
+
+// StuckPod describes the pod that has been stuck the longest.
+type StuckPod struct {
+	// Since is when it should have gone or, if nobody has deleted it, when its node was lost.
+	Since      metav1.Time  `json:"since"`
+	Node       string       `json:"node,omitempty"`
+	HeldBy     List[Hold]   `json:"heldBy"`
+	Finalizers []string     `json:"finalizers,omitempty"`
+	Blocks     List[string] `json:"blocks"`
+}
+
+// OOM describes a container that is killed for lack of memory.
+type OOM struct {
+	Container string `json:"container"`
+	Restarts  int32  `json:"restarts"`
+	// Limit is null for a container that has none. The other fields are then null too.
+	Limit *resource.Quantity `json:"limit"`
+	// LimitOwner is the object to change.
+	LimitOwner *Ref `json:"limitOwner"`
+	// Higher is the limit that was tried against the node and the namespace's quotas and LimitRanges.
+	Higher    *resource.Quantity `json:"higher"`
+	FitsNode  *bool              `json:"fitsNode"`
+	FitsQuota *bool              `json:"fitsQuota"`
+}

@@ -1,0 +1,150 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	quotav1 "k8s.io/apiserver/pkg/quota/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"headroom.internal/headroom/internal/admission"
+	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/cli/words"
+	"headroom.internal/headroom/internal/explain"
+	"headroom.internal/headroom/internal/quota"
+	"headroom.internal/headroom/internal/refusal"
+)
+
+// limitRangerAnnotation is where the API server lists the defaults that it gave a pod.
+const limitRangerAnnotation = "kubernetes.io/limit-ranger"
+
+func (q *inquiry) oomKilled(ctx context.Context, g *group) answer.Finding {
+	pod, status := g.pod, oomKilled(g.pod, q.Now)
+	killed := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+	oom := &answer.OOM{Container: status.Name, Restarts: status.RestartCount}
+	raised := pod.DeepCopy()
+	resources := limitingMemory(raised, status.Name)
+
+	f := g.finding("Container %s has no memory limit and was OOM-killed, so its node %s ran out of memory.", status.Name, pod.Spec.NodeName)
+	f.OOM = oom
+	f.Evidence = append(f.Evidence, fmt.Sprintf("In %s it was last killed %s ago, with exit code %d, and has had %s.",
+		pod.Name, words.Span(killed.FinishedAt.Time, q.Now), killed.ExitCode, words.Count(int(status.RestartCount), "restart")))
+	owner := q.toChange(ctx, pod)
+	if resources == nil {
+		f.Next = append(f.Next, answer.Step{Text: "Give it a memory request that covers what it uses, so that it is placed where there is room.", Command: q.kubectl("edit", owner)})
+		return f
+	}
+
+	limit := resources.Limits[v1.ResourceMemory]
+	higher := resource.NewQuantity(2*limit.Value(), limit.Format)
+	oom.Limit, oom.Higher, oom.LimitOwner = &limit, higher, &owner
+	f.Summary = fmt.Sprintf("Container %s is killed at its own memory limit of %s. Placement is not the cause: it would be killed on any node, however empty.", status.Name, &limit)
+	change := []string{"--limits=memory=" + higher.String()}
+	// A request that equals the limit goes up with it, which keeps the pod's QoS class.
+	if resources.Requests.Memory().Equal(limit) {
+		resources.Requests[v1.ResourceMemory], change = *higher, append(change, "--requests=memory="+higher.String())
+	}
+	resources.Limits[v1.ResourceMemory] = *higher
+	raised.Status = v1.PodStatus{}
+
+	if defaults := q.defaultedBy(ctx, pod, status.Name); defaults != nil {
+		oom.LimitOwner = defaults
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The limit is the default of %s, as %s sets none.", defaults, owner))
+	} else {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The limit belongs to %s.", owner))
+	}
+	f.Evidence = append(f.Evidence, q.higherOnNode(ctx, pod, raised, oom), q.higherInQuota(ctx, pod, raised, oom))
+
+	step := answer.Step{Text: fmt.Sprintf("Raise the limit in %s, or in the manifest or chart that it comes from. %s is a first try, not a measurement.", owner, higher)}
+	switch {
+	case owner.Kind == "Pod":
+		step.Text = fmt.Sprintf("Create the pod again with a higher limit. %s is a first try, not a measurement.", higher)
+	case owner.Group == "apps" && resources != raised.Spec.Resources:
+		step.Command = q.kubectl("set resources", owner, append([]string{"-c", status.Name}, change...)...)
+	case strings.Contains(owner.Group, "."):
+		step.Text, step.Command = step.Text+" Its operator would undo a change to anything below it.", q.kubectl("edit", owner)
+	default:
+		step.Command = q.kubectl("edit", owner)
+	}
+	f.Next = append(f.Next, step)
+	return f
+}
+
+// limitingMemory finds the resources that cap a container's memory: its own, or else the pod's.
+func limitingMemory(pod *v1.Pod, name string) *v1.ResourceRequirements {
+	for container := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
+		if container.Name == name && !container.Resources.Limits.Memory().IsZero() {
+			return &container.Resources
+		}
+	}
+	if pod.Spec.Resources != nil && !pod.Spec.Resources.Limits.Memory().IsZero() {
+		return pod.Spec.Resources
+	}
+	return nil
+}
+
+// defaultedBy finds the LimitRange that gave a container its memory limit.
+func (q *inquiry) defaultedBy(ctx context.Context, pod *v1.Pod, container string) *answer.Ref {
+	defaulted := slices.ContainsFunc(strings.Split(pod.Annotations[limitRangerAnnotation], "; "), func(entry string) bool {
+		resources, whose, _ := strings.Cut(entry, " limit for ")
+		return strings.Contains(resources, string(v1.ResourceMemory)) && strings.HasSuffix(whose, "container "+container)
+	})
+	if !defaulted {
+		return nil
+	}
+	for _, limits := range q.limitsOf(ctx, pod.Namespace).LimitRanges {
+		if slices.ContainsFunc(limits.Spec.Limits, func(item v1.LimitRangeItem) bool { return !item.Default.Memory().IsZero() }) {
+			return &answer.Ref{Kind: "LimitRange", Namespace: pod.Namespace, Name: limits.Name}
+		}
+	}
+	return nil
+}
+
+func (q *inquiry) higherOnNode(ctx context.Context, pod, raised *v1.Pod, oom *answer.OOM) string {
+	node := q.nodeWithout(ctx, pod)
+	if node == nil {
+		return fmt.Sprintf("Whether %s would fit its node is unknown.", oom.Higher)
+	}
+	raised.UID = "" // Its replacement holds nothing yet.
+	verdict := node.Judge(admission.NewPod(raised, admission.Options{}))
+	if oom.FitsNode = new(!verdict.Refused); verdict.Refused {
+		return fmt.Sprintf("With %s it would not fit %s. %s", oom.Higher, pod.Spec.NodeName, explain.Refusal(verdict.Refusal, pod.Spec.NodeName))
+	}
+	return fmt.Sprintf("With %s it would fit %s, which has %s of memory for it.", oom.Higher, pod.Spec.NodeName,
+		refusal.Amount(v1.ResourceMemory, node.Free(v1.ResourceMemory)>>20<<20))
+}
+
+func (q *inquiry) higherInQuota(ctx context.Context, pod, raised *v1.Pod, oom *answer.OOM) string {
+	limits := q.limitsOf(ctx, pod.Namespace)
+	if !limits.Known {
+		return fmt.Sprintf("Whether %s would fit the quota is unknown.", oom.Higher)
+	}
+	obstacles := quota.Rules{LimitRanges: limits.LimitRanges}.Forbids(raised)
+	replicas := 1
+	if owners := q.KnownOwners(pod); len(owners) > 0 {
+		replicas = max(1, len(q.family.ByOwner[owners[0].UID]))
+	}
+	// Every replica of the pod grows alike.
+	each, growth := quotav1.SubtractWithNonNegativeResult(quota.Charge(raised, q.Now), quota.Charge(pod, q.Now)), v1.ResourceList{}
+	for range replicas {
+		growth = quotav1.Add(growth, each)
+	}
+	for _, limit := range limits.Quotas {
+		headroom := quota.Headroom(limit)
+		for _, name := range slices.Sorted(maps.Keys(headroom)) {
+			if needed := growth[name]; quota.Matches(limit, raised) && needed.Sign() > 0 && needed.Cmp(headroom[name]) > 0 {
+				obstacles = append(obstacles, fmt.Sprintf("quota %s has %s of %s left, and %s more is needed", limit.Name, new(headroom[name]), name, &needed))
+			}
+		}
+	}
+	if oom.FitsQuota = new(len(obstacles) == 0); len(obstacles) > 0 {
+		return fmt.Sprintf("With %s it would not fit the namespace: %s.", oom.Higher, strings.Join(obstacles, "; "))
+	}
+	return fmt.Sprintf("No quota or LimitRange stands in the way of %s for %s.", oom.Higher, words.Count(replicas, "pod"))
+}

@@ -1,0 +1,192 @@
+package diagnose
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/utils/ptr"
+
+	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/cli/placement"
+	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/cli/words"
+	"headroom.internal/headroom/internal/explain"
+	"headroom.internal/headroom/internal/names"
+	"headroom.internal/headroom/internal/quota"
+)
+
+// pendingFindings asks the nodes, in one pass over the cluster, about a pod of each group that has no node.
+func (q *inquiry) pendingFindings(ctx context.Context) (findings []answer.Finding) {
+	var pending []*group
+	var scene placement.Scene
+	for _, g := range q.groups {
+		// A scheduler also says nothing of a pod whose device claims are missing.
+		if g.cause == answer.NoScheduler && len(g.pod.Spec.ResourceClaims) == 0 {
+			findings = append(findings, q.noScheduler(ctx, g))
+		} else if g.cause == answer.NoScheduler || g.cause == answer.Unschedulable {
+			pending, scene.Pods = append(pending, g), append(scene.Pods, g.pod)
+		}
+	}
+	if len(pending) == 0 {
+		return findings
+	}
+	simulator := placement.New(ctx, q.Cluster, scene)
+	if simulator == nil {
+		return nil
+	}
+	for _, g := range pending {
+		var obstacles *answer.Obstacles
+		if simulator.NodesKnown {
+			obstacles = simulator.Survey(ctx, g.pod)
+		}
+		byClaims := func(group answer.NodeGroup) bool { return group.Filter == stock.DynamicResources }
+		switch {
+		case g.cause == answer.NoScheduler && (obstacles == nil || len(obstacles.Open) > 0 || !slices.ContainsFunc(obstacles.Groups, byClaims)):
+			findings = append(findings, q.noScheduler(ctx, g))
+		case simulator.Complete:
+			findings = append(findings, q.unschedulable(ctx, g, obstacles))
+		default:
+			// With part of the cluster unseen, the amounts would be wrong. The scheduler's own are right.
+			findings = append(findings, q.unschedulable(ctx, g, nil))
+		}
+	}
+	return findings
+}
+
+// unschedulable takes nil obstacles if the nodes could not be judged.
+func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer.Obstacles) answer.Finding {
+	g.cause = answer.Unschedulable
+	pod, said := g.pod, schedulerSaid(g.pod)
+	f := g.finding("No scheduler has placed the pod.")
+	f.Obstacles = obstacles
+	f.Evidence = append(f.Evidence, fmt.Sprintf("%s has waited for %s.", pod.Name, words.Span(pod.CreationTimestamp.Time, q.Now)))
+	if said != "" {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The scheduler %s last said: %s", pod.Spec.SchedulerName, said))
+	}
+	if node := pod.Status.NominatedNodeName; node != "" {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("It is nominated to %s, where pods of lower priority are making way.", node))
+	}
+
+	overQuota := q.overQuota(ctx, pod)
+	switch {
+	case overQuota != "":
+		f.Summary = overQuota
+		f.Next = append(f.Next, answer.Step{Text: "See what uses the quota.", Command: q.Kubectl(pod.Namespace, "headroom", "quota")})
+	case obstacles == nil:
+		f.Summary = "No node has taken the pod. You may not read enough to check the nodes, so go by what the scheduler said."
+	case len(obstacles.Open) == 0:
+		f.Summary = strings.TrimSpace("No node can take the pod. " + obstacles.Explanation)
+		f.Next = append(f.Next, answer.Step{Text: "See what is free, and who holds the rest.", Command: q.nodesCommand(obstacles)})
+	case said == "":
+		f.Summary = "The pod is new, and its scheduler has not looked at it yet."
+	default:
+		f.Summary = fmt.Sprintf("By the stock filters and the kubelet's rules the pod fits on %s. "+
+			"Its scheduler has yet to try again, or holds it for a reason of its own, such as a recent rejection.", words.AFew(obstacles.Open))
+		if lease := q.deadLease(ctx, pod.Spec.SchedulerName); lease != "" {
+			f.Evidence = append(f.Evidence, lease)
+		}
+	}
+	if obstacles == nil {
+		return f
+	}
+	// An autoscaler runs the stock filters, so to it a pod that passes them somewhere lacks no node.
+	obstacles.UnseenByAutoscaler = obstacles.UnseenByAutoscaler || len(obstacles.Open) > 0 && said != ""
+	if obstacles.UnseenByAutoscaler {
+		f.Evidence = append(f.Evidence, "A cluster autoscaler will not see this hold: it runs only the stock filters, by which the pod fits, so it adds no node.")
+	}
+	if obstacles.UnseenByAutoscaler && len(obstacles.Open) == 0 {
+		f.Next = append(f.Next, answer.Step{Text: "If you need another node, add it by hand, or raise the minimum size of its node group."})
+	}
+	return f
+}
+
+func (q *inquiry) nodesCommand(obstacles *answer.Obstacles) string {
+	if slices.ContainsFunc(obstacles.Groups, func(g answer.NodeGroup) bool { return g.Filter == placement.KubeletFilter }) {
+		return q.Kubectl("", "headroom", "nodes", "--zones", "--pods")
+	}
+	return q.Kubectl("", "headroom", "nodes", "--pods")
+}
+
+// overQuota explains the one hold of Headroom's scheduler that has nothing to do with nodes.
+func (q *inquiry) overQuota(ctx context.Context, pod *v1.Pod) string {
+	if pod.Spec.SchedulerName != names.Scheduler {
+		return ""
+	}
+	placed := sync.OnceValue(func() (pods []*v1.Pod) {
+		q.EachPod(ctx, pod.Namespace, "spec.nodeName!=", func(other *v1.Pod) {
+			if !podutil.IsPodTerminal(other) {
+				pods = append(pods, source.Trim(other))
+			}
+		})
+		return pods
+	})
+	for _, limit := range q.limitsOf(ctx, pod.Namespace).Quotas {
+		// Only the scheduler knows whether it enforces this.
+		if over, found := quota.FindOverrun(limit, pod, placed, q.Now); found && strings.Contains(schedulerSaid(pod), "ResourceQuota") {
+			stuck := slices.DeleteFunc(over.Holders, func(holder *v1.Pod) bool {
+				_, isStuck := q.StuckSince(holder, q.nodes.IfSuspect(ctx, holder))
+				return !isStuck
+			})
+			return strings.Join(explain.OverQuota(over, stuck, pod.Namespace), " ")
+		}
+	}
+	return ""
+}
+
+func (q *inquiry) noScheduler(ctx context.Context, g *group) answer.Finding {
+	pod, scheduler := g.pod, g.pod.Spec.SchedulerName
+	f := g.finding("The pod asks for the scheduler %q, and nothing seems to serve that name.", scheduler)
+	f.Evidence = append(f.Evidence, fmt.Sprintf("In %s no scheduler has placed %s or said why not, which a running one does within seconds.",
+		words.Span(pod.CreationTimestamp.Time, q.Now), pod.Name))
+	if lease := q.deadLease(ctx, scheduler); lease != "" {
+		f.Evidence = append(f.Evidence, lease)
+	}
+	if _, known := leases[scheduler]; known {
+		f.Next = append(f.Next, answer.Step{Text: "Check that the scheduler is installed and running.", Command: q.Kubectl(metav1.NamespaceSystem, "get", "pods")})
+		return f
+	}
+	owner := q.toChange(ctx, pod)
+	step := answer.Step{Text: fmt.Sprintf("Start that scheduler, or set schedulerName to %s or %s", names.Scheduler, v1.DefaultSchedulerName)}
+	if owner.Kind == "Pod" {
+		step.Text += " and create the pod again: the field cannot be changed."
+	} else {
+		step.Text, step.Command = step.Text+" in "+owner.String()+".", q.kubectl("edit", owner)
+	}
+	f.Next = append(f.Next, step)
+	return f
+}
+
+// leases are those of the schedulers that we know.
+var leases = map[string]string{names.Scheduler: names.SchedulerLease, v1.DefaultSchedulerName: "kube-scheduler"}
+
+// deadLease is evidence that a scheduler is down, if its Lease gives any.
+func (q *inquiry) deadLease(ctx context.Context, scheduler string) string {
+	name, known := leases[scheduler]
+	if !known {
+		return ""
+	}
+	read := source.Read{Resource: "leases", Namespace: metav1.NamespaceSystem, Effect: "whether the scheduler is alive is unknown"}
+	lease, ok := source.Get(ctx, q.Cluster, read, q.CoordinationV1().Leases(read.Namespace).Get, name)
+	switch {
+	case !ok:
+	case lease == nil:
+		return fmt.Sprintf("There is no Lease %s in %s, which that scheduler takes unless leader election is off.", name, read.Namespace)
+	case expired(lease.Spec, q.Now):
+		return fmt.Sprintf("Nothing holds the Lease %s in %s, so that scheduler is down.", name, read.Namespace)
+	}
+	return ""
+}
+
+func expired(lease coordinationv1.LeaseSpec, now time.Time) bool {
+	return ptr.Deref(lease.HolderIdentity, "") == "" || lease.RenewTime == nil ||
+		now.Sub(lease.RenewTime.Time) > time.Duration(ptr.Deref(lease.LeaseDurationSeconds, 0))*time.Second
+}

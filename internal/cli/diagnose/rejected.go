@@ -1,0 +1,119 @@
+package diagnose
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"headroom.internal/headroom/internal/admission"
+	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/cli/words"
+	"headroom.internal/headroom/internal/explain"
+	"headroom.internal/headroom/internal/names"
+	"headroom.internal/headroom/internal/rejection"
+)
+
+// stormSize is the fewest rejections that show a loop.
+const stormSize = 5
+
+func (g *group) addRejection(pod *v1.Pod, r rejection.Rejection) {
+	at := metav1.NewTime(r.At)
+	if g.rejections == nil {
+		g.rejections = &answer.Rejection{Reason: r.Reason, Nodes: map[string]int{}, First: at}
+	}
+	all := g.rejections
+	all.Nodes[pod.Spec.NodeName]++
+	if at.Before(&all.First) {
+		all.First = at
+	}
+	if !at.Before(&all.Last) {
+		all.Last, all.Message, g.pod = at, r.Message, pod
+	}
+	if g.count >= stormSize && g.cause == answer.Rejected {
+		// Timestamps are in whole seconds.
+		all.PerMinute = math.Round(10*float64(g.count)/max(all.Last.Sub(all.First.Time), time.Second).Minutes()) / 10
+	}
+}
+
+func (q *inquiry) rejected(ctx context.Context, g *group) answer.Finding {
+	all, pod := g.rejections, g.pod
+	nodes := words.AFew(slices.Sorted(maps.Keys(all.Nodes)))
+	ago := words.Span(all.Last.Time, q.Now)
+	var f answer.Finding
+	switch {
+	case g.cause == answer.RejectedAfterRestart:
+		f = g.finding("The kubelet of %s restarted and admitted its pods afresh. It rejected %s that had been running, with %s, %s ago.",
+			nodes, words.Count(g.count, "pod"), all.Reason, ago)
+		if started := pod.Status.StartTime; started != nil {
+			f.Evidence = append(f.Evidence, fmt.Sprintf("%s had been on its node for %s by then.", pod.Name, words.Span(started.Time, all.Last.Time)))
+		}
+	case all.PerMinute > 0:
+		f = g.finding("A storm: the kubelet of %s rejected %d pods with %s in %s, about %.4g a minute; the last was %s ago. "+
+			"A rejected pod is replaced at once, and the new one meets the same fate.",
+			nodes, g.count, all.Reason, words.Span(all.First.Time, all.Last.Time), all.PerMinute, ago)
+	default:
+		f = g.finding("The kubelet of %s rejected %s with %s, %s ago. A rejected pod is never tried again.", nodes, words.Count(g.count, "pod"), all.Reason, ago)
+	}
+	f.Rejection = all
+	f.Evidence = append(f.Evidence, "The kubelet said: "+all.Message)
+	if today := q.judgeAgain(ctx, pod); today != "" {
+		f.Evidence = append(f.Evidence, today)
+	}
+
+	owner := q.toChange(ctx, pod)
+	switch {
+	case g.cause == answer.RejectedAfterRestart:
+		f.Next = append(f.Next, answer.Step{Text: "Find what the node lost over the restart: a device plugin that was not back yet, a label, or room. " +
+			"Draining a node before its kubelet restarts avoids this.", Command: q.Kubectl("", "headroom", "nodes", pod.Spec.NodeName)})
+	case owner.Kind == "Pod":
+	case q.pinned(pod):
+		f.Next = append(f.Next, answer.Step{Text: "Its template sets nodeName, so no scheduler checks it. Replace that with a nodeSelector, and the pods wait instead of failing.",
+			Command: q.kubectl("edit", owner)})
+	case pod.Spec.SchedulerName != names.Scheduler:
+		f.Next = append(f.Next, answer.Step{Text: fmt.Sprintf("Set schedulerName: %s in its template, if Headroom's scheduler is installed. "+
+			"It keeps pods off a node that rejects them.", names.Scheduler), Command: q.kubectl("edit", owner)})
+	}
+	if owner.Kind == "Pod" {
+		f.Next = append(f.Next, answer.Step{Text: "Nothing owns this pod, so create it again once the cause is gone."})
+	}
+	f.Next = append(f.Next, answer.Step{Text: "List the rejected pods, and add --yes to delete them.", Command: q.Kubectl(pod.Namespace, "headroom", "clean")})
+	return f
+}
+
+// pinned tells whether the pod's workload names the node.
+func (q *inquiry) pinned(pod *v1.Pod) bool {
+	owners := q.KnownOwners(pod)
+	return slices.ContainsFunc(q.workloads, func(w *source.Workload) bool {
+		return w.Template.Spec.NodeName != "" && slices.ContainsFunc(owners, func(o source.Owner) bool { return o.UID == w.UID })
+	})
+}
+
+// judgeAgain says whether the node would reject the pod today, where that can be proven.
+func (q *inquiry) judgeAgain(ctx context.Context, pod *v1.Pod) string {
+	node := q.nodeWithout(ctx, pod)
+	if node == nil {
+		return ""
+	}
+	if verdict := node.Judge(admission.NewPod(pod, admission.Options{})); verdict.Refused {
+		return "It would be rejected there now too. " + explain.Refusal(verdict.Refusal, pod.Spec.NodeName)
+	}
+	return ""
+}
+
+// nodeWithout is the pod's node with every other pod on it, or nil if that cannot be known.
+func (q *inquiry) nodeWithout(ctx context.Context, pod *v1.Pod) *admission.Node {
+	census := q.Census(ctx, source.Query{Name: pod.Spec.NodeName, Keep: func(*v1.Pod, *v1.Node) bool { return true }})
+	if !census.NodesKnown || !census.PodsKnown || len(census.Nodes) == 0 {
+		return nil
+	}
+	node := census.Nodes[0]
+	node.Kept = slices.DeleteFunc(node.Kept, func(other *v1.Pod) bool { return other.UID == pod.UID })
+	return node.Admission()
+}

@@ -1,0 +1,217 @@
+package diagnose
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/cli/manifest"
+	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/cli/words"
+	"headroom.internal/headroom/internal/rejection"
+)
+
+// inquiry is the work of one "why".
+type inquiry struct {
+	*source.Cluster
+	subject *unstructured.Unstructured
+	nodes   *source.NodeCache
+	limits  map[string]*source.Limits
+
+	// workloads are the subject's, and family is its pods that have not ended.
+	workloads []*source.Workload
+	family    source.Family
+	groups    []*group
+	byKey     map[groupKey]*group
+	result    answer.Why
+}
+
+// group is the pods that one finding is about.
+type group struct {
+	symptom
+	count    int
+	examples []string
+	// pod is the one that is examined: the longest stuck, the last rejected, or else the first.
+	pod *v1.Pod
+	// rejections is set for rejected pods.
+	rejections *answer.Rejection
+}
+
+type groupKey struct {
+	symptom
+	// owner keeps apart the pods whose specs may differ.
+	owner types.UID
+}
+
+// Why explains a pod, or the pods and workloads under any other object.
+func Why(ctx context.Context, c *source.Cluster, subject *unstructured.Unstructured) answer.Why {
+	q := &inquiry{Cluster: c, subject: subject, nodes: c.NodeCache(), limits: map[string]*source.Limits{},
+		byKey: map[groupKey]*group{}, result: answer.Why{Subject: manifest.RefOf(subject)}}
+	switch subject.GroupVersionKind() {
+	case v1.SchemeGroupVersion.WithKind("Pod"):
+		pod := &v1.Pod{}
+		c.Fail(runtime.DefaultUnstructuredConverter.FromUnstructured(subject.Object, pod))
+		q.add(ctx, pod)
+	case v1.SchemeGroupVersion.WithKind("Node"):
+		c.Fail(fmt.Errorf("a node owns no workload; see what is on it with: %s", c.Kubectl("", "headroom", "nodes", subject.GetName(), "--pods")))
+	default:
+		q.gather(ctx)
+	}
+
+	findings := slices.Concat(q.pendingFindings(ctx), q.podFindings(ctx))
+	findings = append(findings, q.creationFindings(ctx, len(findings) > 0)...)
+	slices.SortStableFunc(findings, func(a, b answer.Finding) int { return compareCauses(a.Cause, b.Cause) })
+	q.markPast(findings)
+	q.result.Findings = findings
+	q.result.Healthy = !slices.ContainsFunc(findings, func(f answer.Finding) bool { return !f.Past })
+	q.result.Header = c.Header("Why")
+	return q.result
+}
+
+// gather finds the workloads and pods that descend from the subject.
+func (q *inquiry) gather(ctx context.Context) {
+	namespace, uid := q.subject.GetNamespace(), q.subject.GetUID()
+	q.Remember(q.subject)
+	workloads, _ := q.Workloads(ctx, namespace)
+	// Between a workload and its pods there are only workloads. Under a custom resource there may be others like it.
+	builtIn := slices.ContainsFunc(workloads, func(w *source.Workload) bool { return w.UID == uid })
+	descends := func(object metav1.Object) bool {
+		isSubject := func(o source.Owner) bool { return o.UID == uid }
+		return slices.ContainsFunc(q.KnownOwners(object), isSubject) || !builtIn && slices.ContainsFunc(q.Owners(ctx, object), isSubject) ||
+			slices.ContainsFunc(object.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.UID == uid })
+	}
+	for _, w := range workloads {
+		if w.UID == uid || !w.Managed && descends(w.Object) {
+			q.workloads = append(q.workloads, w)
+		}
+	}
+	whole := q.EachPod(ctx, namespace, "", func(pod *v1.Pod) {
+		if descends(pod) {
+			q.add(ctx, pod)
+		}
+	})
+	if !whole && namespace != "" {
+		q.Fail(fmt.Errorf("you are not allowed to list pods in %s, without which nothing can be said", namespace))
+	}
+}
+
+func (q *inquiry) add(ctx context.Context, pod *v1.Pod) {
+	node := q.nodes.IfSuspect(ctx, pod)
+	if node == nil && asksForDevices(pod) && !podutil.IsPodTerminal(pod) {
+		node, _ = q.nodes.Get(ctx, pod.Spec.NodeName)
+	}
+	key := groupKey{symptom: classify(q.Cluster, pod, node)}
+	q.result.Pods++
+	if !podutil.IsPodTerminal(pod) {
+		q.family.Add(q.Cluster, source.Trim(pod))
+	}
+	switch key.cause {
+	case "":
+		q.result.HealthyPods++
+		return
+	case answer.Unschedulable, answer.OOMKilled, answer.NoScheduler:
+		key.owner = pod.UID
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+			key.owner = owner.UID
+		}
+	}
+
+	g := q.byKey[key]
+	if g == nil {
+		g = &group{symptom: key.symptom, pod: pod}
+		q.byKey[key], q.groups = g, append(q.groups, g)
+	}
+	if g.count++; g.count <= words.Few {
+		g.examples = append(g.examples, pod.Name)
+	}
+	if g.cause == answer.Stuck && pod.DeletionTimestamp != nil && (g.pod.DeletionTimestamp == nil || pod.DeletionTimestamp.Before(g.pod.DeletionTimestamp)) {
+		g.pod = pod
+	}
+	if r, rejected := rejection.Of(pod); rejected && g.cause != answer.Stuck {
+		g.addRejection(pod, r)
+	}
+}
+
+func (g *group) finding(format string, args ...any) answer.Finding {
+	return answer.Finding{Cause: g.cause, Summary: fmt.Sprintf(format, args...), Count: g.count, Examples: g.examples}
+}
+
+func (q *inquiry) podFindings(ctx context.Context) (findings []answer.Finding) {
+	for _, g := range q.groups {
+		switch g.cause {
+		case answer.Rejected, answer.RejectedAfterRestart:
+			findings = append(findings, q.rejected(ctx, g))
+		case answer.Stuck:
+			findings = append(findings, q.stuck(ctx, g))
+		case answer.OOMKilled:
+			findings = append(findings, q.oomKilled(ctx, g))
+		case answer.ResourceNotListed:
+			findings = append(findings, q.notListed(g))
+		case answer.Gated:
+			findings = append(findings, q.gated(g))
+		case answer.Failed:
+			findings = append(findings, q.failed(g))
+		case answer.NotReady:
+			findings = append(findings, q.notReady(ctx, g))
+		}
+	}
+	return findings
+}
+
+// markPast tells the pods that were left behind from the trouble of a subject that lacks some now.
+func (q *inquiry) markPast(findings []answer.Finding) {
+	if q.subject.GetKind() == "Pod" || q.result.HealthyPods == 0 && len(q.workloads) == 0 {
+		return
+	}
+	for _, w := range q.workloads {
+		ready := 0
+		for _, pod := range q.family.ByOwner[w.UID] {
+			if podutil.IsPodReady(pod) {
+				ready++
+			}
+		}
+		if ready < w.Wanted() || rollingOut(w) || jobFailure(w) != nil {
+			return
+		}
+	}
+	for i := range findings {
+		g := slices.IndexFunc(q.groups, func(g *group) bool {
+			return g.cause == findings[i].Cause && slices.Equal(g.examples, findings[i].Examples)
+		})
+		findings[i].Past = g >= 0 && q.groups[g].cause != answer.Stuck &&
+			(podutil.IsPodTerminal(q.groups[g].pod) || q.groups[g].detail == terminating)
+	}
+}
+
+func (q *inquiry) limitsOf(ctx context.Context, namespace string) *source.Limits {
+	if q.limits[namespace] == nil {
+		q.limits[namespace] = q.Limits(ctx, namespace)
+	}
+	return q.limits[namespace]
+}
+
+// toChange is the object whose spec decides the pod's: its topmost owner, or the pod itself.
+func (q *inquiry) toChange(ctx context.Context, pod *v1.Pod) answer.Ref {
+	if owner := q.TopOwner(ctx, pod); owner != nil {
+		return *owner
+	}
+	return podRef(pod)
+}
+
+func podRef(pod *v1.Pod) answer.Ref {
+	return answer.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}
+}
+
+// kubectl suggests a command about one object.
+func (q *inquiry) kubectl(verb string, object answer.Ref, flags ...string) string {
+	return q.Kubectl(object.Namespace, slices.Concat(strings.Fields(verb), []string{object.String()}, flags)...)
+}

@@ -1,0 +1,230 @@
+// Package fit plays the applying of workloads: past quota, then through the scheduler and the kubelets.
+package fit
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	quotav1 "k8s.io/apiserver/pkg/quota/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/utils/ptr"
+
+	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/cli/manifest"
+	"headroom.internal/headroom/internal/cli/placement"
+	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/cli/words"
+	"headroom.internal/headroom/internal/names"
+	"headroom.internal/headroom/internal/quota"
+	"headroom.internal/headroom/internal/rollout"
+)
+
+// Fit tries the bundle's workloads in order, each beside those before it.
+func Fit(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) answer.Fit {
+	result := answer.Fit{Verdict: answer.Fits, Skipped: bundle.Skipped}
+	scene := placement.Scene{Applied: bundle.Companions, Removable: map[types.UID]bool{}}
+	tenants := map[string]*tenant{}
+	var plans []*plan
+	for _, w := range bundle.Workloads {
+		if tenants[w.Ref.Namespace] == nil {
+			tenants[w.Ref.Namespace] = readTenant(ctx, c, w.Ref.Namespace, bundle)
+		}
+		p := newPlan(ctx, c, w, tenants[w.Ref.Namespace])
+		if c.Err() != nil {
+			return result
+		}
+		plans = append(plans, p)
+		like := *p.model
+		like.Spec.Volumes = manifest.WithClaims(like.Spec.Volumes, p.Claims, p.Name)
+		scene.Pods = append(scene.Pods, &like)
+		for _, pod := range slices.Concat(p.old, p.current) {
+			scene.Removable[pod.UID] = true
+		}
+	}
+	simulator := placement.New(ctx, c, scene)
+	if simulator == nil {
+		return result
+	}
+
+	for _, p := range plans {
+		t := &trial{plan: p, cluster: c, simulator: simulator}
+		t.run(ctx, len(plans) == 1)
+		result.Workloads = append(result.Workloads, t.result)
+		if t.result.Verdict != answer.Fits && result.Verdict != answer.DoesNotFit {
+			result.Verdict = t.result.Verdict
+		}
+	}
+	result.Header = c.Header("Fit")
+	return result
+}
+
+// trial is the playing of one plan.
+type trial struct {
+	*plan
+	cluster   *source.Cluster
+	simulator *placement.Simulator
+	result    answer.WorkloadFit
+	// removed counts the old pods that have gone.
+	removed int
+}
+
+func (t *trial) run(ctx context.Context, countSpare bool) {
+	nodes := t.simulator.Nodes()
+	wanted, replicas := t.replicas(nodes)
+	forecast, allowed := t.forecast(ctx, nodes)
+	t.result = answer.WorkloadFit{Workload: t.Ref, Change: t.change(), Wanted: wanted, QuotaStops: forecast.Causes()}
+	if t.tenant.Known || forecast.Outcome != rollout.Finishes {
+		t.result.Quota = new(answer.NewForecast(forecast))
+	}
+	next, stop := iter.Pull(replicas)
+	defer stop()
+
+	refused := false
+	if t.simulator.NodesKnown {
+		fit := t.placeWanted(ctx, next, allowed)
+		refused = t.result.Obstacles != nil
+		if t.simulator.Complete {
+			t.result.Fit = &fit
+		} else {
+			t.result.Nodes = nil
+			t.note("At most %d of the %d would run: part of what decides that could not be read.", fit, wanted)
+		}
+	}
+	switch {
+	case refused || forecast.Outcome != rollout.Finishes:
+		t.result.Verdict = answer.DoesNotFit
+	case !t.simulator.Complete || !t.tenant.Known:
+		t.result.Verdict = answer.CannotTell
+	default:
+		t.result.Verdict = answer.Fits
+		if countSpare && t.Kind != rollout.DaemonSet {
+			t.placeSpare(ctx, next)
+		}
+	}
+	t.addNotes(refused)
+}
+
+// placeWanted places the replicas that quota allows, and returns how many have a node.
+func (t *trial) placeWanted(ctx context.Context, next func() (replica, bool), allowed int) (fit int) {
+	t.result.Nodes = map[string]int{}
+	for range t.removedAhead() {
+		t.removeOld(ctx)
+	}
+	// Current pods that have no node are tried anew, and those that a scale-down leaves over go.
+	unclaimed := map[*v1.Pod]bool{}
+	for _, pod := range t.current {
+		unclaimed[pod] = true
+	}
+	var refused []*v1.Pod
+	for range t.result.Wanted {
+		r, _ := next()
+		if r.placed {
+			delete(unclaimed, r.pod)
+			t.result.Placed++
+			t.result.Nodes[r.pod.Spec.NodeName]++
+			fit++
+			continue
+		}
+		if fit >= allowed {
+			break
+		}
+		if node := t.place(ctx, r); node != "" {
+			t.removeOld(ctx)
+			t.result.Nodes[node]++
+			fit++
+			continue
+		}
+		if refused = append(refused, r.pod); t.Kind != rollout.DaemonSet {
+			break // The others are just like it.
+		}
+	}
+	if len(refused) > 0 {
+		t.result.Obstacles = t.simulator.Survey(ctx, refused...)
+	}
+	for pod := range unclaimed {
+		t.remove(ctx, pod)
+	}
+	return fit
+}
+
+// placeSpare goes on past the replicas wanted, to find what would stop the next one.
+func (t *trial) placeSpare(ctx context.Context, next func() (replica, bool)) {
+	one := *t.Workload.Workload
+	one.UID, one.Replicas = "", 1
+	spare := 0
+	for ; spare < answer.SpareLimit; spare++ {
+		if forecast := rollout.Change(nil, &one, rollout.State{Rules: t.rules, Now: t.cluster.Now}); forecast.Outcome != rollout.Finishes {
+			t.result.QuotaStops = forecast.Causes()
+			break
+		}
+		r, _ := next()
+		if r.placed {
+			r.pod = t.named(t.result.Wanted + spare) // It went with the scale-down.
+		}
+		if t.place(ctx, r) == "" {
+			t.result.Obstacles = t.simulator.Survey(ctx, r.pod)
+			break
+		}
+	}
+	t.result.Spare = &spare
+}
+
+func (t *trial) place(ctx context.Context, r replica) (node string) {
+	for _, claim := range r.claims {
+		if t.simulator.AddVolumeClaim(claim) {
+			chargeClaim(t.tenant.Quotas, t.rules.Claim(&claim.Spec))
+		}
+	}
+	t.simulator.Create(ctx, r.pod)
+	if node = t.simulator.Place(ctx, r.pod); node != "" {
+		chargePod(t.tenant.Quotas, r.pod, quota.Charge(r.pod, t.cluster.Now))
+	}
+	return node
+}
+
+func (t *trial) removeOld(ctx context.Context) {
+	if t.removed < len(t.old) {
+		t.remove(ctx, t.old[t.removed])
+		t.removed++
+	}
+}
+
+func (t *trial) remove(ctx context.Context, pod *v1.Pod) {
+	t.simulator.Remove(ctx, pod)
+	chargePod(t.tenant.Quotas, pod, quotav1.Subtract(nil, quota.Charge(pod, t.cluster.Now)))
+}
+
+func (t *trial) note(format string, args ...any) {
+	t.result.Notes = append(t.result.Notes, fmt.Sprintf(format, args...))
+}
+
+func (t *trial) addNotes(refused bool) {
+	spec := &t.model.Spec
+	if len(spec.SchedulingGates) > 0 {
+		t.note("Its pods have scheduling gates, and wait until those are removed.")
+	}
+	if !refused {
+		return
+	}
+	if left := len(t.old) - t.removed; left > 0 {
+		t.note("The rolling update would stall with %s still in place. A higher maxUnavailable would free their room first.", words.Count(left, "old pod"))
+	}
+	if corev1helpers.PodPriority(t.model) > 0 && ptr.Deref(spec.PreemptionPolicy, "") != v1.PreemptNever {
+		t.note("Its priority may let more run by preempting other pods, which is not counted.")
+	}
+	byKubelet := func(g answer.NodeGroup) bool { return g.Filter == placement.KubeletFilter }
+	switch {
+	case !slices.ContainsFunc(t.result.Obstacles.Groups, byKubelet):
+	case spec.NodeName != "":
+		t.note("It sets nodeName, so the replicas that do not fit are rejected by the kubelet and do not wait.")
+	case spec.SchedulerName != names.Scheduler:
+		t.note("%s does not know the kubelet's rules, so it would send pods where they are rejected. With schedulerName: %s they wait instead.",
+			spec.SchedulerName, names.Scheduler)
+	case t.result.Obstacles.UnseenByAutoscaler:
+		t.note("A cluster autoscaler will not add a node for the rest: by the stock filters, they fit.")
+	}
+}

@@ -1,0 +1,182 @@
+package fit
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/kubernetes/pkg/api/legacyscheme"
+	"k8s.io/kubernetes/pkg/apis/core"
+	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
+	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
+	podregistry "k8s.io/kubernetes/pkg/registry/core/pod"
+
+	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/cli/manifest"
+	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/quota"
+	"headroom.internal/headroom/internal/rollout"
+)
+
+// restartedAt is what "kubectl rollout restart" adds to a template, and a later "kubectl apply" leaves there.
+const restartedAt = "kubectl.kubernetes.io/restartedAt"
+
+// plan is one workload beside what the cluster has of it.
+type plan struct {
+	*manifest.Workload
+	tenant *tenant
+	rules  quota.Rules
+	// live is nil for a workload that does not exist yet.
+	live   *source.Workload
+	edited bool
+	// current are the pods that have the template already, and old those that are to be replaced.
+	current, old []*v1.Pod
+	// model is what a new pod will be like.
+	model *v1.Pod
+}
+
+func newPlan(ctx context.Context, c *source.Cluster, w *manifest.Workload, t *tenant) *plan {
+	p := &plan{Workload: w, tenant: t, rules: t.rules(ctx, &w.Template.Spec), live: t.live[w.Ref]}
+	w.UID = ""
+	if p.live != nil {
+		w.UID = p.live.UID
+		if w.InheritsReplicas {
+			w.Replicas = p.live.Replicas
+		}
+		if at, restarted := p.live.Template.Annotations[restartedAt]; restarted && w.Template.Annotations[restartedAt] == "" {
+			metav1.SetMetaDataAnnotation(&w.Template.ObjectMeta, restartedAt, at)
+		}
+		// A ReplicaSet or Job leaves its pods alone, whatever becomes of its template.
+		p.edited = w.Kind != rollout.ReplicaSet && w.Kind != rollout.Job && !equality.Semantic.DeepEqual(p.live.Template, w.Template)
+	}
+	for _, pod := range t.pods[w.Ref] {
+		if p.isCurrent(pod) {
+			p.current = append(p.current, pod)
+		} else {
+			p.old = append(p.old, pod)
+		}
+	}
+	var err error
+	p.model, err = p.newModel(ctx)
+	c.Fail(err)
+	return p
+}
+
+func (p *plan) change() answer.Change {
+	switch {
+	case p.live == nil && len(p.current) == 0:
+		return answer.Create
+	case p.edited || len(p.old) > 0:
+		return answer.Update
+	}
+	return answer.Keep
+}
+
+func (p *plan) isCurrent(pod *v1.Pod) bool {
+	if p.live == nil {
+		return true
+	}
+	switch live := p.live.Object.(type) {
+	case *appsv1.Deployment:
+		return slices.ContainsFunc(p.live.ReplicaSets, func(set *source.Workload) bool {
+			return metav1.IsControlledBy(pod, set.Object) && deploymentutil.EqualIgnoreHash(set.Template, p.Template)
+		})
+	case *appsv1.StatefulSet:
+		return !p.edited && pod.Labels[appsv1.ControllerRevisionHashLabelKey] == live.Status.UpdateRevision
+	case *appsv1.DaemonSet:
+		generation, _ := daemonutil.GetTemplateGeneration(live)
+		return !p.edited && daemonutil.IsPodUpdated(pod, "", generation)
+	}
+	return true
+}
+
+// newModel does to the template what its controller and the API server would.
+func (p *plan) newModel(ctx context.Context) (*v1.Pod, error) {
+	pod := p.rules.Pod(p.Template)
+	pod.Namespace, pod.Name = p.Ref.Namespace, p.Name
+	pod.Labels = labels.Merge(pod.Labels, p.controllerLabels())
+	if p.Kind == rollout.DaemonSet {
+		daemonutil.AddOrUpdateDaemonPodTolerations(&pod.Spec)
+	}
+	for _, class := range p.rules.RuntimeClasses {
+		if name := pod.Spec.RuntimeClassName; name != nil && *name == class.Name && class.Scheduling != nil {
+			pod.Spec.NodeSelector = labels.Merge(pod.Spec.NodeSelector, class.Scheduling.NodeSelector)
+			pod.Spec.Tolerations = append(pod.Spec.Tolerations, class.Scheduling.Tolerations...)
+		}
+	}
+	// The API server folds matchLabelKeys into the selectors, and works out the QoS class.
+	internal, stored := &core.Pod{}, &v1.Pod{}
+	if err := legacyscheme.Scheme.Convert(pod, internal, nil); err != nil {
+		return nil, err
+	}
+	podregistry.Strategy.PrepareForCreate(ctx, internal)
+	return stored, legacyscheme.Scheme.Convert(internal, stored, nil)
+}
+
+// controllerLabels are those that the controller adds, and that affinity and spread often select by.
+func (p *plan) controllerLabels() labels.Set {
+	added := labels.Set{}
+	switch p.Kind {
+	case rollout.Deployment:
+		added[appsv1.DefaultDeploymentUniqueLabelKey] = "new"
+	case rollout.StatefulSet, rollout.DaemonSet:
+		added[appsv1.ControllerRevisionHashLabelKey] = "new"
+	case rollout.Job:
+		added[batchv1.JobNameLabel], added["job-name"] = p.Name, p.Name
+	case rollout.ReplicaSet:
+	}
+	if len(p.current) > 0 {
+		for key := range added {
+			added[key] = p.current[0].Labels[key]
+		}
+	}
+	return added
+}
+
+// forecast is what quota makes of the change, and how many pods of the template it lets exist.
+func (p *plan) forecast(ctx context.Context, nodes []*v1.Node) (forecast rollout.Forecast, allowed int) {
+	state := p.tenant.State(ctx, p.Workload.Workload, p.live, slices.Concat(p.current, p.old, p.tenant.terminating))
+	state.Rules, state.Nodes = p.rules, nodes
+	switch {
+	case p.live == nil:
+		// Only a Pod or a ReplicationController has pods already, and those are charged.
+		rest := *p.Workload.Workload
+		rest.Replicas = max(0, rest.Replicas-int32(len(p.current)))
+		forecast, allowed = rollout.Change(nil, &rest, state), len(p.current)
+	case p.edited:
+		forecast = rollout.Change(p.live.Workload, p.Workload.Workload, state)
+	default:
+		forecast = rollout.Ahead(p.Workload.Workload, state)
+	}
+	forecast.Kind = rollout.Kind(p.Ref.Kind)
+	if forecast.Outcome == rollout.Finishes {
+		return forecast, math.MaxInt
+	}
+	return forecast, allowed + int(forecast.Updated)
+}
+
+// removedAhead is how many old pods go before the first new one has to fit. One more goes after each that does.
+func (p *plan) removedAhead() int {
+	d, ok := p.Object.(*appsv1.Deployment)
+	if !ok || !deploymentutil.IsRollingUpdate(d) {
+		return len(p.old)
+	}
+	scaled := *d
+	scaled.Spec.Replicas = &p.Replicas
+	return len(p.old) + countBound(p.current) - int(p.Replicas) + int(deploymentutil.MaxUnavailable(scaled))
+}
+
+func countBound(pods []*v1.Pod) (n int) {
+	for _, pod := range pods {
+		if pod.Spec.NodeName != "" {
+			n++
+		}
+	}
+	return n
+}

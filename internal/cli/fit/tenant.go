@@ -1,0 +1,132 @@
+package fit
+
+import (
+	"context"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime"
+	quotav1 "k8s.io/apiserver/pkg/quota/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/cli/manifest"
+	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/quota"
+)
+
+// tenant is one namespace as it will be once the bundle's companions, and the workloads tried so far, are applied.
+type tenant struct {
+	*source.Limits
+	companions []runtime.Object
+	live       map[answer.Ref]*source.Workload
+	// pods are those of the bundle's workloads that have not ended and are not terminating.
+	pods        map[answer.Ref][]*v1.Pod
+	terminating []*v1.Pod
+}
+
+func readTenant(ctx context.Context, c *source.Cluster, namespace string, bundle *manifest.Bundle) *tenant {
+	t := &tenant{Limits: c.Limits(ctx, namespace), companions: bundle.Companions,
+		live: map[answer.Ref]*source.Workload{}, pods: map[answer.Ref][]*v1.Pod{}}
+	workloads, workloadsKnown := c.Workloads(ctx, namespace)
+	for _, w := range workloads {
+		t.live[w.Ref()] = w
+	}
+	wanted := map[answer.Ref]bool{}
+	for _, w := range bundle.Workloads {
+		wanted[w.Ref] = w.Ref.Kind != "CronJob" // Its next Job starts afresh.
+	}
+
+	t.LimitRanges = overlay(t.LimitRanges, bundle.Companions, namespace)
+	recounted := t.applyQuotas(overlay[*v1.ResourceQuota](nil, bundle.Companions, namespace))
+	podsKnown := c.EachPod(ctx, namespace, "", func(pod *v1.Pod) {
+		chargePod(recounted, pod, quota.Charge(pod, c.Now))
+		switch {
+		case podutil.IsPodTerminal(pod):
+		case pod.DeletionTimestamp != nil:
+			t.terminating = append(t.terminating, source.Trim(pod))
+		default:
+			self := source.Owner{Ref: answer.Ref{Kind: "Pod", Namespace: namespace, Name: pod.Name}}
+			for _, owner := range append(c.KnownOwners(pod), self) {
+				if wanted[owner.Ref] {
+					t.pods[owner.Ref] = append(t.pods[owner.Ref], source.Trim(pod))
+				}
+			}
+		}
+	})
+	t.Known = t.Known && workloadsKnown && podsKnown
+	t.chargeClaims(ctx, recounted, overlay[*v1.PersistentVolumeClaim](nil, bundle.Companions, namespace))
+	return t
+}
+
+// overlay returns the live objects with those of the bundle that are of their type and namespace, which win.
+func overlay[T source.Object](live []T, companions []runtime.Object, namespace string) []T {
+	result := slices.Clone(live)
+	for _, companion := range companions {
+		if object, ok := companion.(T); ok && object.GetNamespace() == namespace {
+			result = append(slices.DeleteFunc(result, func(old T) bool { return old.GetName() == object.GetName() }), object)
+		}
+	}
+	return result
+}
+
+// applyQuotas settles every quota on its spec, and returns those of the bundle, whose use must be counted afresh.
+func (t *tenant) applyQuotas(applied []*v1.ResourceQuota) []*v1.ResourceQuota {
+	for _, q := range applied {
+		q.Status.Used = v1.ResourceList{}
+		for name := range q.Spec.Hard {
+			q.Status.Used[name] = resource.Quantity{}
+		}
+		t.Quotas = append(slices.DeleteFunc(t.Quotas, func(live *v1.ResourceQuota) bool { return live.Name == q.Name }), q)
+	}
+	for _, q := range t.Quotas {
+		*q = *quota.Settled(q)
+	}
+	return applied
+}
+
+// chargeClaims counts the live claims against the quotas that are new, and the new claims against all.
+func (t *tenant) chargeClaims(ctx context.Context, recounted []*v1.ResourceQuota, applied []*v1.PersistentVolumeClaim) {
+	if len(recounted) == 0 && (len(applied) == 0 || len(t.Quotas) == 0) {
+		return
+	}
+	live := t.Claims(ctx)
+	for _, claim := range live {
+		chargeClaim(recounted, claim)
+	}
+	for _, claim := range applied {
+		if !slices.ContainsFunc(live, func(old *v1.PersistentVolumeClaim) bool { return old.Name == claim.Name }) {
+			chargeClaim(t.Quotas, t.rules(ctx, &v1.PodSpec{}).Claim(&claim.Spec))
+		}
+	}
+}
+
+func (t *tenant) rules(ctx context.Context, spec *v1.PodSpec) quota.Rules {
+	rules := t.Rules(ctx, spec)
+	rules.PriorityClasses = overlay(rules.PriorityClasses, t.companions, "")
+	rules.RuntimeClasses = overlay(rules.RuntimeClasses, t.companions, "")
+	rules.StorageClasses = overlay(rules.StorageClasses, t.companions, "")
+	return rules
+}
+
+// chargePod adds an amount to the quotas that govern a pod.
+func chargePod(quotas []*v1.ResourceQuota, pod *v1.Pod, amount v1.ResourceList) {
+	for _, q := range quotas {
+		if quota.Matches(q, pod) {
+			charge(q, amount)
+		}
+	}
+}
+
+func chargeClaim(quotas []*v1.ResourceQuota, claim *v1.PersistentVolumeClaim) {
+	for _, q := range quotas {
+		if quota.MatchesClaim(q, claim) {
+			charge(q, quota.ClaimCharge(claim))
+		}
+	}
+}
+
+func charge(q *v1.ResourceQuota, amount v1.ResourceList) {
+	q.Status.Used = quotav1.Add(q.Status.Used, quotav1.Mask(amount, quotav1.ResourceNames(q.Status.Hard)))
+}

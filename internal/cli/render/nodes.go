@@ -1,0 +1,180 @@
+package render
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/cli/words"
+)
+
+func resourceHeader() row {
+	return cells("RESOURCE", "ALLOCATABLE", "REQUESTED", "FREE", "USE").in(bold)
+}
+
+// shown leaves out what a node has none of, such as the hugepage sizes that every kubelet lists.
+func (p *Page) shown(r answer.Resource) bool {
+	none := r.Allocatable != nil && r.Allocatable.IsZero() && (r.Requested == nil || r.Requested.IsZero())
+	return p.wide || !none || strings.Contains(r.Name, "/")
+}
+
+func (p *Page) resourceRow(label string, r answer.Resource) row {
+	if r.DRA {
+		label += " (DRA)"
+	}
+	allocatable, requested, use := p.amount(r.Name, r.Allocatable), p.amount(r.Name, r.Requested), bar(r.Requested, r.Allocatable)
+	if r.RequestedAtLeast != nil {
+		requested = "at least " + p.amount(r.Name, r.RequestedAtLeast)
+	}
+	if r.Unlisted {
+		allocatable, use = "not listed", span{}
+	}
+	return append(cells(label, allocatable, requested, p.amount(r.Name, r.Free)), use)
+}
+
+func (p *Page) resourceRows(resources []answer.Resource, zones []answer.Zone) (rows []row) {
+	for _, r := range resources {
+		if !p.shown(r) {
+			continue
+		}
+		rows = append(rows, p.resourceRow(r.Name, r))
+		for _, zone := range zones {
+			for _, part := range zone.Resources {
+				if part.Name == r.Name && !r.DRA {
+					rows = append(rows, p.resourceRow(fmt.Sprintf("  zone %d", zone.ID), part))
+				}
+			}
+		}
+	}
+	return rows
+}
+
+// Nodes prints each node's accounts.
+func (p *Page) Nodes(a answer.Nodes) {
+	if len(a.Nodes) == 0 {
+		p.line(span{"Found no nodes.", plain})
+		return
+	}
+	rows := []row{slices.Concat(row{{"NODE", bold}}, resourceHeader(), row{{"STATUS", bold}})}
+	add := func(title span, resources []row, status []span) {
+		if len(rows) > 1 {
+			rows = append(rows, nil)
+		}
+		for i := range max(len(resources), len(status)) {
+			r := make(row, len(rows[0]))
+			if i == 0 {
+				r[0] = title
+			}
+			if i < len(resources) {
+				copy(r[1:], resources[i])
+			}
+			if i < len(status) {
+				r[len(r)-1] = status[i]
+			}
+			rows = append(rows, r)
+		}
+	}
+	for _, node := range a.Nodes {
+		add(span{node.Name, plain}, p.resourceRows(node.Resources, node.Zones), nodeStatus(node))
+	}
+	if len(a.SharedDevices) > 0 {
+		add(span{"(shared)", plain}, p.resourceRows(a.SharedDevices, nil), nil)
+	}
+	if len(a.Nodes) > 1 {
+		add(span{"(total)", bold}, p.resourceRows(a.Totals, nil), nil)
+	}
+	p.table("", rows)
+	p.zoneNotes(a.Nodes)
+	for _, node := range a.Nodes {
+		p.holders(node)
+	}
+}
+
+func nodeStatus(node answer.Node) []span {
+	status := []span{{string(node.State), red}}
+	if node.State == answer.NodeReady || node.State == answer.NodeUnread {
+		status[0].style = plain
+	}
+	if node.Cordoned {
+		status = append(status, span{"cordoned", yellow})
+	}
+	for _, taint := range node.Taints {
+		status = append(status, span{"taint " + taint, yellow})
+	}
+	if node.HiddenStaticPods > 0 {
+		status = append(status, span{words.Count(node.HiddenStaticPods, "hidden static pod"), yellow})
+	}
+	return status
+}
+
+func (p *Page) zoneNotes(nodes []answer.Node) {
+	if slices.ContainsFunc(nodes, func(node answer.Node) bool { return len(node.Zones) > 0 }) {
+		p.gap()
+		p.prose(span{}, "Zones count only what the kubelet pins: exclusive CPUs, pinned memory and devices.")
+	}
+	byReason := map[string][]string{}
+	for _, node := range nodes {
+		if node.ZonesUnknown != "" {
+			byReason[node.ZonesUnknown] = append(byReason[node.ZonesUnknown], node.Name)
+		}
+	}
+	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
+		p.gap()
+		p.prose(span{}, fmt.Sprintf("The zones of %s are unknown: %s.", p.names(byReason[reason]), reason))
+	}
+}
+
+// holders prints a column for each resource that some pod of the node requests.
+func (p *Page) holders(node answer.Node) {
+	if len(node.Pods) == 0 {
+		return
+	}
+	var held []answer.Resource
+	header := cells("NAMESPACE", "POD")
+	for _, r := range node.Resources {
+		if slices.ContainsFunc(node.Pods, func(pod answer.Holder) bool { return p.holding(pod, r) != "" }) {
+			held = append(held, r)
+			header = append(header, span{strings.ToUpper(r.Name), plain})
+		}
+	}
+	rows := []row{header.in(bold)}
+	for _, pod := range node.Pods {
+		r := cells(pod.Namespace, pod.Name)
+		for _, column := range held {
+			if amount := p.holding(pod, column); amount != "" {
+				r = append(r, span{amount, plain})
+			} else {
+				r = append(r, span{"-", faint})
+			}
+		}
+		switch {
+		case pod.Hidden:
+			r = append(r, span{"static, hidden from the API", yellow})
+		case pod.Terminating:
+			r = append(r, span{"terminating", yellow})
+		}
+		rows = append(rows, r)
+	}
+	p.gap()
+	p.line(span{"Pods on " + node.Name + ":", plain})
+	p.table("  ", rows)
+}
+
+func (p *Page) holding(pod answer.Holder, r answer.Resource) string {
+	if count := pod.Devices[r.Name]; r.DRA && count > 0 {
+		return fmt.Sprint(count)
+	}
+	if quantity := pod.Requests[r.Name]; !r.DRA && !quantity.IsZero() {
+		return p.amount(r.Name, &quantity)
+	}
+	return ""
+}
+
+func (p *Page) names(names []string) string {
+	if p.wide {
+		return strings.Join(names, ", ")
+	}
+	return words.AFew(names)
+}

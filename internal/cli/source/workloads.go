@@ -1,0 +1,90 @@
+package source
+
+import (
+	"context"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/rollout"
+)
+
+// Workload is a live Deployment, StatefulSet, DaemonSet, ReplicaSet or Job.
+type Workload struct {
+	*rollout.Workload
+	Object Object
+	// ReplicaSets are a Deployment's.
+	ReplicaSets []*Workload
+	// Managed marks a ReplicaSet that belongs to a Deployment.
+	Managed bool
+}
+
+// Ref names the workload.
+func (w *Workload) Ref() answer.Ref {
+	ref := answer.Ref{Group: appsv1.GroupName, Kind: string(w.Kind), Namespace: w.Object.GetNamespace(), Name: w.Name}
+	if w.Kind == rollout.Job {
+		ref.Group = batchv1.GroupName
+	}
+	return ref
+}
+
+// Wanted is how many pods it should have now.
+func (w *Workload) Wanted() int {
+	if daemons, ok := w.Object.(*appsv1.DaemonSet); ok {
+		return int(daemons.Status.DesiredNumberScheduled)
+	}
+	return int(w.Replicas)
+}
+
+// EachWorkload visits the workloads of a namespace, or of all if it is empty, and tells whether it saw them all.
+// Deployments come before ReplicaSets.
+func (c *Cluster) EachWorkload(ctx context.Context, namespace string, visit func(Object)) bool {
+	apps, whole := c.AppsV1(), true
+	for _, kind := range []struct {
+		resource string
+		list     Lister[runtime.Object]
+	}{
+		{"deployments", untyped(apps.Deployments(namespace).List)},
+		{"replicasets", untyped(apps.ReplicaSets(namespace).List)},
+		{"statefulsets", untyped(apps.StatefulSets(namespace).List)},
+		{"daemonsets", untyped(apps.DaemonSets(namespace).List)},
+		{"jobs", untyped(c.BatchV1().Jobs(namespace).List)},
+	} {
+		read := Read{Resource: kind.resource, Namespace: namespace, Effect: "they are left out"}
+		whole = Each(ctx, c, read, kind.list, metav1.ListOptions{}, visit) && whole
+	}
+	return whole
+}
+
+func untyped[L runtime.Object](list Lister[L]) Lister[runtime.Object] {
+	return func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	}
+}
+
+// NewWorkload reads an object that EachWorkload gave.
+func NewWorkload(object Object) *Workload {
+	object.SetManagedFields(nil)
+	return &Workload{Workload: rollout.WorkloadOf(object), Object: object}
+}
+
+// Workloads reads the workloads of a namespace, and remembers their owners.
+func (c *Cluster) Workloads(ctx context.Context, namespace string) (workloads []*Workload, whole bool) {
+	deployments := map[string]*Workload{}
+	whole = c.EachWorkload(ctx, namespace, func(object Object) {
+		c.Remember(object)
+		w := NewWorkload(object)
+		if w.Kind == rollout.Deployment {
+			deployments[string(w.UID)] = w
+		} else if owner := metav1.GetControllerOfNoCopy(object); owner != nil && w.Kind == rollout.ReplicaSet {
+			if deployment := deployments[string(owner.UID)]; deployment != nil {
+				deployment.ReplicaSets, w.Managed = append(deployment.ReplicaSets, w), true
+			}
+		}
+		workloads = append(workloads, w)
+	})
+	return workloads, whole
+}
