@@ -22,7 +22,7 @@ const (
 var (
 	reviews = metrics.NewCounterVec(&metrics.CounterOpts{
 		Name: "headroom_guard_reviews_total",
-		Help: "Number of admission requests, by webhook (workloads, hand-over, pods) and result " +
+		Help: "Number of admission requests, by webhook (workloads, hand-over, pods, adopt) and result " +
 			"(passed, warned, refused, forced, handed_over; cold and error pass unjudged).",
 		StabilityLevel: metrics.ALPHA,
 	}, []string{"webhook", "result"})
@@ -42,7 +42,7 @@ var (
 func init() {
 	legacyregistry.MustRegister(reviews, reviewSeconds, certificateExpiry)
 	// A series that appears only with its first event hides that event from rate().
-	for _, hook := range []string{workloadsHook, handOverHook, podsHook} {
+	for _, hook := range []string{workloadsHook, handOverHook, podsHook, adoptHook} {
 		reviewSeconds.WithLabelValues(hook)
 		for _, r := range []result{passed, warned, refused, forced, handedOver, cold, failed} {
 			reviews.WithLabelValues(hook, string(r))

@@ -58,7 +58,7 @@ type reviewer func(context.Context, *admissionv1.AdmissionRequest) (answer, erro
 
 func (g *guard) handler() http.Handler {
 	mux := http.NewServeMux()
-	for hook, review := range map[string]reviewer{workloadsHook: g.reviewWorkload, handOverHook: g.handOver, podsHook: g.reviewPod} {
+	for hook, review := range map[string]reviewer{workloadsHook: g.reviewWorkload, handOverHook: g.handOver, podsHook: g.reviewPod, adoptHook: g.adopt} {
 		mux.HandleFunc("POST /"+hook, func(w http.ResponseWriter, r *http.Request) {
 			start := time.Now()
 			result, err := g.serve(w, r, review)

@@ -65,7 +65,7 @@ func Configurations(e Endpoint) (*registrationv1.MutatingWebhookConfiguration, *
 	version, meta := registrationv1.SchemeGroupVersion.String(), metav1.ObjectMeta{Name: names.Guard}
 	mutating := &registrationv1.MutatingWebhookConfiguration{
 		TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "MutatingWebhookConfiguration"},
-		ObjectMeta: meta, Webhooks: []registrationv1.MutatingWebhook{handOver},
+		ObjectMeta: meta, Webhooks: []registrationv1.MutatingWebhook{handOver, e.adoption()},
 	}
 	validating := &registrationv1.ValidatingWebhookConfiguration{
 		TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "ValidatingWebhookConfiguration"},

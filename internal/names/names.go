@@ -21,6 +21,8 @@ const (
 	Guard = "headroom-guard"
 	// GuardLabel set to "off" on a namespace keeps its requests from the guard.
 	GuardLabel = Group + "/guard"
+	// AdoptLabel set to "true" on a namespace has the guard give its new pods to the scheduler.
+	AdoptLabel = Group + "/adopt"
 	// ForceAnnotation on a workload lets through the one update whose token, given in the refusal, it holds.
 	ForceAnnotation = Group + "/force"
 	// PinnedAnnotation holds the spec.nodeName that the guard took from a pod to hand it to the scheduler.

@@ -52,6 +52,46 @@ webhooks:
     - pods
   sideEffects: None
   timeoutSeconds: 3
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: headroom-guard
+      namespace: '{{ .Release.Namespace }}'
+      path: /adopt
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: object.spec.schedulerName == 'default-scheduler'
+    name: default-scheduler
+  - expression: '!has(object.spec.nodeName) || object.spec.nodeName == '''''
+    name: not-pinned
+  name: adopt.guard.headroom.internal
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      {{- if ne .Release.Namespace "kube-system" }}
+      - '{{ .Release.Namespace }}'
+      {{- end }}
+    - key: headroom.internal/guard
+      operator: NotIn
+      values:
+      - "off"
+    matchLabels:
+      headroom.internal/adopt: "true"
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+  timeoutSeconds: 3
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
