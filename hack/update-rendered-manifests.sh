@@ -27,7 +27,7 @@ render scheduler/deployment.yaml scheduler/deployment.yaml
 render scheduler/rbac.yaml static-pod/rbac.yaml --set scheduler.staticPod=true
 render scheduler/config.yaml components/warn/config.yaml --set scheduler.mode=warn
 render scheduler/deployment.yaml components/warn/deployment.yaml --set scheduler.mode=warn
-for component in agent guard; do
+for component in agent guard monitoring; do
   for template in "chart/templates/$component"/*.yaml; do
     file=$component/${template##*/}
     render "$file" "components/$file" --set "$component.enabled=true"

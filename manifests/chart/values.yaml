@@ -11,7 +11,7 @@ scheduler:
   # True installs only the RBAC that manifests/static-pod needs, and no Deployment.
   staticPod: false
   replicas: 2
-  # enforce, warn or off, for NodeAdmission, RejectionBackoff and QuotaHeadroom together.
+  # enforce, warn or "off" (in quotes), for NodeAdmission, RejectionBackoff and QuotaHeadroom together.
   mode: enforce
   # Fields of a KubeSchedulerConfiguration, for anything finer than mode.
   config: {}

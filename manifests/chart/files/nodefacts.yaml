@@ -167,6 +167,66 @@ spec:
                 - topologyManagerPolicy
                 - topologyManagerScope
                 type: object
+              memoryLedger:
+                description: MemoryLedger is present while pinned memory spans zones,
+                  when Pods do not tell what each zone has left.
+                properties:
+                  ended:
+                    description: Ended are blocks that the books still count and no
+                      active pod holds. The next admission frees them.
+                    items:
+                      description: |-
+                        MemoryBlock is memory pinned for one container, or for the whole pod if Container is empty.
+                        A block of no bytes still ties its zones into a group.
+                      properties:
+                        bytes:
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        container:
+                          type: string
+                        resource:
+                          description: ResourceName is the name identifying various
+                            resources in a ResourceList.
+                          type: string
+                        zones:
+                          items:
+                            format: int32
+                            type: integer
+                          minItems: 1
+                          type: array
+                      required:
+                      - bytes
+                      - container
+                      - resource
+                      - zones
+                      type: object
+                    type: array
+                  zones:
+                    description: Zones are in the order of the node's Zones.
+                    items:
+                      description: ZoneLedger is the memory manager's entry for one
+                        zone.
+                      properties:
+                        group:
+                          description: Group is the only set of zones as which this
+                            one is offered while a block lies in it.
+                          items:
+                            format: int32
+                            type: integer
+                          type: array
+                        pinned:
+                          additionalProperties:
+                            format: int64
+                            type: integer
+                          description: Pinned is the bytes that are handed out, by
+                            resource.
+                          type: object
+                      type: object
+                    type: array
+                required:
+                - zones
+                type: object
               pods:
                 description: Pods are the active pods that hold exclusive CPUs, pinned
                   memory or devices.

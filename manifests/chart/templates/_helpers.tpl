@@ -18,6 +18,14 @@ metadata:
   namespace: {{ (index . 0).Release.Namespace }}
 {{- end }}
 
+{{- define "headroom.monitoringMetadata" -}}
+{{ include "headroom.clusterMetadata" . }}
+  {{- with (index . 0).Values.monitoring.labels }}
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+  namespace: {{ (index . 0).Release.Namespace }}
+{{- end }}
+
 {{- define "headroom.serviceAccount" -}}
 apiVersion: v1
 kind: ServiceAccount

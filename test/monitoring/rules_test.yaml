@@ -1,0 +1,126 @@
+# For promtool test rules. Each alert is shown quiet, then firing.
+rule_files: [../../manifests/chart/files/rules.yaml]
+tests:
+  - name: a standby alone is no leader, and the stock scheduler does not count
+    interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{job="headroom-scheduler",pod="a"}', values: 1x10 stale}
+      - {series: 'leader_election_master_status{job="headroom-scheduler",pod="b"}', values: 0x20}
+      - {series: 'leader_election_master_status{job="kube-scheduler"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: HeadroomSchedulerDown, eval_time: 14m}
+      - alertname: HeadroomSchedulerDown
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No replica of Headroom's scheduler leads, so its pods stay Pending.
+              runbook: docs/runbooks.md#headroomschedulerdown
+
+  - name: probes are no storm, however many replicas count them
+    interval: 1m
+    input_series:
+      - {series: 'headroom_kubelet_rejections_total{reason="OutOfcpu",pod="a"}', values: 0+2x30 73+13x20}
+      - {series: 'headroom_kubelet_rejections_total{reason="OutOfcpu",pod="b"}', values: 0+2x30 73+13x20}
+    alert_rule_test:
+      - {alertname: HeadroomRejectionStorm, eval_time: 30m}
+      - alertname: HeadroomRejectionStorm
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: OutOfcpu}
+            exp_annotations:
+              summary: Kubelets keep rejecting pods with OutOfcpu.
+              runbook: docs/runbooks.md#headroomrejectionstorm
+
+  - name: one missed rejection is news for half an hour
+    interval: 1m
+    input_series:
+      - {series: 'headroom_missed_rejections_total{reason="TopologyAffinityError"}', values: 0x10 1x50}
+    alert_rule_test:
+      - {alertname: HeadroomMissedPrediction, eval_time: 10m}
+      - alertname: HeadroomMissedPrediction
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: info, reason: TopologyAffinityError}
+            exp_annotations:
+              summary: A kubelet gave TopologyAffinityError for a pod that the model would have admitted.
+              runbook: docs/runbooks.md#headroommissedprediction
+      - {alertname: HeadroomMissedPrediction, eval_time: 45m}
+
+  - name: facts may lapse for a reboot
+    interval: 1m
+    input_series:
+      - {series: 'headroom_node_reports{source="NodeFacts",state="live",pod="a"}', values: 50x40}
+      - {series: 'headroom_node_reports{source="NodeFacts",state="stale",pod="a"}', values: 1x10 0x5 2x25}
+      - {series: 'headroom_node_reports{source="NodeFacts",state="stale",pod="b"}', values: 1x10 0x5 2x25}
+    alert_rule_test:
+      - {alertname: HeadroomStaleFacts, eval_time: 20m}
+      - alertname: HeadroomStaleFacts
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, source: NodeFacts, state: stale}
+            exp_annotations:
+              summary: The NodeFacts of 2 node(s) is stale, and is not used.
+              runbook: docs/runbooks.md#headroomstalefacts
+
+  - name: holds
+    interval: 1m
+    input_series:
+      - {series: 'headroom_held_pods{plugin="NodeAdmission",reason="ZoneShortage",hidden_from_autoscaler="true"}', values: 3x30 0x40}
+      - {series: 'headroom_held_pods{plugin="NodeAdmission",reason="Pressure",hidden_from_autoscaler="false"}', values: 1x70}
+    alert_rule_test:
+      - {alertname: HeadroomHoldsHiddenFromAutoscaler, eval_time: 10m}
+      - alertname: HeadroomHoldsHiddenFromAutoscaler
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, plugin: NodeAdmission, reason: ZoneShortage}
+            exp_annotations:
+              summary: No autoscaler will add a node for the 3 pod(s) held for ZoneShortage.
+              runbook: docs/runbooks.md#headroomholdshiddenfromautoscaler
+      - {alertname: HeadroomPodsHeldLong, eval_time: 55m}
+      - alertname: HeadroomPodsHeldLong
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, plugin: NodeAdmission, reason: Pressure}
+            exp_annotations:
+              summary: For an hour NodeAdmission has been holding pods for Pressure.
+              runbook: docs/runbooks.md#headroompodsheldlong
+
+  - name: the API server tells of a guard that is down, and one lost call is no alert
+    interval: 1m
+    input_series:
+      - {series: 'apiserver_admission_webhook_fail_open_count{name="pods.guard.headroom.internal"}', values: 0 1x29 2+1x30}
+      - {series: 'apiserver_admission_webhook_fail_open_count{name="other.example.com"}', values: 0+1x60}
+    alert_rule_test:
+      - {alertname: HeadroomGuardFailingOpen, eval_time: 20m}
+      - alertname: HeadroomGuardFailingOpen
+        eval_time: 50m
+        exp_alerts: &failing-open
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Writes are passing without the guard's judgement.
+              runbook: docs/runbooks.md#headroomguardfailingopen
+
+  - name: the guard tells of what it could not judge
+    interval: 1m
+    input_series:
+      - {series: 'headroom_guard_reviews_total{result="passed"}', values: 0+9x60}
+      - {series: 'headroom_guard_reviews_total{result="error"}', values: 0x30 1+1x30}
+    alert_rule_test:
+      - {alertname: HeadroomGuardFailingOpen, eval_time: 30m}
+      - {alertname: HeadroomGuardFailingOpen, eval_time: 50m, exp_alerts: *failing-open}
+
+  - name: a replica with no certificate yet has none to expire
+    interval: 1m
+    input_series:
+      - {series: 'headroom_guard_certificate_expiration_timestamp_seconds{pod="a"}', values: 608400x130} # a week and an hour
+      - {series: 'headroom_guard_certificate_expiration_timestamp_seconds{pod="b"}', values: 0x130}
+    alert_rule_test:
+      - {alertname: HeadroomGuardCertificateExpiring, eval_time: 110m}
+      - alertname: HeadroomGuardCertificateExpiring
+        eval_time: 125m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The guard's certificate has less than a week left.
+              runbook: docs/runbooks.md#headroomguardcertificateexpiring
