@@ -13,6 +13,7 @@ import (
 
 	"headroom.internal/headroom/internal/admission"
 	"headroom.internal/headroom/internal/explain"
+	"headroom.internal/headroom/internal/names"
 	"headroom.internal/headroom/pkg/plugins/internal/holding"
 )
 
@@ -53,7 +54,9 @@ func (p plugin) PostFilter(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, s
 	if text != "" {
 		reasons = []string{text}
 	}
-	if seen.resolvable || len(pod.Spec.ResourceClaims) > 0 || pod.Status.ExtendedResourceClaimStatus != nil {
+	// A pod that the guard took off its node would not have preempted there, so it must not now.
+	_, pinned := pod.Annotations[names.PinnedAnnotation]
+	if !pinned && (seen.resolvable || len(pod.Spec.ResourceClaims) > 0 || pod.Status.ExtendedResourceClaimStatus != nil) {
 		return nil, fwk.NewStatus(fwk.Unschedulable, reasons...)
 	}
 	// Neither evicting pods nor freeing claims can help, so spare the work and the words of the plugins that would try.
