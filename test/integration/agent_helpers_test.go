@@ -21,7 +21,7 @@ import (
 
 const agentNIC = "example.com/nic"
 
-// agentUnderTest is one node's agent, with a port for its metrics.
+// agentUnderTest is one node's agent.
 type agentUnderTest struct {
 	*harness.Env
 	node    *cluster.Node
@@ -30,13 +30,7 @@ type agentUnderTest struct {
 
 func startAgentUnderTest(e *harness.Env, node *cluster.Node, options cluster.AgentOptions) *agentUnderTest {
 	e.T.Helper()
-	port, err := e.Cluster.FreePort()
-	e.Must(err)
-	address := fmt.Sprint("127.0.0.1:", port)
-	options.Args = append(options.Args, "--metrics-bind-address="+address)
-	process := e.Agent(node, options)
-	process.URL = "http://" + address
-	return &agentUnderTest{Env: e, node: node, process: process}
+	return &agentUnderTest{Env: e, node: node, process: e.Agent(node, options)}
 }
 
 func (a *agentUnderTest) facts() (*v1alpha1.NodeFacts, error) {
