@@ -46,7 +46,7 @@ func (l *lesson) relievedBy(resident, rejected *Pod, r rejection.Rejection, node
 // curedBy tells whether a change to the Node could have removed the cause.
 func (l *lesson) curedBy(before, after *v1.Node) bool {
 	was, is := &before.Status, &after.Status
-	if was.NodeInfo != is.NodeInfo || !isTrue(before, v1.NodeReady) && isTrue(after, v1.NodeReady) {
+	if !equality.Semantic.DeepEqual(was.NodeInfo, is.NodeInfo) || !isTrue(before, v1.NodeReady) && isTrue(after, v1.NodeReady) {
 		return true // A restart or an upgrade, perhaps with other settings.
 	}
 	grew := func(name v1.ResourceName) bool {

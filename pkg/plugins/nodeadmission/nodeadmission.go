@@ -175,7 +175,8 @@ func (p *plugin) nodeChanged(before, after *v1.Node) {
 	case before == nil:
 	case after == nil:
 		p.nodes.forget(before.Name)
-	case before.Status.NodeInfo != after.Status.NodeInfo, !equality.Semantic.DeepEqual(before.Status.Features, after.Status.Features):
+	case !equality.Semantic.DeepEqual(before.Status.NodeInfo, after.Status.NodeInfo),
+		!equality.Semantic.DeepEqual(before.Status.Features, after.Status.Features):
 		p.Changed(after.Name)
 	}
 }
