@@ -29,16 +29,19 @@ func (m *machine) cpuWidth(need int64) int {
 	return m.cpu.withCPUs.width()
 }
 
-// countsSuffice tells that the pod's fate, and what it leaves in each zone, do not depend on which CPUs are free.
+// countsSuffice tells that neither the pod's fate nor that of a later one depends on which CPUs of a zone it takes.
 func (m *machine) countsSuffice(p *Pod) bool {
 	switch l := m.cpu; {
-	case l == nil || !p.pinsCPUs:
+	case l == nil || p.cpuTakers == 0 && p.budget == nil:
 		return true
 	case !l.regular || p.reusesCPUs || m.fullCores && l.hasSiblings:
 		return false
-	default:
-		return l.withCPUs.width() == 1 || m.policy == singleZone ||
-			m.policy == restricted && !m.alignBySocket && p.budget == nil && m.cpuWidth(int64(p.Total.CPUs)) == 1
+	case l.withCPUs.width() == 1 || m.policy == singleZone:
+		return true
+	case m.policy == restricted:
+		return !m.alignBySocket && p.budget == nil && m.cpuWidth(int64(p.Total.CPUs)) == 1
+	default: // only the node's total matters, unless CPUs steer memory
+		return (m.policy == policyNone || !m.staticMemory) && !m.acrossZones && !m.alignByCache
 	}
 }
 

@@ -31,7 +31,8 @@ type cpuLayout struct {
 	// siblings are the CPUs that can be handed out but share a core with a reserved one.
 	siblings    cpuSet
 	hasSiblings bool
-	// regular tells that cores are alike, and that sockets are if one zone can hold several.
+	// regular tells that cores are alike, sockets are alike, and zones and sockets nest. On other machines the
+	// kubelet can take more or fewer CPUs than it means to.
 	regular bool
 }
 
@@ -122,6 +123,7 @@ func (n *Node) readCPUs(facts *v1alpha1.NodeFactsSpec) error {
 	l.socketsFirst = len(l.sockets) < l.withCPUs.width()
 	l.threadsPerCore = len(l.threads) / cores
 	l.regular = l.threadsPerCore == mostThreads
+	overlaps := 0
 	for i := range l.sockets {
 		socket := &l.sockets[i]
 		var zones mask
@@ -131,8 +133,10 @@ func (n *Node) readCPUs(facts *v1alpha1.NodeFactsSpec) error {
 			}
 		}
 		l.socketZones = append(l.socketZones, zones)
-		l.regular = l.regular && (socket.size == l.sockets[0].size || socket.size >= int(l.countByZone(&all)[zones.first()]))
+		l.regular = l.regular && socket.size == l.sockets[0].size
+		overlaps += zones.width()
 	}
+	l.regular = l.regular && overlaps == max(len(l.sockets), l.withCPUs.width())
 	l.siblings.removeAll(&reserved)
 	l.hasSiblings = l.siblings.count() > 0
 	l.total = l.countByZone(&all)

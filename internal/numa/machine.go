@@ -139,13 +139,23 @@ func (m *machine) asSeen(p *Pod) *Pod {
 
 // pins tells whether the pod gets exclusive CPUs or pinned memory here.
 func (m *machine) pins(p *Pod) bool {
-	return m.staticCPUs && p.pinsCPUs || m.staticMemory && p.pinsMemory
+	if m.podScope && p.budget != nil {
+		return m.staticCPUs && p.budget.CPUs > 0 || m.staticMemory && len(p.budget.Memory) > 0
+	}
+	return m.staticCPUs && p.cpuTakers > 0 || m.staticMemory && p.pinsMemory
 }
 
-// holds tells whether the facts will list the pod once it is admitted.
-func (m *machine) holds(p *Pod) bool {
-	return m.pins(p) || slices.ContainsFunc(p.Containers, func(c Container) bool {
-		return slices.ContainsFunc(c.Devices, func(d Amount) bool { return d.Value > 0 && !d.DRA && m.pool(d.Resource) != nil })
+// awaited tells whether the facts are bound to list a pod that is on the node. One that has started may already
+// have given back the memory of its init containers.
+func (m *machine) awaited(p *Pod, started bool) bool {
+	whole := m.podScope && p.budget != nil
+	if whole && m.pins(p) {
+		return true
+	}
+	return slices.ContainsFunc(p.Containers, func(c Container) bool {
+		pins := m.staticCPUs && c.CPUs > 0 || m.staticMemory && len(c.Memory) > 0 && (c.Role != Init || !started)
+		return pins && !whole ||
+			slices.ContainsFunc(c.Devices, func(d Amount) bool { return d.Value > 0 && !d.DRA && m.pool(d.Resource) != nil })
 	})
 }
 

@@ -1,7 +1,6 @@
 package numa
 
 import (
-	"hash/maphash"
 	"math"
 	"slices"
 	"sync"
@@ -13,17 +12,11 @@ import (
 const (
 	maxFlights   = 16 // kinds of pods in flight
 	maxReleases  = 32 // kinds of departed pods, and of memory that init containers will give back
-	maxOrderWork = 1 << 21
+	maxOrderWork = 1 << 19
 
 	workPerPosition = 16
 	workPerWorld    = 64
 )
-
-// world is a state, with what may yet be given back to it: a count for each of search.releases.
-type world struct {
-	state
-	pending [maxReleases]uint16
-}
 
 // position is a moment in some order of admissions.
 type position struct {
@@ -33,18 +26,6 @@ type position struct {
 	left    [maxFlights]uint16
 }
 
-const noWorld = -1
-
-// result is where one way of admitting a pod leads.
-type result struct {
-	world    int32
-	admitted bool
-}
-
-type move struct{ world, flight int32 }
-
-type span struct{ from, to int32 }
-
 // search walks the orders in which the kubelet may meet the pods in flight, the departures and a new pod. Orders
 // that reach the same position are walked as one, so alike pods cost no more than their number.
 type search struct {
@@ -53,6 +34,8 @@ type search struct {
 	// releases starts with the departures.
 	releases   []holding
 	departures int
+	// ample tells of each kind of memory that any one zone has enough for all the pods.
+	ample [maxMemoryKinds]bool
 
 	worlds   []world
 	worldIDs map[uint64]int32 // by hash, as a map would allocate for so large a key
@@ -67,8 +50,6 @@ type search struct {
 var searches = sync.Pool{New: func() any {
 	return &search{worldIDs: map[uint64]int32{}, moves: map[move]span{}, seen: map[position]struct{}{}}
 }}
-
-var hashSeed = maphash.MakeSeed()
 
 var wait = Verdict{Outcome: Refused, Refusal: refusal.Refusal{
 	Cause: refusal.InFlight, Reason: refusal.ReasonTopologyAffinity, Source: refusal.Facts,
@@ -125,13 +106,18 @@ func (s *search) prepare(v *View, p *Pod) (start position, ok bool) {
 	}
 	s.flights = append(append(s.flights, v.inFlight...), flight{pod: p})
 	s.depth, s.coarse, s.aligns, s.choices = followed, true, false, s.choices[:0]
+	var load load
 	for i, f := range s.flights {
+		load.add(s.machine, f.pod, int64(max(f.count, 1)))
 		s.coarse, s.aligns = s.coarse && s.countsSuffice(f.pod), s.aligns || s.needsHints(f.pod)
 		if f.count > 0 {
 			start.left[i] = uint16(min(f.count, math.MaxUint16))
 		}
 	}
 	w := world{state: v.node.now}
+	for k := range s.machine.memory {
+		s.ample[k] = slices.Min(w.memory[k][:len(s.ids)]) >= load.memory[k]
+	}
 	if s.coarse {
 		w.cpus = cpuSet{}
 	}
@@ -147,105 +133,12 @@ func (s *search) prepare(v *View, p *Pod) (start position, ok bool) {
 	return start, true
 }
 
-// expectRelease notes that h may be given back at any time. It looks for its like among the releases after from.
-func (s *search) expectRelease(w *world, h *holding, from int) {
-	i := from
-	for i < len(s.releases) && !s.releases[i].equal(h) {
-		i++
-	}
-	if i == maxReleases {
-		s.limit = 0
-		return
-	}
-	if i == len(s.releases) {
-		s.releases = append(s.releases, *h)
-	}
-	w.pending[i]++
-}
-
-func (s *search) intern(w *world) int32 {
-	s.work += workPerWorld
-	for hash := maphash.Comparable(hashSeed, *w); ; hash++ {
-		id, ok := s.worldIDs[hash]
-		if !ok {
-			id = int32(len(s.worlds))
-			s.worlds, s.worldIDs[hash] = append(s.worlds, *w), id
-		}
-		if !ok || s.worlds[id] == *w {
-			return id
-		}
-	}
-}
-
 func (s *search) visit(at position) {
 	s.work += workPerPosition
 	if _, ok := s.seen[at]; !ok {
 		s.seen[at] = struct{}{}
 		s.queue = append(s.queue, at)
 	}
-}
-
-// admit returns where admitting a pod of a flight to a world can lead.
-func (s *search) admit(from int32, flight int) []result {
-	key := move{from, int32(flight)}
-	known, ok := s.moves[key]
-	if !ok {
-		known.from = int32(len(s.results))
-		for more := true; more && !s.exhausted(); more = s.nextWay() {
-			if r := s.admitOneWay(from, s.flights[flight].pod); !slices.Contains(s.results[known.from:], r) {
-				s.results = append(s.results, r)
-			}
-		}
-		s.choices = s.choices[:0]
-		known.to = int32(len(s.results))
-		s.moves[key] = known
-	}
-	return s.results[known.from:known.to]
-}
-
-func (s *search) admitOneWay(from int32, p *Pod) result {
-	w := s.worlds[from]
-	if !s.run(&w.state, p) {
-		// What it took is collected before the next admission, but its memory can have regrouped zones.
-		s.unpin(&s.state, s.pinned)
-		w.memory, w.group = s.state.memory, s.state.group
-		return result{s.intern(&w), false}
-	}
-	w.state = s.state
-	// An init container's memory is given back when the next container starts. Nothing changes if it has
-	// all been reused.
-	for i := 0; i < len(s.pinned); {
-		first, matters := &s.pinned[i], false
-		n := i
-		for ; n < len(s.pinned) && s.pinned[n].container == first.container; n++ {
-			matters = matters || s.pinned[n].bytes > 0
-		}
-		if s.isInit(first) && (matters || !s.outlasted(first)) {
-			h := holding{blocks: slices.Clone(s.pinned[i:n])}
-			for j := range h.blocks {
-				h.blocks[j].container = 0
-			}
-			s.expectRelease(&w, &h, s.departures)
-		}
-		i = n
-	}
-	return result{s.intern(&w), true}
-}
-
-// outlasted tells whether a lasting container of the pod ties the same zones as the block does.
-func (s *search) outlasted(b *block) bool {
-	return slices.ContainsFunc(s.pinned, func(o block) bool { return o.zones == b.zones && !s.isInit(&o) })
-}
-
-// released returns the world after the i-th release, or noWorld if that is not pending.
-func (s *search) released(from int32, i int) int32 {
-	if from == noWorld || s.worlds[from].pending[i] == 0 {
-		return noWorld
-	}
-	w := s.worlds[from]
-	w.pending[i]--
-	s.release(&w.state, &s.releases[i])
-	return s.intern(&w)
 }
 
 func (s *search) visitReleases(at position) {

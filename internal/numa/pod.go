@@ -29,8 +29,8 @@ type Pod struct {
 	// shape is equal for pods that every kubelet treats alike.
 	shape unique.Handle[string]
 
-	pinsCPUs, pinsMemory, reusesCPUs bool
-	cpuTakers                        int // containers with exclusive CPUs
+	pinsMemory, reusesCPUs bool
+	cpuTakers              int // containers with exclusive CPUs
 	// podLevel is the pod under PodLevelResourceManagers, if that makes a difference. Only it has a budget.
 	podLevel *Pod
 	budget   *budget
@@ -167,12 +167,11 @@ func assemble(containers []Container, b *budget) *Pod {
 		p.pinsMemory = p.pinsMemory || len(c.Memory) > 0
 		p.reusesCPUs = p.reusesCPUs || c.CPUs > 0 && c.Role == Init
 	}
-	p.Total.CPUs, p.pinsCPUs = int(min(cpus.most, maxCPUsUsed)), p.cpuTakers > 0
+	p.Total.CPUs = int(min(cpus.most, maxCPUsUsed))
 	p.Total.Devices = totals(containers, func(c *Container) []Amount { return c.Devices }, false)
 	p.Total.Memory = totals(containers, func(c *Container) []Amount { return c.Memory }, true)
 	shape := appendShape(nil, containers)
 	if b != nil {
-		p.pinsCPUs, p.pinsMemory = p.pinsCPUs || b.CPUs > 0, p.pinsMemory || len(b.Memory) > 0
 		shape = appendShape(shape, []Container{b.Container})
 	}
 	p.shape = unique.Make(string(shape))

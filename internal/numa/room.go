@@ -11,12 +11,11 @@ func (v *View) hasRoomForAll(p *Pod) bool {
 		return false
 	}
 	var load load
+	load.add(&n.machine, p, 1)
 	for _, f := range v.inFlight {
-		if !load.add(&n.machine, f.pod, int64(f.count)) {
-			return false
-		}
+		load.add(&n.machine, f.pod, int64(f.count))
 	}
-	if !load.add(&n.machine, p, 1) || n.fullCores && n.wholeCoreCPUs(&n.now) < load.cpus {
+	if load.tied || n.fullCores && n.wholeCoreCPUs(&n.now) < load.cpus {
 		return false
 	}
 	for z := range n.ids {
@@ -34,40 +33,41 @@ type load struct {
 	// devices is by pool, and pools has a bit for each that a container names, even with a limit of zero.
 	devices [maxDeviceGroups]int64
 	pools   uint64
+	// tied tells that a container can be held to a zone without room: by what it reuses, or by hints for less
+	// than it takes.
+	tied bool
 }
 
-// add fails for a pod that can be held to a zone without room: by what it reuses, or by hints for less than it takes.
-func (l *load) add(m *machine, p *Pod, times int64) bool {
-	if p.budget != nil || m.staticCPUs && p.reusesCPUs {
-		return false
+func (l *load) add(m *machine, p *Pod, times int64) {
+	l.tied = l.tied || p.budget != nil || m.staticCPUs && p.reusesCPUs
+	if p.budget != nil {
+		l.addContainer(m, &p.budget.Container, times)
 	}
-	grow := func(sum *int64, value int64) { *sum = min(*sum+min(value, maxAmount/times+1)*times, maxAmount) }
 	for i := range p.Containers {
-		c := &p.Containers[i]
-		if m.staticCPUs {
-			grow(&l.cpus, int64(c.CPUs))
+		l.addContainer(m, &p.Containers[i], times)
+	}
+}
+
+func (l *load) addContainer(m *machine, c *Container, times int64) {
+	grow := func(sum *int64, value int64) { *sum = min(*sum+min(value, maxAmount/times+1)*times, maxAmount) }
+	if m.staticCPUs {
+		grow(&l.cpus, int64(c.CPUs))
+	}
+	for _, amount := range c.Memory {
+		if k := m.kind(amount.Resource); k >= 0 {
+			grow(&l.memory[k], amount.Value)
+			l.tied = l.tied || c.Role != App && amount.Resource != v1.ResourceMemory
 		}
-		for _, amount := range c.Memory {
-			if k := m.kind(amount.Resource); k >= 0 {
-				if c.Role != App && amount.Resource != v1.ResourceMemory {
-					return false
-				}
-				grow(&l.memory[k], amount.Value)
-			}
-		}
-		for _, amount := range c.Devices {
-			for j := range m.pools {
-				if m.pools[j].name == amount.Resource {
-					if c.Role == Init {
-						return false
-					}
-					grow(&l.devices[j], amount.Value)
-					l.pools |= 1 << j
-				}
+	}
+	for _, amount := range c.Devices {
+		for i := range m.pools {
+			if m.pools[i].name == amount.Resource {
+				grow(&l.devices[i], amount.Value)
+				l.pools |= 1 << i
+				l.tied = l.tied || c.Role == Init
 			}
 		}
 	}
-	return true
 }
 
 func (l *load) fits(m *machine, s *state, z int) bool {

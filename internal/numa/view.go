@@ -72,10 +72,10 @@ func (n *Node) With(pods []*v1.Pod) *View {
 
 func (v *View) expect(pod *v1.Pod) {
 	p := v.node.asSeen(NewPod(pod))
-	if p == nil || !v.node.holds(p) {
+	started := pod.Status.StartTime != nil
+	if p == nil || !v.node.awaited(p, started) {
 		return
 	}
-	started := pod.Status.StartTime != nil
 	// Past the bound of the search it no longer matters which pods are alike.
 	known := v.inFlight[:min(len(v.inFlight), maxFlights)]
 	if i := slices.IndexFunc(known, func(f flight) bool { return f.started == started && v.node.alike(f.pod, p) }); i >= 0 {

@@ -87,7 +87,7 @@ var zoneWordings = map[Cause]wording{
 	MemoryGroup: {
 		"node(s) had their free memory in NUMA zones that are grouped otherwise",
 		func(r Refusal, node string) string {
-			return fmt.Sprintf("%s in %s; %s has it, but memory that is already pinned groups those zones in another way",
+			return fmt.Sprintf("%s in %s; %s could hold it, but memory that is already pinned groups them in another way",
 				r.needs(), zoneCount(r.Zones), place(r.Zones, node))
 		},
 		"keep pods whose memory spans zones apart from those that fit in one",
