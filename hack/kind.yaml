@@ -1,0 +1,13 @@
+apiVersion: kind.x-k8s.io/v1alpha4
+kind: Cluster
+nodes:
+  - role: control-plane
+  - role: worker
+  - role: worker
+# Static CPUs give the agent a real checkpoint to read.
+kubeadmConfigPatches:
+  - |
+    kind: KubeletConfiguration
+    cpuManagerPolicy: static
+    topologyManagerPolicy: single-numa-node
+    reservedSystemCPUs: "0"
