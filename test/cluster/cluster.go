@@ -106,6 +106,7 @@ func newCluster(options Options) (*Cluster, error) {
 
 // Close ends every process and removes every file.
 func (c *Cluster) Close() error {
+	c.cancel() // first, so that no process starts after the list is taken
 	c.mu.Lock()
 	again := c.closed
 	c.closed = true
@@ -114,7 +115,6 @@ func (c *Cluster) Close() error {
 	if again {
 		return nil
 	}
-	c.cancel()
 	for _, p := range slices.Backward(processes) {
 		p.Kill()
 	}

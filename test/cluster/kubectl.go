@@ -21,6 +21,7 @@ func (c *Cluster) Command(ctx context.Context, program programs.Program, args ..
 	}
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Dir, cmd.Env = c.Root, append(environment(c.Dir), "KUBECONFIG="+c.Kubeconfig)
+	cmd.ExtraFiles = []*os.File{c.janitor.pipe} // it keeps a cache in the cluster's folder
 	return cmd, nil
 }
 

@@ -86,18 +86,14 @@ func (p *Process) Start(ctx context.Context) error {
 	if p.Ready == nil {
 		return nil
 	}
-	return p.await(ctx, p.Name+" to be ready", p.Ready)
-}
-
-// await is Poll that gives up as soon as the process exits.
-func (p *Process) await(ctx context.Context, what string, check func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
 		err := p.Wait(ctx)
 		cancel(fmt.Errorf("it exited (%w)", cmp.Or(err, errors.New("exit status 0"))))
 	}()
-	if err := Poll(ctx, what, check); err != nil {
+	// A start is all CPU, so a busy machine slows it most; and one that fails does not wait this long.
+	if err := poll(ctx, 3*Patience, p.Name+" to be ready", p.Ready); err != nil {
 		return fmt.Errorf("%w\n%s", err, p.LogTail(20))
 	}
 	return nil

@@ -12,7 +12,11 @@ const Patience = 2 * time.Minute
 // Poll calls check until it returns nil. If the context ends or Patience runs out first,
 // the error names what was awaited and what check last said.
 func Poll(ctx context.Context, what string, check func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	return poll(ctx, Patience, what, check)
+}
+
+func poll(ctx context.Context, limit time.Duration, what string, check func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	var last error
 	for pause := 50 * time.Millisecond; ; pause = min(pause*3/2, 400*time.Millisecond) {
