@@ -14,6 +14,7 @@ import (
 func (o *observation) ledger() *v1alpha1.MemoryLedger {
 	var ledger v1alpha1.MemoryLedger
 	needed := false
+	var unexplained int64
 	sums := map[int32]map[v1.ResourceName]int64{}
 	for _, zone := range o.layout.Zones {
 		sums[zone.ID] = map[v1.ResourceName]int64{}
@@ -22,6 +23,7 @@ func (o *observation) ledger() *v1alpha1.MemoryLedger {
 		blocks := o.state.Memory.Pods[uid]
 		for _, b := range blocks {
 			needed = needed || len(b.Zones) > 1
+			unexplained -= b.Bytes
 			if sum := sums[b.Zones[0]]; sum != nil && b.Bytes > 0 {
 				sum[b.Resource] += b.Bytes
 			}
@@ -34,8 +36,12 @@ func (o *observation) ledger() *v1alpha1.MemoryLedger {
 		entry := o.state.Memory.Ledger[zone.ID]
 		ledger.Zones = append(ledger.Zones, entry)
 		needed = needed || !maps.Equal(entry.Pinned, sums[zone.ID])
+		for _, bytes := range entry.Pinned {
+			unexplained += bytes
+		}
 	}
-	if !needed {
+	// An admission writes the books and the blocks one after the other, so between the two its pod would count twice.
+	if !needed || o.admitting && unexplained != 0 {
 		return nil
 	}
 	return &ledger

@@ -23,6 +23,8 @@ type observation struct {
 	allocatable kubelet.Allocatable
 	// pods are admitted and active, in order of UID.
 	pods []kubelet.Pod
+	// admitting is set if the kubelet was in the middle of another pod's admission.
+	admitting bool
 }
 
 // check looks for signs that the sources do not describe the same running kubelet.

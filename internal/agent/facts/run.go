@@ -145,17 +145,18 @@ func (r *kubeletRun) observePods(ctx context.Context, node *v1.Node) (err error)
 	if err != nil {
 		return err
 	}
+	r.last.admitting = false
 	r.last.pods = slices.DeleteFunc(pods, func(pod kubelet.Pod) bool {
 		if !names.Has(pod.Name) || pod.Ended && r.config.ListsEndedPods() {
 			return true
 		}
 		admitted := r.last.state.Admitted.Has(pod.UID)
-		settled = settled && admitted
+		r.last.admitting = r.last.admitting || !admitted
 		return !admitted
 	})
 	slices.SortFunc(r.last.pods, func(a, b kubelet.Pod) int { return cmp.Compare(a.UID, b.UID) })
 	r.files, r.names = files, names
-	if !settled || r.config.ListsEndedPods() {
+	if !settled || r.last.admitting || r.config.ListsEndedPods() {
 		r.files = nil
 	}
 	return nil
