@@ -67,7 +67,7 @@ func BenchmarkAgentCost(b *testing.B) {
 	}
 	measure := func(name string, phases ...func(*testing.B, *agentUnderTest)) {
 		b.Run(name, func(b *testing.B) {
-			a := startAgentUnderTest(e.Join(b), node, cluster.AgentOptions{Admin: true})
+			a := startAgentUnderTest(e.Join(b), node, cluster.AgentOptions{})
 			defer a.process.Stop()
 			for len(residents) < pods && name != "empty" {
 				residents = append(residents, create(fmt.Sprint("resident-", len(residents))))
