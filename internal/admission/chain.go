@@ -66,6 +66,9 @@ func refuse(r refusal.Refusal) Verdict { return Verdict{Refused: true, Refusal: 
 
 // align asks the model of the topology, CPU, memory and device managers.
 func (n *Node) align(p *Pod) Verdict {
+	if r, refused := n.deadDevice(p); refused {
+		return refuse(r)
+	}
 	if p.aligned == nil {
 		return Verdict{}
 	}

@@ -166,6 +166,8 @@ func TestRulesAndExemptions(t *testing.T) {
 		"a critical pod evicts":            {"", []edit{neighbour("cpu=16"), critical}},
 		"a critical pod cannot evict that": {"UnexpectedAdmissionError", []edit{hidden, critical, requests("cpu=5")}},
 		"a device listed with none":        {"OutOfexample.com/nic", []edit{requests("example.com/nic=1")}},
+		"zero of a device that is dead":    {"UnexpectedAdmissionError", []edit{requests("example.com/nic=0"), func(s *scene) { s.node.Status.Capacity = objects.Resources("example.com/nic=2") }}},
+		"zero of a device that has gone":   {"", []edit{requests("example.com/nic=0")}},
 		"a device that DRA backs":          {"", []edit{requests("example.com/nic=1"), func(s *scene) { s.options.BackedByDRA = always }}},
 		"a device that is ignored":         {"", []edit{requests("example.com/nic=1"), func(s *scene) { s.options.Ignored = always }}},
 		"cpu is never ignored":             {"OutOfcpu", []edit{requests("cpu=17"), func(s *scene) { s.options.Ignored = always }}},

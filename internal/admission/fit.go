@@ -37,7 +37,7 @@ func (n *Node) Fit(p *Pod) []refusal.Refusal {
 		}
 		r := n.shortage(name, needed, max(0, free))
 		if evicts {
-			r.Reason = "UnexpectedAdmissionError"
+			r.Reason = refusal.ReasonUnexpected
 		}
 		refusals = append(refusals, r)
 	}
@@ -120,6 +120,19 @@ func PortConflict(p *Pod, taken fwk.HostPortInfo) (refusal.Refusal, bool) {
 		if taken.CheckConflict(port.HostIP, string(port.Protocol), port.HostPort) {
 			return refusal.Refusal{Cause: refusal.HostPort, Reason: "NodePorts", Source: refusal.API, Evictable: true,
 				Subject: fmt.Sprintf("%d/%s", port.HostPort, cmp.Or(port.Protocol, v1.ProtocolTCP))}, true
+		}
+	}
+	return refusal.Refusal{}, false
+}
+
+// deadDevice finds a limit of zero on a device plugin's resource that has no healthy device. Both fit checks
+// skip such a limit, but the device manager does not. Only a plugin leaves a capacity with nothing allocatable.
+func (n *Node) deadDevice(p *Pod) (refusal.Refusal, bool) {
+	for _, name := range p.zeroDevices {
+		capacity := n.object.Status.Capacity[name]
+		if allocatable, listed := n.Allocatable(name); listed && allocatable == 0 && !capacity.IsZero() &&
+			n.knowledge.Facts == nil && !n.leftToUpstream(p, name) {
+			return refusal.Refusal{Cause: refusal.NoHealthyDevice, Reason: refusal.ReasonUnexpected, Source: refusal.API, Resource: name}, true
 		}
 	}
 	return refusal.Refusal{}, false

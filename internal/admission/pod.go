@@ -3,12 +3,14 @@
 package admission
 
 import (
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 	"k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
 	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
@@ -33,6 +35,8 @@ type Pod struct {
 	ports    []v1.ContainerPort
 	aligned  *numa.Pod
 	sysctls  []sysctl
+	// zeroDevices are the extended resources that the pod names with a quantity of zero.
+	zeroDevices []v1.ResourceName
 
 	critical, bestEffort             bool
 	appArmor, strictGroups, podLevel bool
@@ -56,6 +60,12 @@ func NewPod(pod *v1.Pod, options Options) *Pod {
 		strictGroups: security != nil && security.SupplementalGroupsPolicy != nil &&
 			*security.SupplementalGroupsPolicy == v1.SupplementalGroupsPolicyStrict,
 	}
+	for name, amount := range p.requests {
+		if amount == 0 && v1helper.IsExtendedResourceName(name) {
+			p.zeroDevices = append(p.zeroDevices, name)
+		}
+	}
+	slices.Sort(p.zeroDevices)
 	if label, ok := pod.Labels[v1.LabelOSStable]; ok {
 		p.osLabel = &label
 	}
@@ -73,7 +83,7 @@ func (p *Pod) Aligned() bool { return p.aligned != nil }
 
 // Particular tells whether the pod asks for something that a healthy node with room may still lack.
 func (p *Pod) Particular() bool {
-	return len(p.sysctls) > 0 || p.appArmor || p.strictGroups || p.podLevel || p.osLabel != nil || p.object.Spec.OS != nil
+	return len(p.sysctls)+len(p.zeroDevices) > 0 || p.appArmor || p.strictGroups || p.podLevel || p.osLabel != nil || p.object.Spec.OS != nil
 }
 
 // Critical tells whether a kubelet admits an API pod under pressure, and evicts others to make room for it.

@@ -6,6 +6,7 @@ package explain
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -149,6 +150,13 @@ func Hold(hold lessons.Hold, node string) string {
 		return "A pod like this just ended on " + node + " before it started; waiting for the kubelet's reason."
 	}
 	text := "The kubelet of " + node + " rejected a pod like this with " + hold.Reason + ": " + quote(hold.Message)
+	var ports []string
+	for _, port := range hold.Ports {
+		ports = append(ports, fmt.Sprintf("%d/%s", port.HostPort, port.Protocol))
+	}
+	if len(ports) > 0 {
+		text += "; on the host it needs port " + list(ports)
+	}
 	if hold.Resource != "" {
 		text += "; by that account it " + refusal.Refusal{Cause: refusal.Shortage,
 			Resource: hold.Resource, Needed: hold.Needed, Free: hold.Free}.Detail(node)

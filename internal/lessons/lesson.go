@@ -17,6 +17,8 @@ const Unreported = "Unreported"
 type Hold struct {
 	// Reason and Message are the kubelet's.
 	Reason, Message string
+	// Ports are the pod's host ports, if one of them was taken. The kubelet does not say which.
+	Ports []v1.ContainerPort
 	// Resource is set for a shortfall. Free is what the kubelet had left, corrected for what has come and gone since.
 	Resource     v1.ResourceName
 	Needed, Free int64
@@ -145,6 +147,9 @@ func (l *lesson) predicts(pod *Pod, node Occupancy) (Hold, bool) {
 		return Hold{}, false
 	}
 	hold := Hold{Reason: l.reason, Message: l.message}
+	if l.aspect == ports {
+		hold.Ports = hostPortsOf(pod.object)
+	}
 	if l.kind != shortfallLesson {
 		return hold, true
 	}

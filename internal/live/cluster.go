@@ -181,6 +181,15 @@ func (c *Cluster) PodsOn(node string) []*v1.Pod {
 	return pods
 }
 
+// Current returns the newest state of a pod, or nil if it has ended.
+func (c *Cluster) Current(pod *v1.Pod) *v1.Pod {
+	object, _, _ := c.pods.Get(pod) // Fails only on an object without a name.
+	if current, found := object.(*v1.Pod); found && current.UID == pod.UID {
+		return current
+	}
+	return nil
+}
+
 func (c *Cluster) podChanged(before, after *v1.Pod) {
 	switch {
 	case after == nil:

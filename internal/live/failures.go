@@ -133,7 +133,7 @@ func (c *Cluster) HasReported(pod types.UID) bool {
 // ranBefore looks at the pod's previous state, which the scheduler's watch may or may not have dropped by now.
 func (c *Cluster) ranBefore(failure Failure) bool {
 	pod := failure.Pod
-	if object, found, _ := c.pods.Get(pod); found && object.(*v1.Pod).UID == pod.UID && object.(*v1.Pod).Status.StartTime != nil {
+	if current := c.Current(pod); current != nil && current.Status.StartTime != nil {
 		return true
 	}
 	if started, known := c.started.get(pod.UID); known {

@@ -53,7 +53,7 @@ func waitForPodEvent(e *harness.Env, pod, reason, text string) {
 func TestWhatTheAPIRevealsCostsNoRejection(t *testing.T) {
 	t.Parallel()
 	e := shared.Join(t)
-	node := e.Node(cluster.NodeOptions{})
+	node := e.Node(cluster.NodeOptions{Devices: []cluster.Devices{{Resource: "example.com/dead", List: []cluster.Device{{Unhealthy: true}}}}})
 	sysctl := func(name string) *v1.PodSecurityContext {
 		return &v1.PodSecurityContext{Sysctls: []v1.Sysctl{{Name: name, Value: "1"}}}
 	}
@@ -61,9 +61,10 @@ func TestWhatTheAPIRevealsCostsNoRejection(t *testing.T) {
 		edit         func(*v1.Pod)
 		says, reason string
 	}{
-		"os-field": {func(p *v1.Pod) { p.Spec.OS = &v1.PodOS{Name: v1.Windows} }, `spec.os.name windows, but \S+ runs linux`, "PodOSNotSupported"},
-		"os-label": {func(p *v1.Pod) { p.Labels[v1.LabelOSStable] = "windows" }, `label kubernetes.io/os=windows`, "PodOSSelectorNodeLabelDoesNotMatch"},
-		"sysctl":   {func(p *v1.Pod) { p.Spec.SecurityContext = sysctl("vm.swappiness") }, `vm.swappiness .* not namespaced`, "SysctlForbidden"},
+		"os-field":   {func(p *v1.Pod) { p.Spec.OS = &v1.PodOS{Name: v1.Windows} }, `spec.os.name windows, but \S+ runs linux`, "PodOSNotSupported"},
+		"os-label":   {func(p *v1.Pod) { p.Labels[v1.LabelOSStable] = "windows" }, `label kubernetes.io/os=windows`, "PodOSSelectorNodeLabelDoesNotMatch"},
+		"sysctl":     {func(p *v1.Pod) { p.Spec.SecurityContext = sysctl("vm.swappiness") }, `vm.swappiness .* not namespaced`, "SysctlForbidden"},
+		"zero-limit": {func(p *v1.Pod) { p.Spec.Containers[0].Resources.Limits = objects.Resources("example.com/dead=0") }, `no such device of \S+ is healthy`, "UnexpectedAdmissionError"},
 		"groups": {func(p *v1.Pod) {
 			p.Spec.SecurityContext = &v1.PodSecurityContext{SupplementalGroupsPolicy: new(v1.SupplementalGroupsPolicyStrict)}
 		}, `supplementalGroupsPolicy Strict`, "SupplementalGroupsPolicyNotSupported"},

@@ -4,6 +4,7 @@ package explain
 import (
 	"context"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -50,17 +51,21 @@ func (p plugin) PostFilter(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, s
 	if text != "" && openingBytes+seen.bytes+len(text) > holding.EventLimit {
 		p.handle.EventRecorder().WithLogger(klog.FromContext(ctx)).Eventf(pod, nil, v1.EventTypeWarning, "Explained", "Scheduling", "%s", text)
 	}
-	var reasons []string
-	if text != "" {
-		reasons = []string{text}
-	}
 	// A pod that the guard took off its node would not have preempted there, so it must not now.
 	_, pinned := pod.Annotations[names.PinnedAnnotation]
 	if !pinned && (seen.resolvable || len(pod.Spec.ResourceClaims) > 0 || pod.Status.ExtendedResourceClaimStatus != nil) {
-		return nil, fwk.NewStatus(fwk.Unschedulable, reasons...)
+		// The framework goes on with a comma and what preemption has to say.
+		return nil, status(fwk.Unschedulable, strings.TrimSuffix(text, "."))
 	}
 	// Neither evicting pods nor freeing claims can help, so spare the work and the words of the plugins that would try.
-	return framework.NewPostFilterResultWithNominatedNode(""), fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasons...)
+	return framework.NewPostFilterResultWithNominatedNode(""), status(fwk.UnschedulableAndUnresolvable, text)
+}
+
+func status(code fwk.Code, text string) *fwk.Status {
+	if text == "" {
+		return fwk.NewStatus(code)
+	}
+	return fwk.NewStatus(code, text)
 }
 
 // tally notes what the framework's own part of the message will be made of.

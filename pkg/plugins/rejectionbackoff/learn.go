@@ -46,6 +46,7 @@ func (p *plugin) learn(logger klog.Logger, failure live.Failure) {
 }
 
 func (p *plugin) podChanged(before, after *v1.Pod) {
+	defer p.unstarted.update(before, after)
 	switch {
 	case after == nil:
 		p.podEnded(before)

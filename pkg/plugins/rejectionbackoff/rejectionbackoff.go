@@ -24,7 +24,8 @@ const Name = "RejectionBackoff"
 
 type plugin struct {
 	*holding.Holder
-	book *lessons.Book
+	book      *lessons.Book
+	unstarted unstarted
 }
 
 var (
@@ -47,6 +48,7 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 	}
 	initial, limit := args.Backoff()
 	p := &plugin{Holder: holder, book: lessons.NewBook(lessons.Backoff{Initial: initial, Max: limit}, holder.Changed)}
+	p.unstarted.pods = map[string][]*v1.Pod{}
 	if !p.Off() {
 		p.startLearning(ctx)
 	}
@@ -76,23 +78,21 @@ func stateOf(cycle fwk.CycleState) (*state, bool) {
 }
 
 func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	if p.Off() || pod.Spec.NodeName != "" {
+	if !p.Enforces() || pod.Spec.NodeName != "" {
 		return p.Skip(pod)
 	}
 	p.Cluster.WaitUntilReady(ctx)
 	if p.book.Empty() {
 		return p.Skip(pod)
 	}
-	s := &state{pod: lessons.NewPod(pod)}
-	if p.Enforces() {
-		s.ticket = p.Enter(pod, time.Now())
-	}
-	s.now = time.Now()
-	cycle.Write(stateKey, s)
-	if !p.Enforces() {
-		return p.Skip(pod)
-	}
+	cycle.Write(stateKey, p.begin(pod))
 	return nil, nil
+}
+
+// begin reads the time after it has the ticket, so that a wait which ends later wakes the pod.
+func (p *plugin) begin(pod *v1.Pod) *state {
+	ticket := p.Enter(pod, time.Now())
+	return &state{pod: lessons.NewPod(pod), ticket: ticket, now: time.Now()}
 }
 
 func (p *plugin) PreFilterExtensions() fwk.PreFilterExtensions { return p }
@@ -130,22 +130,28 @@ func (p *plugin) check(s *state, info fwk.NodeInfo) (hold lessons.Hold, held boo
 	return hold, held && !admission.Exempt(node)
 }
 
-// Reserve makes the pod the probe of the lessons that have just let it through.
-func (p *plugin) Reserve(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
-	s, ok := stateOf(cycle)
-	if !ok {
+// Reserve asks the book once more, since a rejection can come in mid-cycle, and makes
+// the pod the probe of the lessons that let it through.
+func (p *plugin) Reserve(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
+	if p.catchUp(node); p.book.Empty() {
+		p.Leave(pod.UID)
 		return nil
 	}
-	p.Leave(pod.UID)
 	info, err := p.Handle.SnapshotSharedLister().NodeInfos().Get(node)
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	if !p.Enforces() {
-		if hold, held := p.check(s, info); held {
-			p.Waive(ctx, pod, hold.Reason, explain.Hold(hold, node))
+	s := p.begin(pod)
+	if hold, held := p.check(s, info); held {
+		if p.Enforces() {
+			s.ticket.Hold(node, hold.Reason)
+			// Other nodes may do, and only another attempt can tell.
+			p.Changed(node)
+			return explain.Learnt(hold)
 		}
+		p.Waive(ctx, pod, hold.Reason, explain.Hold(hold, node))
 	}
+	p.Leave(pod.UID)
 	p.book.Place(node, s.pod, occupancy{info}, s.now)
 	return nil
 }
