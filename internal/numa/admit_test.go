@@ -270,3 +270,13 @@ func TestAdmitIsSafeForConcurrentUse(t *testing.T) {
 	}
 	group.Wait()
 }
+
+func TestUnequalCoresLetTheKubeletHandACPUOutTwice(t *testing.T) {
+	f := newFacts("best-effort", 1, 1, noMemoryManager)
+	f.Kubelet.ReservedCPUs = "0"
+	f.Zones[0].Cores = []v1alpha1.Core{{CPUs: "0"}, {CPUs: "1,5"}, {CPUs: "2"}, {CPUs: "3,7"}}
+	// The first container leaves three CPUs, one on a half-used core that the kubelet then takes whole.
+	if got := say(node(t, f).With(nil).Admit(NewPod(guaranteed("cpu=2", "cpu=4")))); got != "admitted" {
+		t.Error(got)
+	}
+}

@@ -119,3 +119,13 @@ func BenchmarkFromFacts(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkBound measures a search through orders that runs into its bound.
+func BenchmarkBound(b *testing.B) {
+	var inFlight []*v1.Pod
+	for i := range 14 {
+		inFlight = append(inFlight, guaranteed(fmt.Sprintf("cpu=12,memory=%dMi", 100+i)))
+	}
+	n, pod := node(b, newFacts("single-numa-node", 8, 64)), NewPod(guaranteed("cpu=1"))
+	measure(b, func() { n.With(inFlight).Admit(pod) })
+}

@@ -66,7 +66,7 @@ func (a *attempt) takeCPUs(c *Container, zones mask) bool {
 	}
 	free := a.cpuCount.in(a.all) + a.reusable.cpuCount.in(a.all)
 	switch {
-	case free < need:
+	case free < need && a.cpu.regular: // elsewhere the kubelet can make up the count with a CPU that is taken
 	case a.coarse || a.pickIsMoot(zones, need):
 		a.cpuCount.drain(a.all, a.cpuCount.drain(zones, int16(need)))
 		if c.Role == Init && zones != 0 {

@@ -166,10 +166,10 @@ func describe(h v1alpha1.PodHolding) string {
 // corrupt tells that the kubelet's own books no longer add up. It hands a CPU out twice on some uneven machines, and
 // loses memory when it frees a group's block before one that lies inside the group.
 func (k *kubelet) corrupt() bool {
-	var all cpuset.CPUSet
+	all := k.cpus.State().GetDefaultCPUSet().Union(k.reserved)
 	for uid, containers := range k.cpus.State().GetCPUAssignments() {
 		own := k.cpus.GetPodCPUs(uid).Union(slices.Collect(maps.Values(containers))...)
-		if !own.Intersection(all).IsEmpty() || !own.Intersection(k.reserved).IsEmpty() {
+		if !own.Intersection(all).IsEmpty() {
 			return true
 		}
 		all = all.Union(own)

@@ -144,7 +144,7 @@ func compare(k *kubelet, facts *v1alpha1.NodeFactsSpec, pod *v1.Pod, count tally
 		}
 	}
 	if verdict.Outcome != numa.Unknown && (verdict.Outcome == numa.Admitted) != (reason == "") {
-		return false, fmt.Errorf("the model says %+v, and the kubelet %q", verdict, reason)
+		return false, fmt.Errorf("the model says %+v, and the kubelet %q with CPUs %v", verdict, reason, k.cpus.State().GetCPUAssignments())
 	}
 
 	got := reason
