@@ -32,13 +32,14 @@ import (
 const (
 	byOwner = "owner"
 	byNode  = "node"
-	// terminating, followed by a namespace, stands in for the owner of every pod there that is being deleted.
-	terminating = "terminating/"
 )
 
 // caches hold what the guard needs of the cluster, and no more.
 type caches struct {
 	factory informers.SharedInformerFactory
+	owned   ownedPods
+	// ownedFeed tells when owned is loaded.
+	ownedFeed cache.ResourceEventHandlerRegistration
 
 	pods, nodes, claims, leases                     cache.SharedIndexInformer
 	quotas, limitRanges                             cache.SharedIndexInformer
@@ -60,8 +61,9 @@ func newCaches(client kubernetes.Interface, lease cache.ObjectName) (*caches, er
 	core, apps := f.Core().V1(), f.Apps().V1()
 	c := &caches{
 		factory: f,
+		owned:   ownedPods{byOwner: map[string][]*rollout.Pod{}},
 		pods: f.InformerFor(&v1.Pod{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
-			return coreinformers.NewFilteredPodInformer(client, "", 0, cache.Indexers{byOwner: podOwner, byNode: podNode},
+			return coreinformers.NewFilteredPodInformer(client, "", 0, cache.Indexers{byNode: podNode},
 				func(o *metav1.ListOptions) { o.FieldSelector = "status.phase!=Failed,status.phase!=Succeeded" })
 		}),
 		leases: f.InformerFor(&coordinationv1.Lease{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
@@ -83,13 +85,16 @@ func newCaches(client kubernetes.Interface, lease cache.ObjectName) (*caches, er
 		"deployments": apps.Deployments().Informer(), "statefulsets": apps.StatefulSets().Informer(), "replicasets": c.replicaSets,
 	}
 	owners := cache.Indexers{byOwner: revisionOwner}
-	return c, errors.Join(c.replicaSets.AddIndexers(owners), c.controllerRevisions.AddIndexers(owners))
+	var err error
+	c.ownedFeed, err = c.pods.AddEventHandler(&c.owned)
+	return c, errors.Join(err, c.replicaSets.AddIndexers(owners), c.controllerRevisions.AddIndexers(owners))
 }
 
 // start returns once the caches are loaded, or ctx has ended.
 func (c *caches) start(ctx context.Context) {
 	c.factory.Start(ctx.Done())
 	c.factory.WaitForCacheSync(ctx.Done())
+	cache.WaitForCacheSync(ctx.Done(), c.ownedFeed.HasSynced)
 }
 
 func (c *caches) onPodSeen(seen func(*v1.Pod)) error {
@@ -106,6 +111,9 @@ func trim(object any) (any, error) {
 		o.ManagedFields, o.Annotations, o.Status.Images = nil, nil, nil
 	case *appsv1.Deployment, *appsv1.StatefulSet, *appsv1.ReplicaSet, *appsv1.ControllerRevision, *v1.PersistentVolumeClaim:
 		meta := o.(metav1.Object)
+		// A workload's template keeps the whole object alive.
+		meta.SetManagedFields(nil)
+		meta.SetAnnotations(nil)
 		s := &summary{revision: rollout.RevisionOf(o.(runtime.Object)), ObjectMeta: metav1.ObjectMeta{
 			Namespace: meta.GetNamespace(), Name: meta.GetName(), UID: meta.GetUID(), ResourceVersion: meta.GetResourceVersion(),
 		}}
@@ -126,14 +134,6 @@ func trimPod(pod *v1.Pod) *v1.Pod {
 		*c = v1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
 	}
 	return pod
-}
-
-func podOwner(object any) ([]string, error) {
-	pod := object.(*rollout.Pod)
-	if pod.DeletionTimestamp != nil {
-		return []string{terminating + pod.Namespace}, nil
-	}
-	return []string{string(pod.Owner)}, nil
 }
 
 func podNode(object any) ([]string, error) { return []string{object.(*rollout.Pod).Spec.NodeName}, nil }
@@ -177,17 +177,16 @@ func (c *caches) limits(namespace string) quota.Rules {
 
 // state adds to those limits the rest of what a forecast for the workload needs.
 func (c *caches) state(namespace string, limits quota.Rules, w *rollout.Workload) rollout.State {
-	s := rollout.State{Rules: limits, Now: time.Now(), Pods: indexed[*rollout.Pod](c.pods, byOwner, terminating+namespace)}
+	s := rollout.State{Rules: limits, Now: time.Now()}
 	s.PriorityClasses = all[*schedulingv1.PriorityClass](c.priorityClasses)
 	s.RuntimeClasses = all[*nodev1.RuntimeClass](c.runtimeClasses)
 	s.StorageClasses = all[*storagev1.StorageClass](c.storageClasses)
-	if w.UID != "" {
-		s.Pods = append(s.Pods, indexed[*rollout.Pod](c.pods, byOwner, string(w.UID))...)
-	}
+	owners := []string{terminatingIn(namespace), string(w.UID)}
 	for _, set := range indexed[*summary](c.replicaSets, byOwner, string(w.UID)) {
 		s.Revisions = append(s.Revisions, set.revision)
-		s.Pods = append(s.Pods, indexed[*rollout.Pod](c.pods, byOwner, string(set.UID))...)
+		owners = append(owners, string(set.UID))
 	}
+	s.Pods = c.owned.of(owners)
 	for _, revision := range indexed[*summary](c.controllerRevisions, byOwner, string(w.UID)) {
 		s.Revisions = append(s.Revisions, revision.revision)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -82,9 +83,11 @@ func newRig(t testing.TB, args ...string) *rig {
 }
 
 func (r *rig) store(informer cache.SharedIndexInformer, object runtime.Object) {
-	if err := informer.GetIndexer().Add(must(trim(must(trim(object.DeepCopyObject()))))); err != nil {
+	trimmed := must(trim(must(trim(object.DeepCopyObject()))))
+	if err := informer.GetIndexer().Add(trimmed); err != nil {
 		r.t.Fatal(err)
 	}
+	r.caches.owned.OnAdd(trimmed, false)
 }
 
 func (r *rig) quota(hard, used string) {
@@ -110,7 +113,7 @@ func controlledBy(kind, name string) []metav1.OwnerReference {
 
 // running caches that many running pods of the template, a hundred to a node.
 func (r *rig) running(count int32, template *v1.PodTemplateSpec, owners []metav1.OwnerReference) {
-	for i := range count {
+	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(int(count)) {
 		pod := quota.Rules{}.Pod(template)
 		pod.Namespace, pod.Name, pod.OwnerReferences = tenant, fmt.Sprint(owners[0].Name, "-", i), owners
 		pod.UID, pod.Spec.NodeName, pod.Status.Phase = types.UID(pod.Name), fmt.Sprint("node-", i/100), v1.PodRunning

@@ -24,11 +24,11 @@ func (c *course) daemonSet() func(*play) bool {
 			if m.updated != updated {
 				continue
 			}
-			if taken, eligible := served[m.node]; taken || !eligible {
+			if taken, eligible := served[m.pod.node]; taken || !eligible {
 				condemned = condemned.with(m)
 				continue
 			}
-			served[m.node] = true
+			served[m.pod.node] = true
 			missing--
 			if !updated {
 				outdated = outdated.with(m)
@@ -54,7 +54,7 @@ func (c *course) eligibleNodes() map[string]bool {
 	eligible := make(map[string]bool, len(c.members))
 	if len(c.state.Nodes) == 0 {
 		for _, m := range c.members {
-			eligible[m.node] = false
+			eligible[m.pod.node] = false
 		}
 		return eligible
 	}

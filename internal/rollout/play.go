@@ -113,6 +113,11 @@ func (p *play) deleteFirst(q queue, batch int64, eager bool) bool {
 	if eager {
 		size = max(batch, q.down())
 	}
+	if size == 1 && len(q) > 0 {
+		// The same steps, but a whole run of like pods at a time.
+		p.remove(&q, 1)
+		return p.createFirst(q) && p.addFresh(1)
+	}
 	for ; len(q) > 0; size = batch {
 		removed := p.remove(&q, size)
 		if missing := removed - p.add(p.fresh, true, removed); missing > 0 {

@@ -59,7 +59,7 @@ type cohort struct {
 // member is one of the workload's pods.
 type member struct {
 	*cohort
-	node    string
+	pod     *Pod
 	ordinal int64
 	running bool
 }
@@ -100,9 +100,11 @@ func newCourse(before, after *Workload, state State, restart bool) *course {
 
 	cohorts := map[unique.Handle[string]]*cohort{}
 	c.members = make([]member, 0, len(state.Pods))
-	var newest *cohort
+	var newest, group *cohort
 	for _, pod := range state.Pods {
-		group := cohorts[pod.cohort]
+		if group == nil || group.sample.cohort != pod.cohort {
+			group = cohorts[pod.cohort]
+		}
 		if group == nil {
 			group = &cohort{sample: pod}
 			cohorts[pod.cohort] = group
@@ -123,7 +125,7 @@ func newCourse(before, after *Workload, state State, restart bool) *course {
 		case sample.DeletionTimestamp != nil:
 			c.leaving = append(c.leaving, group)
 		case group.revision != nil && !sample.leaving():
-			c.members = append(c.members, member{group, pod.node, pod.ordinal, pod.running})
+			c.members = append(c.members, member{group, pod, pod.ordinal, pod.running})
 			c.outdated = c.outdated || !group.updated
 			c.rollback = c.rollback || c.edited && group.updated && pod.running
 			if newest == nil || group != newest && sample.CreationTimestamp.After(newest.sample.CreationTimestamp.Time) {

@@ -11,12 +11,12 @@ import (
 func (c *course) statefulSet() func(*play) bool {
 	first := int64(c.plan.firstOrdinal)
 	end, partition := first+int64(c.Replicas), first+int64(c.plan.partition)
-	slices.SortFunc(c.members, func(a, b member) int { return cmp.Compare(b.ordinal, a.ordinal) })
+	slices.SortFunc(c.members, func(a, b member) int { return cmp.Compare(a.ordinal, b.ordinal) })
 
 	var condemned, down, outdated queue
-	var present []int64
+	present := make([]int64, 0, len(c.members))
 	var heldBack *cohort
-	for _, m := range c.members {
+	for _, m := range slices.Backward(c.members) {
 		if m.ordinal < first || m.ordinal >= end {
 			condemned = condemned.with(m)
 			continue

@@ -1,0 +1,72 @@
+package guard
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"k8s.io/client-go/tools/cache"
+
+	"headroom.internal/headroom/internal/rollout"
+)
+
+// ownedPods indexes pods by their controller. An informer's index would do, but it costs a map look-up for each pod
+// and yields them in random order, which for 10,000 pods is most of an answer's time.
+type ownedPods struct {
+	mu sync.RWMutex
+	// byOwner is in order of ordinal, which a forecast then need not sort.
+	byOwner map[string][]*rollout.Pod
+}
+
+var _ cache.ResourceEventHandler = (*ownedPods)(nil)
+
+// terminatingIn stands in for the owner of every pod of the namespace that is being deleted.
+func terminatingIn(namespace string) string { return "terminating/" + namespace }
+
+func ownerOf(pod *rollout.Pod) string {
+	if pod.DeletionTimestamp != nil {
+		return terminatingIn(pod.Namespace)
+	}
+	return string(pod.Owner)
+}
+
+func byOrdinal(a, b *rollout.Pod) int {
+	return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
+}
+
+func (o *ownedPods) OnAdd(object any, _ bool) { o.OnUpdate(nil, object) }
+
+func (o *ownedPods) OnDelete(object any) {
+	if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+		object = tombstone.Obj
+	}
+	o.OnUpdate(object, nil)
+}
+
+func (o *ownedPods) OnUpdate(before, after any) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if pod, ok := before.(*rollout.Pod); ok {
+		owner := ownerOf(pod)
+		if i, found := slices.BinarySearchFunc(o.byOwner[owner], pod, byOrdinal); found {
+			if o.byOwner[owner] = slices.Delete(o.byOwner[owner], i, i+1); len(o.byOwner[owner]) == 0 {
+				delete(o.byOwner, owner)
+			}
+		}
+	}
+	if pod, ok := after.(*rollout.Pod); ok && ownerOf(pod) != "" {
+		owner := ownerOf(pod)
+		i, _ := slices.BinarySearchFunc(o.byOwner[owner], pod, byOrdinal)
+		o.byOwner[owner] = slices.Insert(o.byOwner[owner], i, pod)
+	}
+}
+
+// of returns the pods of all those owners as they were at one moment.
+func (o *ownedPods) of(owners []string) (pods []*rollout.Pod) {
+	o.mu.RLock()
+	defer o.mu.RUnlock()
+	for _, owner := range owners {
+		pods = append(pods, o.byOwner[owner]...)
+	}
+	return pods
+}
