@@ -54,8 +54,7 @@ func (r *reading) hidesNothing(d *drift, residents []*resident) bool {
 			return false
 		}
 	}
-	_, inOne := r.singleZoneClaims(d.stayed)
-	return inOne && counted == r.usedTotals()
+	return r.inSingleZones(d.stayed) && counted == r.usedTotals()
 }
 
 // hangsOnChoice tells whether the zone that one container gets can fail the next, and the sums decide that zone.

@@ -178,7 +178,7 @@ type drift struct {
 	arrived, suspected []*resident
 	// stayed and left divide the roster, if it is known.
 	stayed, left []*numa.Pod
-	// freed is the most that may have been released since, and excess is what the sums overstate if nothing has.
+	// freed is the most that may have been released since, and excess is what the sums may overstate besides.
 	freed, excess amounts
 }
 
@@ -203,8 +203,11 @@ func (r *Report) drift(residents []*resident) (d drift) {
 		}
 	}
 	d.arrived = only(holders, func(p *resident) bool { return unclaimed[p.pod.UID] })
+	// A device on several zones is counted in each, and so is spanning memory by some exporters.
 	for i, used := range r.usedTotals() {
-		d.excess[i] = max(0, used-counted[i])
+		if used > counted[i] && (d.freed[i] > 0 || r.pools[i].manager == memoryManager && !r.inSingleZones(d.stayed)) {
+			d.excess[i] = used - counted[i]
+		}
 	}
 	return d
 }

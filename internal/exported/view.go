@@ -233,6 +233,11 @@ func (r *reading) singleZoneClaims(pods []*numa.Pod) (claims []claim, ok bool) {
 	return claims, r.strict
 }
 
+func (r *reading) inSingleZones(pods []*numa.Pod) bool {
+	_, ok := r.singleZoneClaims(pods)
+	return ok
+}
+
 // afterArrivals places unreported pods in every possible way. It passes over one that
 // fits nowhere, which the kubelet will reject, or whose ways are too many.
 func (r *reading) afterArrivals(rooms []room, pods []*numa.Pod) []room {

@@ -201,6 +201,18 @@ func TestAStaleReportOfPodsNeverSeenHoldsNothingForLong(t *testing.T) {
 	expect(t, report.GiveUp().With(pods), asks("cpu=7"), "Admitted")
 }
 
+func TestSumsThatExceedThePodsOfTheFingerprint(t *testing.T) {
+	t.Run("are believed", func(t *testing.T) {
+		expect(t, parse(t, sign(cpuOnly(2, 2), "all")).With(nil), asks("cpu=3"), "ZoneShortage")
+	})
+	t.Run("but not where spanning memory is counted in each of its zones", func(t *testing.T) {
+		wide := old("wide", "cpu=500m memory=1Gi hugepages-1Gi=5Gi")
+		const free = "memory=11Gi hugepages-1Gi=0"
+		view := parse(t, sign(topology(restricted, "container", free, free), "all", wide)).With([]*v1.Pod{wide})
+		expect(t, view, asks("cpu=500m memory=23Gi hugepages-1Gi=3Gi"), "Admitted")
+	})
+}
+
 func TestManyContainersOnEightZonesEndQuickly(t *testing.T) {
 	limits := make([]string, 40)
 	for i := range limits {
