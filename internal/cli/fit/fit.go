@@ -39,7 +39,7 @@ func Fit(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) answer
 		}
 		plans = append(plans, p)
 		like := *p.model
-		like.Spec.Volumes = manifest.WithClaims(like.Spec.Volumes, p.Claims, p.Name)
+		like.Spec.Volumes = withClaims(like.Spec.Volumes, p.Claims, p.Name)
 		scene.Pods = append(scene.Pods, &like)
 		for _, pod := range slices.Concat(p.old, p.current) {
 			scene.Removable[pod.UID] = true

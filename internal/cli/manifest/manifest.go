@@ -138,8 +138,12 @@ func live(document *unstructured.Unstructured) (*Bundle, error) {
 func (b *Bundle) add(document *unstructured.Unstructured, namespace string, enforced bool) []error {
 	kind := document.GroupVersionKind()
 	known, bears := kinds[kind.Kind]
-	// Only a group with a dot in its name can be someone else's.
-	if foreign := strings.Contains(kind.Group, ".") && kind.Group != known.version.Group; foreign || !bears {
+	// Only a group with a dot in its name can be someone else's, or be unknown to us.
+	builtIn := !strings.Contains(kind.Group, ".")
+	if builtIn && !bears && legacyscheme.Scheme.IsVersionRegistered(kind.GroupVersion()) && !legacyscheme.Scheme.Recognizes(kind) {
+		return []error{fmt.Errorf("kind: %s has no %q", kind.GroupVersion(), kind.Kind)}
+	}
+	if !bears || !builtIn && kind.Group != known.version.Group {
 		b.Skipped = append(b.Skipped, RefOf(document))
 		return nil
 	}
@@ -180,7 +184,7 @@ func (b *Bundle) add(document *unstructured.Unstructured, namespace string, enfo
 	// Applied twice, an object ends as it was given last.
 	b.Workloads = slices.DeleteFunc(b.Workloads, func(earlier *Workload) bool { return earlier.Ref == ref && meta.GetName() != "" })
 	b.Workloads = append(b.Workloads, w)
-	return w.validate()
+	return validate(object)
 }
 
 // Scale sets the replicas of the bundle's one workload.
