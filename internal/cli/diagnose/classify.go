@@ -49,7 +49,7 @@ func classify(c *source.Cluster, pod *v1.Pod, node *v1.Node) symptom {
 		return symptom{answer.Rejected, r.Reason}
 	}
 	if pod.Status.Phase == v1.PodSucceeded {
-		return symptom{}
+		return classifySucceeded(pod)
 	}
 	if pod.DeletionTimestamp != nil {
 		return symptom{answer.NotReady, terminating}
@@ -78,6 +78,28 @@ func classify(c *source.Cluster, pod *v1.Pod, node *v1.Node) symptom {
 
 // terminating is the detail of a pod that is being deleted and is not overdue.
 const terminating = "Terminating"
+
+// completed is the detail of a pod that was meant to run for ever, and that its kubelet stopped.
+const completed = "shown as Completed"
+
+// classifySucceeded sees through a kubelet that stops a pod: if the containers exit with 0, it drops its own reason.
+func classifySucceeded(pod *v1.Pod) symptom {
+	switch {
+	case pod.Spec.RestartPolicy != v1.RestartPolicyAlways || pod.DeletionTimestamp != nil:
+		return symptom{}
+	case disruption(pod) != "":
+		return symptom{answer.Failed, completed}
+	}
+	// An eviction and a shutdown leave a condition. What remains is the admission that follows a restart.
+	return symptom{answer.RejectedAfterRestart, completed}
+}
+
+func disruption(pod *v1.Pod) string {
+	if _, condition := podutil.GetPodCondition(&pod.Status, v1.DisruptionTarget); condition != nil && condition.Status == v1.ConditionTrue {
+		return cmp.Or(condition.Message, condition.Reason)
+	}
+	return ""
+}
 
 func classifyPending(pod *v1.Pod, now time.Time) symptom {
 	switch {

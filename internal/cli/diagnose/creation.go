@@ -43,8 +43,11 @@ func (q *inquiry) notCreated(ctx context.Context, w *source.Workload, missing in
 	ref := w.Ref()
 	f := answer.Finding{Cause: answer.NotCreated, Count: missing}
 	f.Summary = fmt.Sprintf("%s lacks %d of its %s", ref, missing, words.Count(w.Wanted(), "pod"))
-	if missing == 0 {
+	switch {
+	case missing == 0:
 		f.Summary = fmt.Sprintf("The update of %s cannot go on", ref)
+	case w.Wanted() == 1:
+		f.Summary = fmt.Sprintf("%s lacks its only pod", ref)
 	}
 	limits := q.limitsOf(ctx, ref.Namespace)
 	state := limits.State(ctx, w.Workload, w, q.family.Bearing(w.UID))

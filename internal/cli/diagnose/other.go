@@ -34,8 +34,8 @@ func (q *inquiry) gated(g *group) answer.Finding {
 func (q *inquiry) failed(g *group) answer.Finding {
 	pod := g.pod
 	f := g.finding("%s, after a kubelet had admitted %s.", g.headline(g.count), words.Agree(g.count, "it", "them"))
-	if pod.Status.Message != "" {
-		f.Evidence = append(f.Evidence, pod.Name+": "+pod.Status.Message)
+	if message := cmp.Or(pod.Status.Message, disruption(pod)); message != "" {
+		f.Evidence = append(f.Evidence, pod.Name+": "+message)
 	}
 	f.Evidence = append(f.Evidence, exits(pod)...)
 	f.Next = append(f.Next, answer.Step{Text: "Read its logs.", Command: q.kubectl("logs", podRef(pod), "--all-containers")})

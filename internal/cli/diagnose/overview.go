@@ -21,6 +21,7 @@ import (
 	"headroom.internal/headroom/internal/cli/usage"
 	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/quota"
+	"headroom.internal/headroom/internal/rollout"
 )
 
 // startupPatience is how long a pod or a workload may be unready before that is worth a look.
@@ -165,7 +166,7 @@ func (g *glance) addWorkloads(ctx context.Context) {
 			ref := source.NewWorkload(object).Ref()
 			g.add(cause, ref, 0, summary, "why", ref.String())
 		}
-	})
+	}, rollout.ReplicaSet, rollout.Job)
 }
 
 func (g *glance) addQuotas(ctx context.Context) {

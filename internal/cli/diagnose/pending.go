@@ -70,7 +70,8 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 	f.Obstacles = obstacles
 	f.Evidence = append(f.Evidence, fmt.Sprintf("%s has waited for %s.", pod.Name, words.Span(pod.CreationTimestamp.Time, q.Now)))
 	if said != "" {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("The scheduler %s last said: %s", pod.Spec.SchedulerName, said))
+		gist, _, _ := strings.Cut(said, " preemption: 0/") // What follows counts the nodes all over again.
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The scheduler %s last said: %s", pod.Spec.SchedulerName, strings.TrimSuffix(gist, ",")))
 	}
 	if node := pod.Status.NominatedNodeName; node != "" {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("It is nominated to %s, where pods of lower priority are making way.", node))
@@ -85,7 +86,7 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 		f.Summary = "No node has taken the pod. You may not read enough to check the nodes, so go by what the scheduler said."
 	case len(obstacles.Open) == 0:
 		f.Summary = strings.TrimSpace("No node can take the pod. " + obstacles.Explanation)
-		f.Next = append(f.Next, answer.Step{Text: "See what is free, and who holds the rest.", Command: q.nodesCommand(obstacles)})
+		f.Next = append(f.Next, q.lookCloser(pod, obstacles))
 	case said == "":
 		f.Summary = "The pod is new, and its scheduler has not looked at it yet."
 	default:
@@ -109,11 +110,20 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 	return f
 }
 
-func (q *inquiry) nodesCommand(obstacles *answer.Obstacles) string {
-	if slices.ContainsFunc(obstacles.Groups, func(g answer.NodeGroup) bool { return g.Filter == placement.KubeletFilter }) {
-		return q.Kubectl("", "headroom", "nodes", "--zones", "--pods")
+func (q *inquiry) lookCloser(pod *v1.Pod, obstacles *answer.Obstacles) answer.Step {
+	by := func(filters ...string) bool {
+		return slices.ContainsFunc(obstacles.Groups, func(g answer.NodeGroup) bool { return slices.Contains(filters, g.Filter) })
 	}
-	return q.Kubectl("", "headroom", "nodes", "--pods")
+	const room = "See what is free, and who holds the rest."
+	switch {
+	case by(placement.KubeletFilter):
+		return answer.Step{Text: room, Command: q.Kubectl("", "headroom", "nodes", "--zones", "--pods")}
+	case by(stock.VolumeBinding, stock.VolumeZone):
+		return answer.Step{Text: "See the state of its volume claims.", Command: q.Kubectl(pod.Namespace, "describe", "persistentvolumeclaims")}
+	case by(stock.NodeResourcesFit, stock.DynamicResources):
+		return answer.Step{Text: room, Command: q.Kubectl("", "headroom", "nodes", "--pods")}
+	}
+	return answer.Step{Text: "Compare its constraints with the nodes' labels and taints.", Command: q.Kubectl("", "get", "nodes", "--show-labels")}
 }
 
 // overQuota explains the one hold of Headroom's scheduler that has nothing to do with nodes.
@@ -133,7 +143,7 @@ func (q *inquiry) overQuota(ctx context.Context, pod *v1.Pod) string {
 		// Only the scheduler knows whether it enforces this.
 		if over, found := quota.FindOverrun(limit, pod, placed, q.Now); found && strings.Contains(schedulerSaid(pod), "ResourceQuota") {
 			stuck := slices.DeleteFunc(over.Holders, func(holder *v1.Pod) bool {
-				_, isStuck := q.StuckSince(holder, q.nodes.IfSuspect(ctx, holder))
+				_, isStuck := q.StuckSince(holder, q.nodes.Of(ctx, holder))
 				return !isStuck
 			})
 			return strings.Join(explain.OverQuota(over, stuck, pod.Namespace), " ")

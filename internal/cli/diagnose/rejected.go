@@ -43,6 +43,9 @@ func (g *group) addRejection(pod *v1.Pod, r rejection.Rejection) {
 }
 
 func (q *inquiry) rejected(ctx context.Context, g *group) answer.Finding {
+	if g.rejections == nil {
+		return q.stoppedCleanly(ctx, g)
+	}
 	all, pod := g.rejections, g.pod
 	nodes := words.AFew(slices.Sorted(maps.Keys(all.Nodes)))
 	ago := words.Span(all.Last.Time, q.Now)
@@ -70,8 +73,7 @@ func (q *inquiry) rejected(ctx context.Context, g *group) answer.Finding {
 	owner := q.toChange(ctx, pod)
 	switch {
 	case g.cause == answer.RejectedAfterRestart:
-		f.Next = append(f.Next, answer.Step{Text: "Find what the node lost over the restart: a device plugin that was not back yet, a label, or room. " +
-			"Draining a node before its kubelet restarts avoids this.", Command: q.Kubectl("", "headroom", "nodes", pod.Spec.NodeName)})
+		f.Next = append(f.Next, q.restartStep(pod))
 	case owner.Kind == "Pod":
 	case q.pinned(pod):
 		f.Next = append(f.Next, answer.Step{Text: "Its template sets nodeName, so no scheduler checks it. Replace that with a nodeSelector, and the pods wait instead of failing.",
@@ -85,6 +87,27 @@ func (q *inquiry) rejected(ctx context.Context, g *group) answer.Finding {
 	}
 	f.Next = append(f.Next, answer.Step{Text: "List the rejected pods, and add --yes to delete them.", Command: q.Kubectl(pod.Namespace, "headroom", "clean")})
 	return f
+}
+
+// stoppedCleanly is a rejection of which only an event is left, and that for an hour by default.
+func (q *inquiry) stoppedCleanly(ctx context.Context, g *group) answer.Finding {
+	pod := g.pod
+	f := g.finding("%s shows as Completed, but was meant to keep running. Most likely the kubelet of %s restarted, rejected it and stopped it.",
+		pod.Name, pod.Spec.NodeName)
+	f.Evidence = append(f.Evidence, "Its restartPolicy is Always, nothing has deleted or evicted it, and its containers exited with 0, which erases a kubelet's reason.")
+	if warning := q.Warning(ctx, pod, ""); warning != "" {
+		f.Evidence = append(f.Evidence, "Its latest warning: "+warning)
+	}
+	if today := q.judgeAgain(ctx, pod); today != "" {
+		f.Evidence = append(f.Evidence, today)
+	}
+	f.Next = append(f.Next, q.restartStep(pod))
+	return f
+}
+
+func (q *inquiry) restartStep(pod *v1.Pod) answer.Step {
+	return answer.Step{Text: "Find what the node lost over the restart: a device plugin that was not back yet, a label, or room. " +
+		"Draining a node before its kubelet restarts avoids this.", Command: q.Kubectl("", "headroom", "nodes", pod.Spec.NodeName)}
 }
 
 // pinned tells whether the pod's workload names the node.

@@ -50,6 +50,9 @@ func (q *inquiry) stuck(ctx context.Context, g *group) answer.Finding {
 	case node == nil || explain.Lost(node):
 		hold(answer.HeldByLostNode, "its node "+pod.Spec.NodeName+" is lost, and only that node's kubelet can confirm that it stopped")
 		q.lostNode(&f, pod, node)
+	case pod.DeletionTimestamp == nil:
+		hold(answer.HeldByKubelet, "the kubelet of "+pod.Spec.NodeName+" cannot tell its state")
+		q.kubeletTrouble(ctx, &f, pod, "the container runtime")
 	case running >= 0:
 		hold(answer.HeldByContainers, "its container "+statuses(pod)[running].Name+" has not stopped")
 		q.kubeletTrouble(ctx, &f, pod, "the container runtime")

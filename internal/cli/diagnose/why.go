@@ -105,9 +105,9 @@ func (q *inquiry) gather(ctx context.Context) {
 }
 
 func (q *inquiry) add(ctx context.Context, pod *v1.Pod) {
-	node := q.nodes.IfSuspect(ctx, pod)
+	node := q.nodes.Of(ctx, pod)
 	if node == nil && asksForDevices(pod) && !podutil.IsPodTerminal(pod) {
-		node, _ = q.nodes.Get(ctx, pod.Spec.NodeName)
+		node, _ = q.nodes.Get(ctx, pod.Spec.NodeName) // Here it is a gap if the node cannot be read.
 	}
 	key := groupKey{symptom: classify(q.Cluster, pod, node)}
 	q.result.Pods++

@@ -75,10 +75,16 @@ type trial struct {
 func (t *trial) run(ctx context.Context, countSpare bool) {
 	nodes := t.simulator.Nodes()
 	wanted, replicas := t.replicas(nodes)
-	forecast, allowed := t.forecast(ctx, nodes)
+	state := t.state(ctx, nodes)
+	forecast, allowed := t.forecast(state)
 	t.result = answer.WorkloadFit{Workload: t.Ref, Change: t.change(), Wanted: wanted, QuotaStops: forecast.Causes()}
 	if t.tenant.Known || forecast.Outcome != rollout.Finishes {
 		t.result.Quota = new(answer.NewForecast(forecast))
+	}
+	if t.live != nil && t.change() == answer.Keep && forecast.Outcome == rollout.Finishes {
+		if restart := rollout.Restart(t.Workload.Workload, state); restart.Outcome != rollout.Finishes {
+			t.note("Its next update would not survive quota, even if only the image changed: %s.", restart)
+		}
 	}
 	next, stop := iter.Pull(replicas)
 	defer stop()
@@ -91,6 +97,9 @@ func (t *trial) run(ctx context.Context, countSpare bool) {
 			t.result.Fit = &fit
 		} else {
 			t.result.Nodes = nil
+			if refused {
+				t.result.Obstacles.Explanation = "" // Its amounts would be wrong.
+			}
 			t.note("At most %d of the %d would run: part of what decides that could not be read.", fit, wanted)
 		}
 	}
@@ -120,7 +129,9 @@ func (t *trial) placeWanted(ctx context.Context, next func() (replica, bool), al
 		unclaimed[pod] = true
 	}
 	var refused []*v1.Pod
-	for range t.result.Wanted {
+	// Once one replica is stopped, so are the others like it. Those that have a node already still count.
+	stopped, bound := false, countBound(t.current)
+	for i := 0; i < t.result.Wanted && (!stopped || t.result.Placed < bound); i++ {
 		r, _ := next()
 		if r.placed {
 			delete(unclaimed, r.pod)
@@ -129,8 +140,8 @@ func (t *trial) placeWanted(ctx context.Context, next func() (replica, bool), al
 			fit++
 			continue
 		}
-		if fit >= allowed {
-			break
+		if stopped = stopped || bound+fit-t.result.Placed >= allowed; stopped {
+			continue
 		}
 		if node := t.place(ctx, r); node != "" {
 			t.removeOld(ctx)
@@ -138,9 +149,7 @@ func (t *trial) placeWanted(ctx context.Context, next func() (replica, bool), al
 			fit++
 			continue
 		}
-		if refused = append(refused, r.pod); t.Kind != rollout.DaemonSet {
-			break // The others are just like it.
-		}
+		refused, stopped = append(refused, r.pod), t.Kind != rollout.DaemonSet
 	}
 	if len(refused) > 0 {
 		t.result.Obstacles = t.simulator.Survey(ctx, refused...)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sort"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
 	"k8s.io/kubernetes/pkg/apis/core"
+	"k8s.io/kubernetes/pkg/controller"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
 	podregistry "k8s.io/kubernetes/pkg/registry/core/pod"
@@ -62,6 +64,7 @@ func newPlan(ctx context.Context, c *source.Cluster, w *manifest.Workload, t *te
 			p.old = append(p.old, pod)
 		}
 	}
+	sort.Sort(controller.ActivePods(p.old)) // In the order in which a controller gives them up.
 	var err error
 	p.model, err = p.newModel(ctx)
 	c.Fail(err)
@@ -139,10 +142,14 @@ func (p *plan) controllerLabels() labels.Set {
 	return added
 }
 
-// forecast is what quota makes of the change, and how many pods of the template it lets exist.
-func (p *plan) forecast(ctx context.Context, nodes []*v1.Node) (forecast rollout.Forecast, allowed int) {
+func (p *plan) state(ctx context.Context, nodes []*v1.Node) rollout.State {
 	state := p.tenant.State(ctx, p.Workload.Workload, p.live, slices.Concat(p.current, p.old, p.tenant.terminating))
 	state.Rules, state.Nodes = p.rules, nodes
+	return state
+}
+
+// forecast is what quota makes of the change, and how many pods of the template it lets exist.
+func (p *plan) forecast(state rollout.State) (forecast rollout.Forecast, allowed int) {
 	switch {
 	case p.live == nil:
 		// Only a Pod or a ReplicationController has pods already, and those are charged.

@@ -32,6 +32,7 @@ import (
 	_ "k8s.io/kubernetes/pkg/apis/storage/install"
 
 	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/cli/words"
 )
 
 // Bundle is what one command was given.
@@ -117,7 +118,8 @@ func Read(connection genericclioptions.RESTClientGetter, files resource.Filename
 			return utilerrors.NewAggregate(located)
 		})
 	if err == nil && len(b.Workloads) == 0 {
-		err = errors.New("found nothing that makes pods: no Pod, Deployment, StatefulSet, DaemonSet, ReplicaSet, Job or CronJob")
+		err = fmt.Errorf("found no Pod, Deployment, StatefulSet, DaemonSet, ReplicaSet, Job or CronJob among the %s read",
+			words.Count(len(b.Skipped)+len(b.Companions), "object"))
 	}
 	return b, err
 }

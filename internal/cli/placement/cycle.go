@@ -26,6 +26,9 @@ const KubeletFilter = "NodeAdmission"
 // enoughToScore is how many feasible nodes end the search, as in a real scheduler's smallest sample.
 const enoughToScore = 100
 
+// notMeantFor are the filters whose nodes the pod was hardly meant for. They are listed last.
+var notMeantFor = []string{stock.NodeUnschedulable, stock.TaintToleration, stock.NodeAffinity}
+
 // cycle is one attempt to place one pod.
 type cycle struct {
 	*Simulator
@@ -150,7 +153,9 @@ func (s *Simulator) Survey(ctx context.Context, pods ...*v1.Pod) *answer.Obstacl
 			obstacles.Explanation = c.explain(statuses)
 		}
 	}
-	slices.SortStableFunc(obstacles.Groups, func(a, b answer.NodeGroup) int { return len(b.Nodes) - len(a.Nodes) })
+	slices.SortStableFunc(obstacles.Groups, func(a, b answer.NodeGroup) int {
+		return cmp.Or(slices.Index(notMeantFor, a.Filter)-slices.Index(notMeantFor, b.Filter), len(b.Nodes)-len(a.Nodes))
+	})
 	obstacles.UnseenByAutoscaler = len(obstacles.Open) == 0 && pods[0].Spec.NodeName == "" &&
 		slices.ContainsFunc(obstacles.Groups, func(g answer.NodeGroup) bool { return g.Filter == KubeletFilter })
 	return obstacles

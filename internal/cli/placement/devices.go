@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
-	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/dynamic-resource-allocation/deviceclass/extendedresourcecache"
 	"k8s.io/dynamic-resource-allocation/resourceslice/tracker"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
@@ -17,6 +17,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/util/assumecache"
 
 	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/demand"
 )
 
 // feed stands in for the informer of a cache that listens for events, and lets us send them.
@@ -34,15 +35,20 @@ func devicesRead(resource string) source.Read {
 // loadDevices sets up dynamic resource allocation, and tells whether it knows all that the pods need.
 func (s *Simulator) loadDevices(ctx context.Context, pods []*v1.Pod) bool {
 	c, api := s.cluster, s.cluster.ResourceV1()
+	extended, inUse := extendedResources(pods), slices.ContainsFunc(pods, hasDeviceClaims)
 	var classes []*resourcev1.DeviceClass
 	ok := true
-	if slices.ContainsFunc(pods, mayUseDRA) {
+	if inUse || len(extended) > 0 {
 		classes, ok = source.All[*resourcev1.DeviceClass](ctx, c, devicesRead("deviceclasses"), api.DeviceClasses().List)
+		ok = ok || !inUse // Extended resources can still be judged as those of device plugins.
 	}
-	// Without a class no device can be allocated.
-	inUse := len(classes) > 0
+	backing := extendedresourcecache.NewExtendedResourceCache(klog.FromContext(ctx))
+	for _, class := range classes {
+		backing.OnAdd(class, true)
+	}
+	inUse = inUse || slices.ContainsFunc(extended, func(name v1.ResourceName) bool { return backing.GetDeviceClass(name) != nil })
 	var rules []*resourcev1.DeviceTaintRule
-	if inUse {
+	if inUse && ok {
 		ok = fill(ctx, c, devicesRead("resourceslices"), api.ResourceSlices().List, s.informers.Resource().V1().ResourceSlices().Informer())
 	}
 	if inUse && ok {
@@ -57,7 +63,7 @@ func (s *Simulator) loadDevices(ctx context.Context, pods []*v1.Pod) bool {
 			resolver.OnAdd(class, true)
 		}
 	}
-	if !ok || !inUse && !slices.ContainsFunc(pods, hasDeviceClaims) {
+	if !ok || !inUse {
 		return ok
 	}
 	return source.Each(ctx, c, devicesRead("resourceclaims"), api.ResourceClaims("").List, metav1.ListOptions{},
@@ -83,13 +89,16 @@ func (s *Simulator) trackSlices(ctx context.Context, tainted bool) *tracker.Trac
 
 func hasDeviceClaims(pod *v1.Pod) bool { return len(pod.Spec.ResourceClaims) > 0 }
 
-func mayUseDRA(pod *v1.Pod) bool {
-	for name := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
-		if util.IsDRAExtendedResourceName(name) {
-			return true
+// extendedResources are those that the pods request and that DRA could provide.
+func extendedResources(pods []*v1.Pod) (names []v1.ResourceName) {
+	for _, pod := range pods {
+		for name := range demand.Of(pod) {
+			if util.IsDRAExtendedResourceName(name) {
+				names = append(names, name)
+			}
 		}
 	}
-	return hasDeviceClaims(pod)
+	return names
 }
 
 func (s *Simulator) addDeviceClaim(claim *resourcev1.ResourceClaim) {

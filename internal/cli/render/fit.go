@@ -35,7 +35,7 @@ func (p *Page) workloadFit(w answer.WorkloadFit) {
 	verdict := map[answer.Verdict]span{
 		answer.Fits: {"fits", green}, answer.DoesNotFit: {"does not fit", red}, answer.CannotTell: {"may or may not fit", yellow},
 	}[w.Verdict]
-	tally := fmt.Sprintf(": it wants %s.", words.Count(w.Wanted, "replica"))
+	tally := "."
 	if w.Fit != nil {
 		replica := "replica"
 		if w.Change == answer.Update {

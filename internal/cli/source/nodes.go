@@ -4,6 +4,7 @@ import (
 	"context"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	nodeutil "k8s.io/component-helpers/node/util"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -45,11 +46,16 @@ func State(node *v1.Node) (answer.NodeState, metav1.Time) {
 	return answer.NodeNotReady, ready.LastTransitionTime
 }
 
-// NodeCache gets single nodes, each once, for answers that concern only a few.
+// mostSingleNodes is how many nodes are asked for one by one, before a list of all is the cheaper way.
+const mostSingleNodes = 50
+
+// NodeCache finds the nodes of pods, for answers that may concern only a few.
 type NodeCache struct {
-	cluster   *Cluster
-	nodes     map[string]*v1.Node
-	forbidden bool
+	cluster *Cluster
+	nodes   map[string]*v1.Node
+	listed  bool
+	// failure ends the asking.
+	failure error
 }
 
 // NodeCache returns an empty cache.
@@ -57,22 +63,44 @@ func (c *Cluster) NodeCache() *NodeCache { return &NodeCache{cluster: c, nodes: 
 
 // Get returns a node, or nil with known true if there is none of that name.
 func (n *NodeCache) Get(ctx context.Context, name string) (node *v1.Node, known bool) {
-	node, asked := n.nodes[name]
-	if !asked && !n.forbidden && name != "" {
-		found, ok := n.cluster.Nodes(ctx, name, "")
-		if len(found) > 0 {
-			node = found[0]
-		}
-		n.nodes[name], n.forbidden = node, !ok
-	}
-	return node, node != nil || !n.forbidden
+	node = n.find(ctx, name)
+	return node, node != nil || n.cluster.Done(nodesRead, n.failure)
 }
 
-// IfSuspect returns the node of a pod that may be stuck, and otherwise nil. The pods of a lost node are marked unready.
-func (n *NodeCache) IfSuspect(ctx context.Context, pod *v1.Pod) *v1.Node {
-	if pod.DeletionTimestamp == nil && (podutil.IsPodReady(pod) || podutil.IsPodTerminal(pod)) {
+// Of returns the node of a pod that it could still matter to, or nil.
+// A pod on a lost node can stay Ready, so that is asked for too, but a user who may not read it is not bothered.
+func (n *NodeCache) Of(ctx context.Context, pod *v1.Pod) *v1.Node {
+	if pod.Spec.NodeName == "" || pod.DeletionTimestamp == nil && podutil.IsPodTerminal(pod) {
+		return nil
+	}
+	if n.find(ctx, pod.Spec.NodeName); apierrors.IsForbidden(n.failure) && pod.DeletionTimestamp == nil && podutil.IsPodReady(pod) {
 		return nil
 	}
 	node, _ := n.Get(ctx, pod.Spec.NodeName)
 	return node
+}
+
+func (n *NodeCache) find(ctx context.Context, name string) *v1.Node {
+	if node, asked := n.nodes[name]; asked || n.listed || n.failure != nil || name == "" {
+		return node
+	}
+	if len(n.nodes) == mostSingleNodes {
+		var all []*v1.Node
+		all, n.listed = n.cluster.Nodes(ctx, "", "")
+		for _, node := range all {
+			n.nodes[node.Name] = node
+		}
+		if n.listed {
+			return n.nodes[name]
+		}
+	}
+	switch node, err := n.cluster.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{}); {
+	case err == nil:
+		n.nodes[name] = node
+	case apierrors.IsNotFound(err):
+		n.nodes[name] = nil
+	default:
+		n.failure = err
+	}
+	return n.nodes[name]
 }

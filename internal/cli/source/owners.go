@@ -61,6 +61,9 @@ func (c *Cluster) chain(object metav1.Object, fetch func(*metav1.OwnerReference)
 
 func (c *Cluster) fetchOwner(ctx context.Context, namespace string, ref *metav1.OwnerReference) {
 	c.owners[ref.UID] = nil
+	if ref.Kind == "Node" {
+		return // It owns a mirror pod, and there may be thousands.
+	}
 	mapping, err := c.Mapper.RESTMapping(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind())
 	if err != nil || c.err != nil {
 		return // The kind is no longer served, so the chain ends here.

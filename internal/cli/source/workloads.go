@@ -2,6 +2,8 @@ package source
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -33,28 +35,35 @@ func (w *Workload) Ref() answer.Ref {
 
 // Wanted is how many pods it should have now.
 func (w *Workload) Wanted() int {
-	if daemons, ok := w.Object.(*appsv1.DaemonSet); ok {
-		return int(daemons.Status.DesiredNumberScheduled)
+	switch o := w.Object.(type) {
+	case *appsv1.DaemonSet:
+		return int(o.Status.DesiredNumberScheduled)
+	case *batchv1.Job:
+		if o.Spec.Completions == nil && o.Status.Succeeded > 0 {
+			return int(o.Status.Active) // Such a Job starts no more pods after its first success.
+		}
 	}
 	return int(w.Replicas)
 }
 
 // EachWorkload visits the workloads of a namespace, or of all if it is empty, and tells whether it saw them all.
 // Deployments come before ReplicaSets.
-func (c *Cluster) EachWorkload(ctx context.Context, namespace string, visit func(Object)) bool {
+func (c *Cluster) EachWorkload(ctx context.Context, namespace string, visit func(Object), except ...rollout.Kind) bool {
 	apps, whole := c.AppsV1(), true
 	for _, kind := range []struct {
-		resource string
-		list     Lister[runtime.Object]
+		name rollout.Kind
+		list Lister[runtime.Object]
 	}{
-		{"deployments", untyped(apps.Deployments(namespace).List)},
-		{"replicasets", untyped(apps.ReplicaSets(namespace).List)},
-		{"statefulsets", untyped(apps.StatefulSets(namespace).List)},
-		{"daemonsets", untyped(apps.DaemonSets(namespace).List)},
-		{"jobs", untyped(c.BatchV1().Jobs(namespace).List)},
+		{rollout.Deployment, untyped(apps.Deployments(namespace).List)},
+		{rollout.ReplicaSet, untyped(apps.ReplicaSets(namespace).List)},
+		{rollout.StatefulSet, untyped(apps.StatefulSets(namespace).List)},
+		{rollout.DaemonSet, untyped(apps.DaemonSets(namespace).List)},
+		{rollout.Job, untyped(c.BatchV1().Jobs(namespace).List)},
 	} {
-		read := Read{Resource: kind.resource, Namespace: namespace, Effect: "they are left out"}
-		whole = Each(ctx, c, read, kind.list, metav1.ListOptions{}, visit) && whole
+		if !slices.Contains(except, kind.name) {
+			read := Read{Resource: strings.ToLower(string(kind.name)) + "s", Namespace: namespace, Effect: "they are left out"}
+			whole = Each(ctx, c, read, kind.list, metav1.ListOptions{}, visit) && whole
+		}
 	}
 	return whole
 }

@@ -48,7 +48,7 @@ func addNamespace(ctx context.Context, c *source.Cluster, namespace string, node
 		}
 		pod = source.Trim(pod)
 		family.Add(c, pod)
-		if _, isStuck := c.StuckSince(pod, nodes.IfSuspect(ctx, pod)); isStuck {
+		if _, isStuck := c.StuckSince(pod, nodes.Of(ctx, pod)); isStuck {
 			stuck = append(stuck, pod)
 		}
 	})
