@@ -19,7 +19,9 @@ var listed = regexp.MustCompile(`(?m)^( *)- '` + regexp.QuoteMeta(namespace) + `
 func main() {
 	mutating, validating := guard.Configurations(guard.Endpoint{Namespace: namespace})
 	mutating.Labels = map[string]string{"app.kubernetes.io/name": "headroom", "app.kubernetes.io/component": "guard"}
-	validating.Labels = mutating.Labels
+	// AKS would rewrite the namespace selectors, which already spare kube-system, and Helm's next upgrade would conflict.
+	mutating.Annotations = map[string]string{"admissions.enforcer/disabled": "true"}
+	validating.ObjectMeta = mutating.ObjectMeta
 
 	fmt.Println("{{- /* Generated from internal/guard by hack/update-rendered-manifests.sh. DO NOT EDIT. */}}")
 	fmt.Println("{{- if .Values.guard.enabled }}")

@@ -169,8 +169,8 @@ spec:
                 - topologyManagerScope
                 type: object
               memoryLedger:
-                description: MemoryLedger is present while pinned memory spans zones,
-                  when Pods do not tell what each zone has left.
+                description: MemoryLedger is present when Pods do not tell what each
+                  zone has left, as when pinned memory spans zones.
                 properties:
                   ended:
                     description: Ended are blocks that the books still count and no
