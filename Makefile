@@ -47,10 +47,10 @@ test: ## Run the unit and integration tests
 	@$(MAKE) --no-print-directory test-integration
 
 test-unit: ## Run the tests that need no cluster
-	$(GO_TEST) $$(go list -buildvcs=false ./... | grep -v '/test/integration$$')
+	$(GO_TEST) $$(go list -buildvcs=false ./... | grep -Ev '/test/(integration|e2e)$$')
 
 test-integration: cluster ## Run the tests against real kubelets; TESTFLAGS='-run NAME -v' picks some
-	$(GO_TEST) ./test/integration
+	$(GO_TEST) ./test/integration ./test/e2e
 
 race: ## Run the concurrent packages under the race detector (needs a C compiler)
 	CGO_ENABLED=1 $(GO_TEST) -race -shuffle=on $(RACE_PACKAGES)

@@ -1,0 +1,38 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+
+	"headroom.internal/headroom/test/cluster"
+)
+
+// inEmbeddedCluster installs the manifests. That cluster runs no containers, so each program is started beside it,
+// with its pod's arguments and ServiceAccount.
+func inEmbeddedCluster(test func(kubeconfig string) error) (err error) {
+	ctx := context.Background()
+	c, err := cluster.Start(ctx, cluster.Options{})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, c.Close()) }()
+	if _, err := c.Apply(ctx, "manifests/full"); err != nil {
+		return err
+	}
+	node, err := c.AddNode(ctx, cluster.NodeOptions{Kubelet: cluster.SingleNUMANode})
+	if err != nil {
+		return err
+	}
+	if _, err := node.StartAgent(ctx, cluster.AgentOptions{}); err != nil {
+		return err
+	}
+	// A busy machine must not cost the scheduler its Lease.
+	patient := []string{"--leader-elect-lease-duration=5m", "--leader-elect-renew-deadline=4m"}
+	if _, err := c.StartScheduler(ctx, cluster.SchedulerOptions{Args: patient}); err != nil {
+		return err
+	}
+	if _, err := c.StartGuard(ctx, cluster.GuardOptions{}); err != nil {
+		return err
+	}
+	return test(c.Kubeconfig)
+}
