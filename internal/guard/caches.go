@@ -167,7 +167,7 @@ func named[T any](informer cache.SharedIndexInformer, namespace, name string) *T
 	return result
 }
 
-// limits are the quotas and LimitRanges of a namespace. With neither, nothing there needs judging.
+// limits are the quotas and LimitRanges of a namespace.
 func (c *caches) limits(namespace string) quota.Rules {
 	return quota.Rules{
 		Quotas:      indexed[*v1.ResourceQuota](c.quotas, cache.NamespaceIndex, namespace),

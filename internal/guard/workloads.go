@@ -40,7 +40,7 @@ type change struct {
 
 func (g *guard) reviewWorkload(ctx context.Context, request *admissionv1.AdmissionRequest) (answer, error) {
 	limits := g.caches.limits(request.Namespace)
-	if len(limits.Quotas)+len(limits.LimitRanges) == 0 {
+	if limits.Unlimited() {
 		return answer{result: passed}, nil
 	}
 	c, err := g.readChange(request)

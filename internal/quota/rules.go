@@ -32,6 +32,9 @@ type Rules struct {
 	StorageClasses  []*storagev1.StorageClass
 }
 
+// Unlimited tells whether there is neither a quota nor a LimitRange, so that every pod may be created.
+func (r Rules) Unlimited() bool { return len(r.Quotas)+len(r.LimitRanges) == 0 }
+
 // Pod is the pod that quota would be asked to charge for the template: with defaults, LimitRange defaults,
 // its priority and its RuntimeClass's overhead.
 func (r Rules) Pod(template *v1.PodTemplateSpec) *v1.Pod {

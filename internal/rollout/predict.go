@@ -81,7 +81,7 @@ type course struct {
 
 func newCourse(before, after *Workload, state State, restart bool) *course {
 	c := &course{Workload: after, state: state, tariff: newTariff(state.Rules)}
-	if len(state.Quotas)+len(state.LimitRanges) == 0 {
+	if state.Unlimited() {
 		return c
 	}
 	c.edited = !equality.Semantic.DeepEqual(before.Template, after.Template)
@@ -162,7 +162,7 @@ func withInjected(template *v1.PodTemplateSpec, live *cohort) *v1.PodTemplateSpe
 }
 
 func (c *course) forecast() Forecast {
-	if len(c.state.Quotas)+len(c.state.LimitRanges) == 0 {
+	if c.state.Unlimited() {
 		return c.finishes()
 	}
 	var script func(*play) bool

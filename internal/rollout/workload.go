@@ -157,5 +157,6 @@ func scaled(value intstr.IntOrString, total int64, roundUp bool) int64 {
 func Token(before, after *Workload) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %x %x %v %v %d", before.UID, digestOf(before.Template),
 		digestOf(&v1.PodTemplateSpec{Spec: after.Template.Spec}), before.plan, after.plan, after.Replicas))
-	return hex.EncodeToString(sum[:5])
+	// The letter keeps YAML from reading it as a number.
+	return "u" + hex.EncodeToString(sum[:5])
 }
