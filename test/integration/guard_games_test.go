@@ -23,6 +23,7 @@ type rolloutGame struct {
 	summary  string
 	before   []client.Object
 	workload client.Object
+	updated  v1.PodSpec
 	// update edits the workload. probe edits it so that it must lose a pod to the quota named barrier.
 	update, probe       func()
 	from, to, partition int
@@ -69,6 +70,7 @@ func randomRollout(seed uint64) rolloutGame {
 		g.to = 1 + d.IntN(maxRolloutPods)
 	}
 	old, updated, probe := d.spec(objects.Image), d.spec(updatedImage), objects.Spec(objects.Guaranteed("example.com/probe=1"))
+	g.updated = updated
 	[]func(d dice, old, updated, probe v1.PodSpec){g.deployment, g.statefulSet, g.daemonSet}[d.IntN(3)](d, old, updated, probe)
 
 	if d.oneIn(3) {

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
@@ -34,7 +36,7 @@ var (
 	rolloutSeed  = flag.Uint64("rollout-seed", 1, "the seed of the first of them")
 )
 
-// stuckAfter is how long pods must stay as they are, after a refused creation, for a rollout to count as stuck.
+// stuckAfter is how long pods must stay as they are for a rollout to count as stuck.
 const stuckAfter = 5 * time.Second
 
 func TestGuardForecastsRandomRollouts(t *testing.T) {
@@ -134,11 +136,10 @@ func playRollout(e *harness.Env, runner *podRunner, r rolloutGame) string {
 		return nil
 	})
 	if outcome == "stalls" || outcome == "loses" {
-		var events v1.EventList
-		e.Eventually("a refused creation", func() error {
-			e.Must(e.Cluster.Objects.List(e.Ctx, &events, client.InNamespace(e.Namespace), client.MatchingFields{"reason": "FailedCreate"}))
-			if len(events.Items) == 0 {
-				return errors.New("no event tells of one")
+		// The controllers' events would say the same, but are dropped under load.
+		e.Eventually("another updated pod to be refused", func() error {
+			if err := dryRunCreate(objects.Pod("another", r.updated))(e); !apierrors.IsForbidden(err) {
+				return fmt.Errorf("creating one gives %w", cmp.Or(err, errors.New("no error")))
 			}
 			return nil
 		})
