@@ -36,7 +36,7 @@ var SingleNUMANode = NUMA("single-numa-node", "container")
 const evictionMemory = "100Mi"
 
 func (n *Node) defaultConfig() KubeletConfig {
-	seconds := func(s time.Duration) metav1.Duration { return metav1.Duration{Duration: s * time.Second} }
+	seconds := func(s int) metav1.Duration { return metav1.Duration{Duration: time.Duration(s) * time.Second} }
 	config := KubeletConfig{
 		TypeMeta: metav1.TypeMeta{APIVersion: kubeletv1beta1.SchemeGroupVersion.String(), Kind: "KubeletConfiguration"},
 
