@@ -64,6 +64,9 @@ func (n *Node) Knowledge() Knowledge { return n.knowledge }
 // HiddenPods are the static pods that take room but have no mirror in the API.
 func (n *Node) HiddenPods() []StaticPod { return n.hidden }
 
+// Ordinary tells that the node is not in trouble, and that the API shows all its pods.
+func (n *Node) Ordinary() bool { return n.trouble == trouble{} && len(n.hidden) == 0 }
+
 // Allocatable is the node's room for a resource, and whether the node lists that resource at all.
 func (n *Node) Allocatable(name v1.ResourceName) (amount int64, listed bool) {
 	quantity, listed := n.object.Status.Allocatable[name]

@@ -81,6 +81,9 @@ func (p *Pod) Requests() demand.Amounts { return p.requests }
 // Aligned tells whether a kubelet's resource managers could have a say about the pod.
 func (p *Pod) Aligned() bool { return p.aligned != nil }
 
+// Shape is all that Check asks of a pod that is not Particular, on a node that is Ordinary.
+func (p *Pod) Shape() numa.Shape { return p.aligned.Shape() }
+
 // Particular tells whether the pod asks for something that a healthy node with room may still lack.
 func (p *Pod) Particular() bool {
 	return len(p.sysctls)+len(p.zeroDevices) > 0 || p.appArmor || p.strictGroups || p.podLevel || p.osLabel != nil || p.object.Spec.OS != nil

@@ -26,14 +26,24 @@ type Pod struct {
 	// Total is what the topology manager aligns under scope "pod".
 	Total Container
 
-	// shape is equal for pods that every kubelet treats alike.
-	shape unique.Handle[string]
+	shape Shape
 
 	pinsMemory, reusesCPUs bool
 	cpuTakers              int // containers with exclusive CPUs
 	// podLevel is the pod under PodLevelResourceManagers, if that makes a difference. Only it has a budget.
 	podLevel *Pod
 	budget   *budget
+}
+
+// A Shape is equal for pods that every kubelet's managers treat alike, unless they have pod-level resources.
+type Shape unique.Handle[string]
+
+// Shape is zero for nil.
+func (p *Pod) Shape() Shape {
+	if p == nil {
+		return Shape{}
+	}
+	return p.shape
 }
 
 // Role tells how long a container keeps what it is given.
@@ -174,7 +184,7 @@ func assemble(containers []Container, b *budget) *Pod {
 	if b != nil {
 		shape = appendShape(shape, []Container{b.Container})
 	}
-	p.shape = unique.Make(string(shape))
+	p.shape = Shape(unique.Make(string(shape)))
 	return p
 }
 

@@ -3,7 +3,6 @@ package numa
 import (
 	"slices"
 	"sync"
-	"unique"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -34,7 +33,7 @@ type flight struct {
 // between them.
 type recent struct {
 	sync.Mutex
-	shapes   [4]unique.Handle[string]
+	shapes   [4]Shape
 	verdicts [4]Verdict
 	next     int
 }

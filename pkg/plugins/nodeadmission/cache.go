@@ -2,32 +2,45 @@ package nodeadmission
 
 import (
 	"sync"
+	"sync/atomic"
 
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"headroom.internal/headroom/internal/admission"
+	"headroom.internal/headroom/internal/numa"
+)
+
+const (
+	// shapesPerNode is how many shapes of pod a node remembers having room for.
+	shapesPerNode = 32
+	// mostShapes bounds the shapes that have a number. Beyond it all get new ones.
+	mostShapes = 1024
 )
 
 // nodeCache keeps each node in the form that the model takes, for as long as the node stays the same.
-type nodeCache struct{ entries sync.Map }
+type nodeCache struct {
+	knowledge func(node string) admission.Knowledge
+	entries   sync.Map
+}
 
 type cachedNode struct {
 	// generation changes with every change to a NodeInfo, those that preemption tries out included.
 	generation int64
-	knowledge  admission.Knowledge
-	node       *admission.Node
+	// node is nil if it is exempt.
+	node *admission.Node
+	// admits has the numbers of shapes that passed. A bind changes one node in thousands, so most answers are repeats.
+	admits [shapesPerNode]atomic.Uint32
 }
 
-// get returns nil for a node that is exempt.
-func (c *nodeCache) get(info fwk.NodeInfo, knowledge admission.Knowledge) *admission.Node {
+func (c *nodeCache) get(info fwk.NodeInfo) *cachedNode {
 	object := info.Node()
 	if value, ok := c.entries.Load(object.Name); ok {
-		if entry := value.(*cachedNode); entry.generation == info.GetGeneration() && entry.knowledge == knowledge {
-			return entry.node
+		if entry := value.(*cachedNode); entry.generation == info.GetGeneration() {
+			return entry
 		}
 	}
-	entry := &cachedNode{generation: info.GetGeneration(), knowledge: knowledge}
+	entry, knowledge := &cachedNode{generation: info.GetGeneration()}, c.knowledge(object.Name)
 	if !admission.Exempt(object) {
 		pods := make([]*v1.Pod, len(info.GetPods()))
 		for i, pod := range info.GetPods() {
@@ -36,8 +49,52 @@ func (c *nodeCache) get(info fwk.NodeInfo, knowledge admission.Knowledge) *admis
 		entry.node = admission.NewNode(object, pods, knowledge)
 	}
 	c.entries.Store(object.Name, entry)
-	return entry.node
+	if c.knowledge(object.Name) != knowledge { // Its call of forget may have come before the Store.
+		c.forget(object.Name)
+	}
+	return entry
 }
 
-// forget lets go of objects that the cache would otherwise keep alive.
+// forget must follow each change in the knowledge of a node. After other changes it only lets go of old objects.
 func (c *nodeCache) forget(name string) { c.entries.Delete(name) }
+
+// settles tells whether a pod passes with no need to ask the model.
+func (n *cachedNode) settles(shape shapeNumber) bool {
+	return n.node == nil || shape != noShape && n.admits[shape%shapesPerNode].Load() == uint32(shape)
+}
+
+// remember notes that a pod passed, if every pod of its shape would.
+func (n *cachedNode) remember(shape shapeNumber) {
+	if shape != noShape && n.node.Ordinary() {
+		n.admits[shape%shapesPerNode].Store(uint32(shape))
+	}
+}
+
+// A shapeNumber stands for the pods that every ordinary node treats alike.
+type shapeNumber uint32
+
+const noShape shapeNumber = 0
+
+// shapeNumbers counts upwards, so that the latest shapes take different places in a node's memory.
+type shapeNumbers struct {
+	mu    sync.Mutex
+	known map[numa.Shape]shapeNumber
+	last  shapeNumber
+}
+
+func (s *shapeNumbers) of(pod *admission.Pod) shapeNumber {
+	if pod.Particular() {
+		return noShape
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	number, ok := s.known[pod.Shape()]
+	if !ok {
+		if s.known == nil || len(s.known) == mostShapes {
+			s.known = map[numa.Shape]shapeNumber{}
+		}
+		s.last++
+		number, s.known[pod.Shape()] = s.last, s.last
+	}
+	return number
+}

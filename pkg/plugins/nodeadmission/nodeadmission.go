@@ -30,6 +30,7 @@ type plugin struct {
 	*holding.Holder
 	options admission.Options
 	nodes   nodeCache
+	shapes  shapeNumbers
 }
 
 var (
@@ -51,10 +52,10 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 	if err != nil {
 		return nil, err
 	}
-	p := &plugin{Holder: holder, options: optionsOf(args, handle)}
+	p := &plugin{Holder: holder, options: optionsOf(args, handle), nodes: nodeCache{knowledge: holder.Cluster.Reports.Get}}
 	if p.Enforces() {
 		p.Cluster.Enforce(handle.ProfileName())
-		p.Cluster.Observe(live.Observer{Knowledge: p.Changed, Pod: p.podChanged, Node: p.nodeChanged})
+		p.Cluster.Observe(live.Observer{Knowledge: p.knowledgeChanged, Pod: p.podChanged, Node: p.nodeChanged})
 	}
 	return p, nil
 }
@@ -78,6 +79,7 @@ const stateKey = "PreFilter" + Name
 
 type state struct {
 	pod    *admission.Pod
+	shape  shapeNumber
 	ticket *waiting.Ticket
 }
 
@@ -93,8 +95,12 @@ func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Po
 	if !prepared.Particular() && !(prepared.Aligned() && reports.AnyZones()) && !reports.HidesPods() && !p.Cluster.AnyTroubled() {
 		return p.Skip(pod)
 	}
-	cycle.Write(stateKey, &state{pod: prepared, ticket: p.Enter(pod, time.Now())})
+	cycle.Write(stateKey, p.begin(prepared, time.Now()))
 	return nil, nil
+}
+
+func (p *plugin) begin(pod *admission.Pod, now time.Time) *state {
+	return &state{pod: pod, shape: p.shapes.of(pod), ticket: p.Enter(pod.Object(), now)}
 }
 
 // PreFilterExtensions is nil because Filter counts the pods of the NodeInfo that it is given.
@@ -105,16 +111,16 @@ func (p *plugin) Filter(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, info
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	s, name := data.(*state), info.Node().Name
-	node := p.nodes.get(info, p.Cluster.Reports.Get(name))
-	if node == nil {
+	s, cached := data.(*state), p.nodes.get(info)
+	if cached.settles(s.shape) {
 		return nil
 	}
-	verdict := node.Check(s.pod)
+	verdict := cached.node.Check(s.pod)
 	if !verdict.Refused {
+		cached.remember(s.shape)
 		return nil
 	}
-	s.ticket.Hold(name, string(verdict.Refusal.Cause))
+	s.ticket.Hold(info.Node().Name, string(verdict.Refusal.Cause))
 	return explain.Refused(verdict.Refusal)
 }
 
@@ -156,6 +162,11 @@ func (p *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, 
 		p.Departures(holding.NodeOf),
 		holding.OwnChanges,
 	}, nil
+}
+
+func (p *plugin) knowledgeChanged(node string) {
+	p.nodes.forget(node)
+	p.Changed(node)
 }
 
 // podChanged covers what the queue has no event for: a pod that starts is no longer in flight.
