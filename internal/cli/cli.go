@@ -15,9 +15,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 
-	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/render"
-	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/version"
 )
 
@@ -102,65 +100,4 @@ func newRoot(env Environment) *cobra.Command {
 	root.SetUsageTemplate(root.UsageTemplate() + "\nEvery connection flag of kubectl works too: see \"kubectl options\".\n")
 	p.completeFlags(root)
 	return root
-}
-
-// connect opens the cluster that the flags name.
-func (p *plugin) connect() (*source.Cluster, error) {
-	config, err := p.connection.ToRESTConfig()
-	if err != nil {
-		return nil, err
-	}
-	options := source.Options{Now: p.Now()}
-	if options.Namespace, _, err = p.connection.ToRawKubeConfigLoader().Namespace(); err != nil {
-		return nil, err
-	}
-	if options.Mapper, err = p.connection.ToRESTMapper(); err != nil {
-		return nil, err
-	}
-	for _, flag := range []struct{ name, value string }{
-		{"--kubeconfig", *p.connection.KubeConfig},
-		{"--context", *p.connection.Context},
-		{"--cluster", *p.connection.ClusterName},
-		{"--server", *p.connection.APIServer},
-	} {
-		if flag.value != "" {
-			options.Flags = append(options.Flags, flag.name+"="+flag.value)
-		}
-	}
-	return source.New(config, options)
-}
-
-// format is the value of --output.
-type format string
-
-const (
-	formatJSON format = "json"
-	formatYAML format = "yaml"
-	formatWide format = "wide"
-)
-
-func (f *format) String() string { return string(*f) }
-func (f *format) Type() string   { return "string" }
-
-func (f *format) Set(value string) error {
-	switch *f = format(value); *f {
-	case "", formatJSON, formatYAML, formatWide:
-		return nil
-	}
-	return errors.New("use json, yaml or wide")
-}
-
-// show prints an answer, unless a read failed on the way to it.
-func show[A interface{ Gaps() []answer.Gap }](p *plugin, c *source.Cluster, a A, text func(*render.Page, A)) error {
-	switch {
-	case c.Err() != nil:
-		return c.Err()
-	case p.output == formatJSON:
-		return render.JSON(p.Out, a)
-	case p.output == formatYAML:
-		return render.YAML(p.Out, a)
-	}
-	page := render.NewPage(p.Out, p.output == formatWide)
-	text(page, a)
-	return page.Flush(a.Gaps())
 }

@@ -3,12 +3,9 @@ package guard
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -16,15 +13,13 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/informers"
 	coordinationinformers "k8s.io/client-go/informers/coordination/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	"k8s.io/utils/ptr"
 
+	"headroom.internal/headroom/internal/lease"
 	"headroom.internal/headroom/internal/quota"
 	"headroom.internal/headroom/internal/rollout"
 )
@@ -49,14 +44,7 @@ type caches struct {
 	scalable map[string]cache.SharedIndexInformer
 }
 
-// summary stands in the cache for a workload, a revision or a volume claim.
-type summary struct {
-	metav1.ObjectMeta
-	workload *rollout.Workload
-	revision *rollout.Revision
-}
-
-func newCaches(client kubernetes.Interface, lease cache.ObjectName) (*caches, error) {
+func newCaches(client kubernetes.Interface, schedulerLease cache.ObjectName) (*caches, error) {
 	f := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(trim))
 	core, apps := f.Core().V1(), f.Apps().V1()
 	c := &caches{
@@ -67,8 +55,8 @@ func newCaches(client kubernetes.Interface, lease cache.ObjectName) (*caches, er
 				func(o *metav1.ListOptions) { o.FieldSelector = "status.phase!=Failed,status.phase!=Succeeded" })
 		}),
 		leases: f.InformerFor(&coordinationv1.Lease{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
-			return coordinationinformers.NewFilteredLeaseInformer(client, lease.Namespace, 0, nil, func(o *metav1.ListOptions) {
-				o.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, lease.Name).String()
+			return coordinationinformers.NewFilteredLeaseInformer(client, schedulerLease.Namespace, 0, nil, func(o *metav1.ListOptions) {
+				o.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, schedulerLease.Name).String()
 			})
 		}),
 		nodes:               core.Nodes().Informer(),
@@ -100,40 +88,6 @@ func (c *caches) start(ctx context.Context) {
 func (c *caches) onPodSeen(seen func(*v1.Pod)) error {
 	_, err := c.pods.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(object any) { seen(object.(*rollout.Pod).Pod) }})
 	return err
-}
-
-// trim may be given its own result again.
-func trim(object any) (any, error) {
-	switch o := object.(type) {
-	case *v1.Pod:
-		return rollout.NewPod(trimPod(o)), nil
-	case *v1.Node:
-		o.ManagedFields, o.Annotations, o.Status.Images = nil, nil, nil
-	case *appsv1.Deployment, *appsv1.StatefulSet, *appsv1.ReplicaSet, *appsv1.ControllerRevision, *v1.PersistentVolumeClaim:
-		meta := o.(metav1.Object)
-		// A workload's template keeps the whole object alive.
-		meta.SetManagedFields(nil)
-		meta.SetAnnotations(nil)
-		s := &summary{revision: rollout.RevisionOf(o.(runtime.Object)), ObjectMeta: metav1.ObjectMeta{
-			Namespace: meta.GetNamespace(), Name: meta.GetName(), UID: meta.GetUID(), ResourceVersion: meta.GetResourceVersion(),
-		}}
-		if s.revision == nil {
-			s.workload, s.OwnerReferences = rollout.WorkloadOf(o.(runtime.Object)), meta.GetOwnerReferences()
-		}
-		return s, nil
-	}
-	return object, nil
-}
-
-// trimPod drops the bulky parts that bear on neither quota nor a node's room.
-func trimPod(pod *v1.Pod) *v1.Pod {
-	pod.ManagedFields, pod.Spec.Tolerations, pod.Spec.EphemeralContainers = nil, nil, nil
-	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, "kubernetes.io/config.") })
-	pod.Spec.Volumes = slices.Clone(slices.DeleteFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.Ephemeral == nil }))
-	for c := range podutil.ContainerIter(&pod.Spec, podutil.AllContainers) {
-		*c = v1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
-	}
-	return pod
 }
 
 func podNode(object any) ([]string, error) { return []string{object.(*rollout.Pod).Spec.NodeName}, nil }
@@ -190,9 +144,11 @@ func (c *caches) state(namespace string, limits quota.Rules, w *rollout.Workload
 	for _, revision := range indexed[*summary](c.controllerRevisions, byOwner, string(w.UID)) {
 		s.Revisions = append(s.Revisions, revision.revision)
 	}
-	if len(w.Claims) > 0 {
+	s.Claims = func(yield func(string) bool) {
 		for _, claim := range indexed[*summary](c.claims, cache.NamespaceIndex, namespace) {
-			s.Claims = append(s.Claims, claim.Name)
+			if !yield(claim.Name) {
+				return
+			}
 		}
 	}
 	if w.Kind == rollout.DaemonSet {
@@ -210,8 +166,5 @@ func (c *caches) podsOn(node string) (pods []*v1.Pod) {
 
 // schedulerIsLive tells whether someone holds the scheduler's Lease.
 func (c *caches) schedulerIsLive(now time.Time) bool {
-	return slices.ContainsFunc(all[*coordinationv1.Lease](c.leases), func(l *coordinationv1.Lease) bool {
-		duration := time.Duration(ptr.Deref(l.Spec.LeaseDurationSeconds, 0)) * time.Second
-		return ptr.Deref(l.Spec.HolderIdentity, "") != "" && l.Spec.RenewTime != nil && now.Before(l.Spec.RenewTime.Add(duration))
-	})
+	return slices.ContainsFunc(all[*coordinationv1.Lease](c.leases), func(l *coordinationv1.Lease) bool { return lease.Held(l, now) })
 }

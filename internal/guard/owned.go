@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 
@@ -14,7 +13,7 @@ import (
 // and yields them in random order, which for 10,000 pods is most of an answer's time.
 type ownedPods struct {
 	mu sync.RWMutex
-	// byOwner is in order of ordinal, which a forecast then need not sort.
+	// byOwner keeps like pods side by side, so that a forecast takes thousands as one.
 	byOwner map[string][]*rollout.Pod
 }
 
@@ -28,10 +27,6 @@ func ownerOf(pod *rollout.Pod) string {
 		return terminatingIn(pod.Namespace)
 	}
 	return string(pod.Owner)
-}
-
-func byOrdinal(a, b *rollout.Pod) int {
-	return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
 }
 
 func (o *ownedPods) OnAdd(object any, _ bool) { o.OnUpdate(nil, object) }
@@ -48,7 +43,7 @@ func (o *ownedPods) OnUpdate(before, after any) {
 	defer o.mu.Unlock()
 	if pod, ok := before.(*rollout.Pod); ok {
 		owner := ownerOf(pod)
-		if i, found := slices.BinarySearchFunc(o.byOwner[owner], pod, byOrdinal); found {
+		if i, found := slices.BinarySearchFunc(o.byOwner[owner], pod, rollout.ComparePods); found {
 			if o.byOwner[owner] = slices.Delete(o.byOwner[owner], i, i+1); len(o.byOwner[owner]) == 0 {
 				delete(o.byOwner, owner)
 			}
@@ -56,7 +51,7 @@ func (o *ownedPods) OnUpdate(before, after any) {
 	}
 	if pod, ok := after.(*rollout.Pod); ok && ownerOf(pod) != "" {
 		owner := ownerOf(pod)
-		i, _ := slices.BinarySearchFunc(o.byOwner[owner], pod, byOrdinal)
+		i, _ := slices.BinarySearchFunc(o.byOwner[owner], pod, rollout.ComparePods)
 		o.byOwner[owner] = slices.Insert(o.byOwner[owner], i, pod)
 	}
 }

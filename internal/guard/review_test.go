@@ -3,17 +3,13 @@ package guard
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
 	"headroom.internal/headroom/test/objects"
@@ -109,58 +105,4 @@ func FuzzReview(f *testing.F) {
 			}
 		}
 	})
-}
-
-// BenchmarkReview answers whole requests in a namespace of 10,000 pods, which all belong to the workload in question.
-func BenchmarkReview(b *testing.B) {
-	const pods = 10_000
-	sets := newRig(b)
-	set := sets.statefulSet(pods)
-
-	deployments := newRig(b)
-	web := objects.Deployment("web", pods, set.Spec.Template.Spec)
-	web.UID = "Deploymentweb"
-	deployments.store(deployments.caches.replicaSets, &appsv1.ReplicaSet{
-		ObjectMeta: metav1.ObjectMeta{Name: "web", UID: "ReplicaSetweb", OwnerReferences: controlledBy("Deployment", "web")},
-		Spec:       appsv1.ReplicaSetSpec{Template: web.Spec.Template},
-	})
-	deployments.running(pods, &web.Spec.Template, controlledBy("ReplicaSet", "web"))
-	larger := web.DeepCopy()
-	larger.Spec.Template.Spec = resized(set, "cpu=2").Spec.Template.Spec
-
-	for _, r := range []*rig{sets, deployments} {
-		r.quota("limits.cpu=20000 limits.memory=20000Gi pods=20000", fmt.Sprintf("limits.cpu=%d limits.memory=%[1]dGi pods=%[1]d", pods))
-	}
-	sets.node("node-0", "cpu=100 memory=200Gi pods=110")
-	sets.schedulerRenewed(0)
-	onFullNode := pinned("cpu=1")
-	onFullNode.Spec.NodeName = "node-0"
-
-	for _, tc := range []struct {
-		name string
-		*rig
-		hook string
-		body []byte
-		want string
-	}{
-		{"statefulset-passes", sets, workloadsHook, question(set, resized(set, "cpu=2")), "^passed"},
-		{"statefulset-refused", sets, workloadsHook, question(set, resized(set, "cpu=3")), "^refused"},
-		{"deployment-passes", deployments, workloadsHook, question(web, larger), "^passed"},
-		{"scale-to-two-billion", sets, workloadsHook, scale(pods, 2_000_000_000), "^warned"},
-		{"pinned-pod", sets, handOverHook, question(nil, onFullNode), "^patched"},
-	} {
-		b.Run(tc.name, func(b *testing.B) {
-			tc.expect(tc.hook, tc.body, tc.want)
-			b.ReportAllocs()
-			var took []time.Duration
-			for b.Loop() {
-				start := time.Now()
-				tc.post(tc.hook, tc.body)
-				took = append(took, time.Since(start))
-			}
-			slices.Sort(took)
-			b.ReportMetric(took[len(took)/2].Seconds()*1000, "p50-ms")
-			b.ReportMetric(took[len(took)*99/100].Seconds()*1000, "p99-ms")
-		})
-	}
 }

@@ -111,12 +111,12 @@ func controlledBy(kind, name string) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kind, Name: name, UID: types.UID(kind + name), Controller: new(true)}}
 }
 
-// running caches that many running pods of the template, a hundred to a node.
-func (r *rig) running(count int32, template *v1.PodTemplateSpec, owners []metav1.OwnerReference) {
-	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(int(count)) {
+// running caches that many running pods of the template, perNode to a node.
+func (r *rig) running(count, perNode int, template *v1.PodTemplateSpec, owners []metav1.OwnerReference) {
+	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(count) {
 		pod := quota.Rules{}.Pod(template)
 		pod.Namespace, pod.Name, pod.OwnerReferences = tenant, fmt.Sprint(owners[0].Name, "-", i), owners
-		pod.UID, pod.Spec.NodeName, pod.Status.Phase = types.UID(pod.Name), fmt.Sprint("node-", i/100), v1.PodRunning
+		pod.UID, pod.Spec.NodeName, pod.Status.Phase = types.UID(pod.Name), fmt.Sprint("node-", i/perNode), v1.PodRunning
 		r.store(r.caches.pods, pod)
 	}
 }
@@ -125,7 +125,7 @@ func (r *rig) statefulSet(replicas int32) *appsv1.StatefulSet {
 	s := objects.StatefulSet("db", replicas, objects.Spec(objects.Guaranteed("cpu=1 memory=1Gi")))
 	s.Namespace, s.UID = tenant, "StatefulSetdb"
 	r.store(r.caches.scalable["statefulsets"], s)
-	r.running(replicas, &s.Spec.Template, controlledBy("StatefulSet", "db"))
+	r.running(int(replicas), 100, &s.Spec.Template, controlledBy("StatefulSet", "db"))
 	return s
 }
 

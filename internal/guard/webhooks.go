@@ -17,6 +17,9 @@ const (
 	workloadsHook = "workloads"
 	handOverHook  = "hand-over"
 	podsHook      = "pods"
+	// Adoption is a webhook because a MutatingAdmissionPolicy is off by default on 1.34,
+	// and could not tell whether the scheduler is running.
+	adoptHook = "adopt"
 )
 
 // timeoutSeconds is how long the API server waits for one webhook before it goes on without the answer.
@@ -52,20 +55,19 @@ func Configurations(e Endpoint) (*registrationv1.MutatingWebhookConfiguration, *
 	pods := e.webhook(podsHook, rule("", []string{"pods"}, create))
 	pods.MatchConditions = []registrationv1.MatchCondition{pinned, notMirror}
 
-	h := e.webhook(handOverHook, pods.Rules...)
-	handOver := registrationv1.MutatingWebhook{
-		Name: h.Name, ClientConfig: h.ClientConfig, Rules: h.Rules, NamespaceSelector: h.NamespaceSelector,
-		FailurePolicy: h.FailurePolicy, TimeoutSeconds: h.TimeoutSeconds, AdmissionReviewVersions: h.AdmissionReviewVersions,
-		MatchConditions: []registrationv1.MatchCondition{pinned, notMirror, {Name: "controlled", Expression: controlled}},
-		SideEffects:     new(registrationv1.SideEffectClassNone),
-		// A later webhook may inject a sidecar with which the pod no longer fits.
-		ReinvocationPolicy: new(registrationv1.IfNeededReinvocationPolicy),
-	}
+	handOver := e.mutatingWebhook(handOverHook, pinned, notMirror, registrationv1.MatchCondition{Name: "controlled", Expression: controlled})
+	// A later webhook may inject a sidecar with which the pod no longer fits.
+	handOver.ReinvocationPolicy = new(registrationv1.IfNeededReinvocationPolicy)
+
+	adopt := e.mutatingWebhook(adoptHook,
+		registrationv1.MatchCondition{Name: "default-scheduler", Expression: fmt.Sprintf("object.spec.schedulerName == '%s'", v1.DefaultSchedulerName)},
+		registrationv1.MatchCondition{Name: "not-pinned", Expression: "!has(object.spec.nodeName) || object.spec.nodeName == ''"})
+	adopt.NamespaceSelector.MatchLabels = map[string]string{names.AdoptLabel: "true"}
 
 	version, meta := registrationv1.SchemeGroupVersion.String(), metav1.ObjectMeta{Name: names.Guard}
 	mutating := &registrationv1.MutatingWebhookConfiguration{
 		TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "MutatingWebhookConfiguration"},
-		ObjectMeta: meta, Webhooks: []registrationv1.MutatingWebhook{handOver, e.adoption()},
+		ObjectMeta: meta, Webhooks: []registrationv1.MutatingWebhook{handOver, adopt},
 	}
 	validating := &registrationv1.ValidatingWebhookConfiguration{
 		TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "ValidatingWebhookConfiguration"},
@@ -93,6 +95,16 @@ func (e Endpoint) webhook(hook string, rules ...registrationv1.RuleWithOperation
 		TimeoutSeconds:          new(int32(timeoutSeconds)),
 		SideEffects:             new(registrationv1.SideEffectClassNoneOnDryRun),
 		AdmissionReviewVersions: []string{"v1"},
+	}
+}
+
+// mutatingWebhook sees the new pods that meet the conditions.
+func (e Endpoint) mutatingWebhook(hook string, conditions ...registrationv1.MatchCondition) registrationv1.MutatingWebhook {
+	h := e.webhook(hook, rule("", []string{"pods"}, registrationv1.Create))
+	return registrationv1.MutatingWebhook{
+		Name: h.Name, ClientConfig: h.ClientConfig, Rules: h.Rules, NamespaceSelector: h.NamespaceSelector,
+		FailurePolicy: h.FailurePolicy, TimeoutSeconds: h.TimeoutSeconds, AdmissionReviewVersions: h.AdmissionReviewVersions,
+		MatchConditions: conditions, SideEffects: new(registrationv1.SideEffectClassNone),
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 func (c *course) daemonSet() func(*play) bool {
 	// served says of each eligible node whether it has a pod.
 	served := c.eligibleNodes()
-	slices.SortFunc(c.members, downFirst)
+	slices.SortFunc(c.members, func(a, b member) int { return downFirst(a.running, b.running) })
 	var condemned, outdated queue
 	missing := int64(len(served))
 	// In mid-surge a node has two pods, and the new one stays.
@@ -24,14 +24,17 @@ func (c *course) daemonSet() func(*play) bool {
 			if m.updated != updated {
 				continue
 			}
-			if taken, eligible := served[m.pod.node]; taken || !eligible {
-				condemned = condemned.with(m)
-				continue
-			}
-			served[m.pod.node] = true
-			missing--
-			if !updated {
-				outdated = outdated.with(m)
+			one := run{m.cohort, m.running, 1}
+			for _, pod := range m.pods {
+				if taken, eligible := served[pod.node]; taken || !eligible {
+					condemned = condemned.with(one)
+					continue
+				}
+				served[pod.node] = true
+				missing--
+				if !updated {
+					outdated = outdated.with(one)
+				}
 			}
 		}
 	}
@@ -51,10 +54,12 @@ func (c *course) daemonSet() func(*play) bool {
 
 // eligibleNodes is NodeShouldRunDaemonPod for every node; that function would parse the affinity anew for each.
 func (c *course) eligibleNodes() map[string]bool {
-	eligible := make(map[string]bool, len(c.members))
+	eligible := make(map[string]bool, len(c.state.Nodes))
 	if len(c.state.Nodes) == 0 {
 		for _, m := range c.members {
-			eligible[m.pod.node] = false
+			for _, pod := range m.pods {
+				eligible[pod.node] = false
+			}
 		}
 		return eligible
 	}

@@ -9,14 +9,14 @@ import (
 // replicas - maxUnavailable - k, whether or not the next new one can be created. A ReplicaSet or Job has no old pods.
 func (c *course) deployment() func(*play) bool {
 	slices.SortFunc(c.members, func(a, b member) int {
-		return cmp.Or(downFirst(a, b), cmp.Compare(a.revision.created, b.revision.created))
+		return cmp.Or(downFirst(a.running, b.running), cmp.Compare(a.revision.created, b.revision.created))
 	})
 	var current, outdated queue
 	for _, m := range c.members {
 		if m.updated {
-			current = current.with(m)
+			current = current.with(m.run)
 		} else {
-			outdated = outdated.with(m)
+			outdated = outdated.with(m.run)
 		}
 	}
 	return func(p *play) bool {

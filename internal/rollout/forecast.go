@@ -23,41 +23,41 @@ const (
 
 // Forecast is the course of a change. When it Finishes, only Kind, Name and Outcome are set.
 type Forecast struct {
-	Kind    Kind    `json:"kind"`
-	Name    string  `json:"name"`
-	Outcome Outcome `json:"outcome"`
+	Kind    Kind
+	Name    string
+	Outcome Outcome
 
 	// Wanted is how many pods the workload asks for, and Running how many run now.
-	Wanted  int64 `json:"wanted,omitempty"`
-	Running int64 `json:"running,omitempty"`
+	Wanted  int64
+	Running int64
 	// Pods is how many it has when it gets stuck, and Updated how many of those have the new template.
-	Pods    int64 `json:"pods,omitempty"`
-	Updated int64 `json:"updated,omitempty"`
+	Pods    int64
+	Updated int64
 	// Lost is how many fewer run by then, leaving aside any that a scale-down removes.
-	Lost int64 `json:"lost,omitempty"`
+	Lost int64
 	// AtMost is set where timing decides how many are lost: between one and Lost.
-	AtMost bool `json:"atMost,omitempty"`
+	AtMost bool
 	// OnDelete is set where the loss comes only once someone deletes a pod.
-	OnDelete bool `json:"onDelete,omitempty"`
+	OnDelete bool
 	// Avoidable is set where refusing the change would prevent the loss and block no repair:
 	// it is neither just a change of scale nor a rollback to a template that is running.
-	Avoidable bool `json:"avoidable,omitempty"`
+	Avoidable bool
 
 	// Obstacles forbid the new pod however much quota is free.
-	Obstacles []string   `json:"obstacles,omitempty"`
-	Shortages []Shortage `json:"shortages,omitempty"`
+	Obstacles []string
+	Shortages []Shortage
 }
 
 // Shortage is one resource of one quota that is too small for the change.
 type Shortage struct {
-	Quota    string            `json:"quota"`
-	Resource v1.ResourceName   `json:"resource"`
-	Hard     resource.Quantity `json:"hard"`
-	Used     resource.Quantity `json:"used"`
+	Quota    string
+	Resource v1.ResourceName
+	Hard     resource.Quantity
+	Used     resource.Quantity
 	// Each is what one new pod takes, with its new volume claims.
-	Each resource.Quantity `json:"each"`
+	Each resource.Quantity
 	// Least is the smallest hard limit with which the change would finish.
-	Least resource.Quantity `json:"least"`
+	Least resource.Quantity
 }
 
 func (s Shortage) String() string {
@@ -73,6 +73,10 @@ func (f Forecast) Summary() string {
 		return subject + " fits its quota"
 	case f.Outcome == Loses:
 		return subject + " would lose " + f.loss()
+	case f.Wanted == 1 && f.Pods == 0:
+		return subject + " would stall without the one pod it wants"
+	case f.Wanted == 1:
+		return subject + " would stall with its only pod not updated, and not lose it"
 	case f.Pods > f.Updated && f.Pods >= f.Wanted:
 		return fmt.Sprintf("%s would stall with %d of %d pods updated, losing none", subject, f.Updated, f.Wanted)
 	}

@@ -12,11 +12,11 @@ type play struct {
 
 func (c *course) newPlay(lenient bool) *play {
 	p := &play{ledger: c.tariff.ledger(lenient), fresh: c.fresh, wanted: int64(c.Replicas)}
-	for _, group := range c.leaving {
-		p.release(group.cost, 1)
+	for _, r := range c.leaving {
+		p.release(r.cost, r.length)
 	}
 	for _, m := range c.members {
-		p.count(run{m.cohort, m.running, 1}, 1)
+		p.count(m.run, m.length)
 	}
 	return p
 }
@@ -31,12 +31,12 @@ type run struct {
 // queue is pods in the order in which they would be deleted.
 type queue []run
 
-func (q queue) with(m member) queue {
-	if last := len(q) - 1; last >= 0 && q[last].cohort == m.cohort && q[last].running == m.running {
-		q[last].length++
+func (q queue) with(r run) queue {
+	if last := len(q) - 1; last >= 0 && q[last].cohort == r.cohort && q[last].running == r.running {
+		q[last].length += r.length
 		return q
 	}
-	return append(q, run{m.cohort, m.running, 1})
+	return append(q, r)
 }
 
 func (q queue) length() (n int64) {
@@ -133,15 +133,4 @@ func (p *play) deleteFirst(q queue, batch int64, eager bool) bool {
 // another is the cost of one more pod like those of the cohort.
 func (c *course) another(group *cohort) cost {
 	return c.tariff.creatable(group.sample.Pod, c.state.Now)
-}
-
-// downFirst orders pods that are not running before those that are.
-func downFirst(a, b member) int {
-	switch {
-	case a.running == b.running:
-		return 0
-	case b.running:
-		return -1
-	}
-	return 1
 }

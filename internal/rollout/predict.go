@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"unique"
 
@@ -56,13 +57,13 @@ type cohort struct {
 	updated  bool
 }
 
-// member is one of the workload's pods.
+// member is a run of the workload's pods. A StatefulSet's have consecutive ordinals.
 type member struct {
-	*cohort
-	pod     *Pod
-	ordinal int64
-	running bool
+	run
+	pods []*Pod
 }
+
+func (m member) ordinal() int64 { return m.pods[0].ordinal }
 
 // course is everything that is known before the controller takes its first step.
 type course struct {
@@ -70,7 +71,7 @@ type course struct {
 	state   State
 	tariff  *tariff
 	members []member
-	leaving []*cohort
+	leaving []run
 	// fresh is the cost of a pod of the new template.
 	fresh cost
 
@@ -99,12 +100,10 @@ func newCourse(before, after *Workload, state State, restart bool) *course {
 	}
 
 	cohorts := map[unique.Handle[string]]*cohort{}
-	c.members = make([]member, 0, len(state.Pods))
-	var newest, group *cohort
-	for _, pod := range state.Pods {
-		if group == nil || group.sample.cohort != pod.cohort {
-			group = cohorts[pod.cohort]
-		}
+	var newest *cohort
+	for pods := range c.runs() {
+		pod := pods[0]
+		group := cohorts[pod.cohort]
 		if group == nil {
 			group = &cohort{sample: pod}
 			cohorts[pod.cohort] = group
@@ -121,11 +120,12 @@ func newCourse(before, after *Workload, state State, restart bool) *course {
 				group.cost = c.tariff.pod(pod.Pod, state.Now)
 			}
 		}
+		r := run{group, pod.running, int64(len(pods))}
 		switch sample := group.sample; {
 		case sample.DeletionTimestamp != nil:
-			c.leaving = append(c.leaving, group)
+			c.leaving = append(c.leaving, r)
 		case group.revision != nil && !sample.leaving():
-			c.members = append(c.members, member{group, pod, pod.ordinal, pod.running})
+			c.members = append(c.members, member{r, pods})
 			c.outdated = c.outdated || !group.updated
 			c.rollback = c.rollback || c.edited && group.updated && pod.running
 			if newest == nil || group != newest && sample.CreationTimestamp.After(newest.sample.CreationTimestamp.Time) {
@@ -135,6 +135,27 @@ func newCourse(before, after *Workload, state State, restart bool) *course {
 	}
 	c.fresh = c.tariff.creatable(c.tariff.Pod(withInjected(after.Template, newest)), state.Now)
 	return c
+}
+
+// runs cuts the state's pods into stretches that the controller treats alike. All later work is for each stretch.
+func (c *course) runs() iter.Seq[[]*Pod] {
+	first, partition, end := c.ordinals()
+	continues := func(last, next *Pod) bool {
+		follows := next.ordinal == last.ordinal+1 && next.ordinal != first && next.ordinal != partition && next.ordinal != end
+		return last.cohort == next.cohort && last.running == next.running && (c.Kind != StatefulSet || follows || next.leaving())
+	}
+	return func(yield func([]*Pod) bool) {
+		for pods := c.state.Pods; len(pods) > 0; {
+			n := 1
+			for n < len(pods) && continues(pods[n-1], pods[n]) {
+				n++
+			}
+			if !yield(pods[:n]) {
+				return
+			}
+			pods = pods[n:]
+		}
+	}
 }
 
 // withInjected adds the containers that a live pod has beyond its own template, since a webhook will add them again.

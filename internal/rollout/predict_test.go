@@ -3,6 +3,7 @@ package rollout
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -105,7 +106,7 @@ func TestStatefulSet(t *testing.T) {
 	}
 	claims := func(names ...string) *world {
 		return settled(one).limit("requests.storage=30Gi").with(func(w *world) {
-			w.Claims, w.Quotas[0].Status.Used = names, objects.Resources(fmt.Sprintf("requests.storage=%dGi", 10*len(names)))
+			w.Claims, w.Quotas[0].Status.Used = slices.Values(names), objects.Resources(fmt.Sprintf("requests.storage=%dGi", 10*len(names)))
 		})
 	}
 	canary := statefulSet(3, cpus(2), partition(2))
@@ -134,6 +135,11 @@ func TestStatefulSet(t *testing.T) {
 		"claims that are left over cost nothing": {
 			statefulSet(1, cpus(1), disk), statefulSet(3, cpus(1), disk), claims("data-app-0", "data-app-2"), "Finishes",
 		},
+		"a hole between running pods has its claim, and the pods past them do not": {
+			statefulSet(3, cpus(1), disk), statefulSet(5, cpus(1), disk),
+			claims("data-app-0", "data-app-1", "data-app-2").run(one, 2, 3), "Stalls q1:requests.storage=50Gi",
+		},
+		"a scale-down takes only the ordinals past its end": {three, statefulSet(2, cpus(2)), settled(three).limit("limits.cpu=3"), "Loses 1 q1:limits.cpu=4"},
 		"another set's claims do": {
 			statefulSet(1, cpus(1), disk), statefulSet(3, cpus(1), disk), claims("data-app-0", "data-app-b-2"), "Stalls q1:requests.storage=40Gi",
 		},
@@ -215,6 +221,7 @@ func TestCosts(t *testing.T) {
 
 func TestRestartAndAhead(t *testing.T) {
 	web := deployment(3, cpus(1), "25%", "25%")
+	single := deployment(1, cpus(1), "25%", "25%")
 	full, short := settled(web).limit("limits.cpu=3").State, new(world).run(web, 0, 2).limit("limits.cpu=2").State
 	for _, tc := range []struct {
 		got  Forecast
@@ -223,6 +230,10 @@ func TestRestartAndAhead(t *testing.T) {
 		{Ahead(web, full), "Deployment app fits its quota"},
 		{Restart(web, full), "Deployment app would stall with 0 of 3 pods updated, losing none: " +
 			"quota q1 has too little limits.cpu (hard 3, used 3, each new pod 1): the least that would do is 4"},
+		{Restart(single, settled(single).limit("pods=1").State), "Deployment app would stall with its only pod not updated, and not lose it: " +
+			"quota q1 has too little pods (hard 1, used 1, each new pod 1): the least that would do is 2"},
+		{Ahead(single, new(world).limit("pods=0").State), "Deployment app would stall without the one pod it wants: " +
+			"quota q1 has too little pods (hard 0, used 0, each new pod 1): the least that would do is 1"},
 		{Ahead(web, short), "Deployment app would stall with 2 of the 3 pods it wants: " +
 			"quota q1 has too little limits.cpu (hard 2, used 2, each new pod 1): the least that would do is 3"},
 	} {

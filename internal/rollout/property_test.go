@@ -3,6 +3,7 @@ package rollout
 import (
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"testing"
 
 	"headroom.internal/headroom/test/objects"
@@ -110,7 +111,12 @@ func TestForecastMatchesNaiveSimulation(t *testing.T) {
 		before := n.workload(n.oldSize, "app:1")
 		w := new(world).run(before, 0, n.replicas).nodes(n.replicas).
 			limit(fmt.Sprint("limits.cpu=", n.hard[0])).limit(fmt.Sprintf("requests.memory=%dGi", n.hard[1]))
-		f := Change(before, n.workload(n.newSize, "app:2"), w.State)
+		after := n.workload(n.newSize, "app:2")
+		f := Change(before, after, w.State)
+		rand.New(rand.NewPCG(seed, 1)).Shuffle(len(w.Pods), reflect.Swapper(w.Pods))
+		if shuffled := Change(before, after, w.State); shuffled.String() != f.String() {
+			t.Fatalf("seed %d: the order of the pods changes %q to %q", seed, f, shuffled)
+		}
 		outcomes[f.Outcome]++
 
 		finished, lost, updated := n.finish()

@@ -1,9 +1,11 @@
 package rollout
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -27,11 +29,12 @@ import (
 type State struct {
 	quota.Rules
 	// Pods must hold the workload's pods, and should hold every terminating one: their charge is about to be freed.
+	// Any order will do, and that of ComparePods is the quickest.
 	Pods []*Pod
 	// Revisions tell which template each pod was made from. Only they tie a Deployment to its pods.
 	Revisions []*Revision
-	// Claims are the names of the volume claims that exist. Only a StatefulSet with Claims needs them.
-	Claims []string
+	// Claims yields the names of the volume claims that exist. It is read only for a StatefulSet that lacks pods.
+	Claims iter.Seq[string]
 	// Nodes are needed only for a DaemonSet. If there are none, it is taken to stay on the nodes it is on.
 	Nodes []*v1.Node
 	Now   time.Time
@@ -83,6 +86,23 @@ func NewPod(pod *v1.Pod) *Pod {
 	return p
 }
 
+// ComparePods puts like pods side by side, so that a forecast can take them as one.
+func ComparePods(a, b *Pod) int {
+	return cmp.Or(cmp.Compare(a.ordinal, b.ordinal), cmp.Compare(a.cohort.Value(), b.cohort.Value()),
+		downFirst(a.running, b.running), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
+}
+
+// downFirst orders pods that are not running before those that are.
+func downFirst(aRuns, bRuns bool) int {
+	switch {
+	case aRuns == bRuns:
+		return 0
+	case bRuns:
+		return -1
+	}
+	return 1
+}
+
 // leaving tells whether the pod no longer counts as a replica.
 func (p *Pod) leaving() bool { return p.DeletionTimestamp != nil || podutil.IsPodTerminal(p.Pod) }
 
@@ -94,9 +114,12 @@ func isRunning(pod *v1.Pod) bool {
 
 // ordinalOf reads a name of the form prefix-N.
 func ordinalOf(name, prefix string) (int64, bool) {
-	digits, found := strings.CutPrefix(name, prefix+"-")
-	n, err := strconv.ParseUint(digits, 10, 32)
-	return int64(n), found && err == nil
+	dash := strings.LastIndexByte(name, '-')
+	if dash < 0 || name[:dash] != prefix {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(name[dash+1:], 10, 32)
+	return int64(n), err == nil
 }
 
 // Revision is one template that a workload has had.

@@ -4,36 +4,31 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sort"
 )
 
 // statefulSet follows pkg/controller/statefulset: it creates the missing ordinals, deletes those out of range, and
 // only then replaces pods, from the highest ordinal down to the partition, deleting before it creates.
 func (c *course) statefulSet() func(*play) bool {
-	first := int64(c.plan.firstOrdinal)
-	end, partition := first+int64(c.Replicas), first+int64(c.plan.partition)
-	slices.SortFunc(c.members, func(a, b member) int { return cmp.Compare(a.ordinal, b.ordinal) })
+	first, partition, end := c.ordinals()
+	slices.SortFunc(c.members, func(a, b member) int { return cmp.Compare(a.ordinal(), b.ordinal()) })
 
 	var condemned, down, outdated queue
-	present := make([]int64, 0, len(c.members))
 	var heldBack *cohort
 	for _, m := range slices.Backward(c.members) {
-		if m.ordinal < first || m.ordinal >= end {
-			condemned = condemned.with(m)
-			continue
-		}
-		present = append(present, m.ordinal)
 		switch {
+		case m.ordinal() < first || m.ordinal() >= end:
+			condemned = condemned.with(m.run)
 		case m.updated:
-		case m.ordinal < partition:
+		case m.ordinal() < partition:
 			heldBack = m.cohort
 		case !m.running && c.plan.parallel:
-			down = down.with(m)
+			down = down.with(m.run)
 		default:
-			outdated = outdated.with(m)
+			outdated = outdated.with(m.run)
 		}
 	}
-	slices.Reverse(present)
-	gaps := c.gaps(present, first, end, partition, heldBack)
+	gaps := c.gaps(heldBack)
 
 	return func(p *play) bool {
 		condemned, old := slices.Clone(condemned), slices.Concat(down, outdated)
@@ -61,37 +56,32 @@ type gap struct {
 	length  int64
 }
 
-// gaps are the ordinals of [first, end) that have no pod, in order. Each costs a pod and the claims that it lacks.
-func (c *course) gaps(present []int64, first, end, partition int64, heldBack *cohort) (gaps []gap) {
-	if int64(len(present)) >= end-first {
+// gaps are the missing pods, in order. Each costs a pod and the claims that it lacks.
+func (c *course) gaps(heldBack *cohort) (gaps []gap) {
+	holes := c.holes()
+	if len(holes) == 0 {
 		return nil
 	}
 	claims := make([]cost, len(c.Claims))
-	claimed := map[int64][]int{} // The templates for which each ordinal has its claim.
 	for i := range c.Claims {
-		template := &c.Claims[i]
-		claims[i] = c.tariff.claim(template.Name, &template.Spec)
-		prefix := template.Name + "-" + c.Name
-		for _, name := range c.state.Claims {
-			if ordinal, ok := ordinalOf(name, prefix); ok {
-				claimed[ordinal] = append(claimed[ordinal], i)
-			}
-		}
+		claims[i] = c.tariff.claim(c.Claims[i].Name, &c.Claims[i].Spec)
 	}
+	claimed := c.claimed(holes)
+	_, partition, end := c.ordinals()
 	older := c.fresh
 	if heldBack != nil {
 		older = c.another(heldBack)
 	}
 
 	// The cost can change only at these ordinals and just after them.
-	marks := slices.AppendSeq(slices.Concat(present, []int64{partition, end}), maps.Keys(claimed))
+	marks := slices.AppendSeq([]int64{partition, end}, maps.Keys(claimed))
 	slices.Sort(marks)
-	for ordinal := first; ordinal < end; {
-		for marks[0] < ordinal {
-			marks = marks[1:]
-		}
-		g := gap{c.fresh, true, max(1, marks[0]-ordinal)}
-		if _, exists := slices.BinarySearch(present, ordinal); !exists {
+	for _, h := range holes {
+		for ordinal := h.from; ordinal < h.to; {
+			for marks[0] < ordinal {
+				marks = marks[1:]
+			}
+			g := gap{c.fresh, true, max(1, min(marks[0], h.to)-ordinal)}
 			if ordinal < partition && heldBack != nil {
 				g.cost, g.updated = older, false
 			}
@@ -101,8 +91,56 @@ func (c *course) gaps(present []int64, first, end, partition int64, heldBack *co
 				}
 			}
 			gaps = append(gaps, g)
+			ordinal += g.length
 		}
-		ordinal += g.length
 	}
 	return gaps
+}
+
+// ordinals are a StatefulSet's first, the first that is to be updated, and the one after its last.
+func (w *Workload) ordinals() (first, partition, end int64) {
+	first = int64(w.plan.firstOrdinal)
+	return first, first + int64(w.plan.partition), first + int64(w.Replicas)
+}
+
+// hole is the ordinals [from, to), none of which has a pod.
+type hole struct{ from, to int64 }
+
+// holes needs the members in order of ordinal.
+func (c *course) holes() (holes []hole) {
+	next, _, end := c.ordinals()
+	for _, m := range c.members {
+		if to := min(m.ordinal(), end); next < to {
+			holes = append(holes, hole{next, to})
+		}
+		next = max(next, m.ordinal()+m.length)
+	}
+	if next < end {
+		holes = append(holes, hole{next, end})
+	}
+	return holes
+}
+
+// claimed gives, for the ordinals in the holes, the indexes of the templates whose claims exist already.
+func (c *course) claimed(holes []hole) map[int64][]int {
+	if len(c.Claims) == 0 || c.state.Claims == nil {
+		return nil
+	}
+	prefixes := make([]string, len(c.Claims))
+	for i := range c.Claims {
+		prefixes[i] = c.Claims[i].Name + "-" + c.Name
+	}
+	claimed := map[int64][]int{}
+	for name := range c.state.Claims {
+		for i, prefix := range prefixes {
+			ordinal, ok := ordinalOf(name, prefix)
+			if !ok {
+				continue
+			}
+			if at := sort.Search(len(holes), func(h int) bool { return ordinal < holes[h].to }); at < len(holes) && holes[at].from <= ordinal {
+				claimed[ordinal] = append(claimed[ordinal], i)
+			}
+		}
+	}
+	return claimed
 }

@@ -34,6 +34,9 @@ agent:
   maskedDirectories: [pods, plugins, plugins_registry, checkpoints, pki]
   # Credentials that some distributions keep there, such as kubeconfig and bootstrap-kubeconfig.
   maskedFiles: []
+  # Grants nodes/pods. A kubelet that serves no Pods API, as by default before 1.37, tells pod UIDs and static pods only
+  # through its /pods. The right shows the pod specs of any node, so turn this off once every kubelet serves that API.
+  kubeletsWithoutPodsAPI: true
   extraArgs: []
   resources:
     requests: {cpu: 10m, memory: 48Mi}

@@ -125,7 +125,7 @@ func TestCLIFitPlaysAnUpdate(t *testing.T) {
 	u.says(0, "fit statefulset/db", "1 placed already", "no room for more", "quota team has too little requests.cpu")
 	u.says(0, "fit deployment/web", "Its next update would not survive quota")
 	// The surge pod needs 600m, and 400m are left.
-	u.says(0, "quota", "requests.cpu 2 1.6 400m", "Deployment web would stall with 0 of 1 pods updated")
+	u.says(0, "quota", "requests.cpu 2 1.6 400m", "Deployment web would stall with its only pod not updated")
 	cliExpect(u, "the workloads that could not roll out", len(cliAnswer[answer.Quotas](u, "quota").Blocked), 1)
 
 	// The second of two workloads gets what the first leaves.

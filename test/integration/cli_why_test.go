@@ -132,6 +132,31 @@ func TestCLIExplainsAndCleansRejections(t *testing.T) {
 	u.WaitRunning("reborn", 1)
 }
 
+func TestCLIExplainsPodsFailedByAKubeletRestart(t *testing.T) {
+	u := newCLIUser(t)
+	node := u.Node(cluster.NodeOptions{Kubelet: func(c *cluster.KubeletConfig) { c.AllowedUnsafeSysctls = []string{"net.core.*"} }})
+	spec := u.Spec()
+	spec.SecurityContext = &v1.PodSecurityContext{Sysctls: []v1.Sysctl{{Name: "net.core.somaxconn", Value: "1024"}}}
+	u.Create(objects.Pod("killed", spec), objects.Pod("stopped", spec))
+	killed := u.waitReady("killed", 1)[0]
+	u.waitReady("stopped", 1)
+
+	node.Kubelet.Kill()
+	u.Must(node.ExitContainer(killed, "app", cluster.OOMKilled))
+	u.Must(node.Configure(func(c *cluster.KubeletConfig) { c.AllowedUnsafeSysctls = nil }))
+	u.Must(node.Kubelet.Start(u.Ctx))
+
+	rejection := u.finding("killed", answer.RejectedAfterRestart, 1).Rejection
+	cliExpect(u, "the reason", rejection.Reason, "SysctlForbidden")
+	cliExpect(u, "the pods on the node", rejection.Nodes[node.Name], 1)
+	u.says(1, "why killed", "The kubelet of "+node.Name+" restarted", "rejected 1 pod that had been running", "net.core.somaxconn", "create it again")
+
+	// The kubelet stops the other pod's container, which exits with 0 and so leaves no reason behind.
+	u.WaitPods("stopped", 1, "succeeded", func(pod *v1.Pod) bool { return pod.Status.Phase == v1.PodSucceeded })
+	u.says(1, "why stopped", "RejectedAfterRestart: stopped shows as Completed", "the kubelet of "+node.Name+" restarted")
+	u.says(0, "clean", "<none> SysctlForbidden 1 delete", "Add --yes to delete 1 pod.")
+}
+
 func TestCLIExplainsPodsThatAreNeverCreated(t *testing.T) {
 	u := newCLIUser(t)
 	u.Node(cluster.NodeOptions{})

@@ -149,8 +149,10 @@ func playRollout(e *harness.Env, runner *podRunner, r rolloutGame) string {
 
 // readForecast turns the guard's words into a check on the pods that run in the end.
 func (r rolloutGame) readForecast(e *harness.Env, said string) (outcome string, holds func(pods, updated int) bool) {
+	inFigures := strings.NewReplacer("its only running pod", "1 of its 1", "its only pod not updated", "0 of 1 pods updated",
+		"without the one pod", "with 0 of the 1").Replace(said)
 	number := func(pattern string) (int, bool) {
-		match := regexp.MustCompile(pattern).FindStringSubmatch(strings.Replace(said, "its only running pod", "1 of its 1", 1))
+		match := regexp.MustCompile(pattern).FindStringSubmatch(inFigures)
 		if match == nil {
 			return 0, false
 		}

@@ -18,6 +18,7 @@ import (
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/rejection"
 )
 
@@ -132,7 +133,7 @@ func (p *Plan) Delete(ctx context.Context, c *source.Cluster, progress func(done
 		progress(done, len(p.victims))
 	})
 	if left := failed + len(p.victims) - done; left > 0 {
-		return fmt.Errorf("%d of %d pods were not deleted: %w", left, len(p.victims), cmp.Or(first, ctx.Err()))
+		return fmt.Errorf("could not delete %d of %s: %w", left, words.Count(len(p.victims), "pod"), cmp.Or(first, ctx.Err()))
 	}
 	return nil
 }

@@ -42,16 +42,13 @@ func (q *inquiry) creationFindings(ctx context.Context, explained bool) (finding
 func (q *inquiry) notCreated(ctx context.Context, w *source.Workload, missing int) answer.Finding {
 	ref := w.Ref()
 	f := answer.Finding{Cause: answer.NotCreated, Count: missing}
-	f.Summary = fmt.Sprintf("%s lacks %d of its %s", ref, missing, words.Count(w.Wanted(), "pod"))
-	switch {
-	case missing == 0:
+	f.Summary = fmt.Sprintf("%s %s", ref, lacks(missing, w.Wanted()))
+	if missing == 0 {
 		f.Summary = fmt.Sprintf("The update of %s cannot go on", ref)
-	case w.Wanted() == 1:
-		f.Summary = fmt.Sprintf("%s lacks its only pod", ref)
 	}
 	limits := q.limitsOf(ctx, ref.Namespace)
 	state := limits.State(ctx, w.Workload, w, q.family.Bearing(w.UID))
-	if w.Kind == rollout.DaemonSet && len(limits.Quotas)+len(limits.LimitRanges) > 0 {
+	if w.Kind == rollout.DaemonSet && !state.Unlimited() {
 		state.Nodes, _ = q.Nodes(ctx, "", "")
 	}
 	forecast := answer.NewForecast(rollout.Ahead(w.Workload, state))
@@ -69,9 +66,9 @@ func (q *inquiry) notCreated(ctx context.Context, w *source.Workload, missing in
 		f.Cause, f.Summary, f.Quota = answer.RefusedByQuota, f.Summary+": "+strings.Join(forecast.Causes, "; ")+".", forecast.Shortfalls
 		f.Next = q.quotaSteps(ref, forecast)
 	case said != "" && !limits.Known:
-		f.Summary += ", as the API server refuses to create them."
+		f.Summary += ", as the API server refuses its new pods."
 	case said != "":
-		f.Summary += ". Quotas and LimitRanges allow them now, so either something else refuses them or its controller has yet to try again."
+		f.Summary += ". Quotas and LimitRanges allow its new pods now, so either something else refuses them or its controller has yet to try again."
 		f.Next = append(f.Next, answer.Step{Text: "If pods that are stuck hold the quota, see when they release it.", Command: q.Kubectl(ref.Namespace, "headroom", "quota")})
 	default:
 		f.Summary += ", and its controller has given no reason."
@@ -82,6 +79,10 @@ func (q *inquiry) notCreated(ctx context.Context, w *source.Workload, missing in
 			Command: q.kubectl("annotate", ref, fmt.Sprint("retried-at=", q.Now.Unix()), "--overwrite")})
 	}
 	return f
+}
+
+func lacks(missing, wanted int) string {
+	return "lacks " + words.Agree(wanted, "its only pod", fmt.Sprintf("%d of its %d pods", missing, wanted))
 }
 
 func (q *inquiry) quotaSteps(ref answer.Ref, forecast answer.Forecast) (steps []answer.Step) {

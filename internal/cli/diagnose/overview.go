@@ -155,11 +155,11 @@ func (g *glance) addWorkloads(ctx context.Context) {
 			}
 		case *appsv1.StatefulSet:
 			if o.Status.Replicas < *o.Spec.Replicas && o.Status.ReadyReplicas == o.Status.Replicas {
-				cause, summary = answer.NotCreated, fmt.Sprintf("it has %d of its %s", o.Status.Replicas, words.Count(int(*o.Spec.Replicas), "pod"))
+				cause, summary = answer.NotCreated, "it "+lacks(int(*o.Spec.Replicas-o.Status.Replicas), int(*o.Spec.Replicas))
 			}
 		case *appsv1.DaemonSet:
 			if have, want := o.Status.CurrentNumberScheduled, o.Status.DesiredNumberScheduled; have < want {
-				cause, summary = answer.NotCreated, fmt.Sprintf("it has %d of its %s", have, words.Count(int(want), "pod"))
+				cause, summary = answer.NotCreated, "it "+lacks(int(want-have), int(want))
 			}
 		}
 		if cause != "" && !explained[object.GetUID()] {

@@ -6,20 +6,18 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
-	"k8s.io/utils/ptr"
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/placement"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/explain"
+	"headroom.internal/headroom/internal/lease"
 	"headroom.internal/headroom/internal/names"
 	"headroom.internal/headroom/internal/quota"
 )
@@ -92,8 +90,8 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 	default:
 		f.Summary = fmt.Sprintf("By the stock filters and the kubelet's rules the pod fits on %s. "+
 			"Its scheduler has yet to try again, or holds it for a reason of its own, such as a recent rejection.", words.AFew(obstacles.Open))
-		if lease := q.deadLease(ctx, pod.Spec.SchedulerName); lease != "" {
-			f.Evidence = append(f.Evidence, lease)
+		if down := q.deadLease(ctx, pod.Spec.SchedulerName); down != "" {
+			f.Evidence = append(f.Evidence, down)
 		}
 	}
 	if obstacles == nil {
@@ -157,8 +155,8 @@ func (q *inquiry) noScheduler(ctx context.Context, g *group) answer.Finding {
 	f := g.finding("The pod asks for the scheduler %q, and nothing seems to serve that name.", scheduler)
 	f.Evidence = append(f.Evidence, fmt.Sprintf("In %s no scheduler has placed %s or said why not, which a running one does within seconds.",
 		words.Span(pod.CreationTimestamp.Time, q.Now), pod.Name))
-	if lease := q.deadLease(ctx, scheduler); lease != "" {
-		f.Evidence = append(f.Evidence, lease)
+	if down := q.deadLease(ctx, scheduler); down != "" {
+		f.Evidence = append(f.Evidence, down)
 	}
 	if _, known := leases[scheduler]; known {
 		f.Next = append(f.Next, answer.Step{Text: "Check that the scheduler is installed and running.", Command: q.Kubectl(metav1.NamespaceSystem, "get", "pods")})
@@ -185,18 +183,13 @@ func (q *inquiry) deadLease(ctx context.Context, scheduler string) string {
 		return ""
 	}
 	read := source.Read{Resource: "leases", Namespace: metav1.NamespaceSystem, Effect: "whether the scheduler is alive is unknown"}
-	lease, ok := source.Get(ctx, q.Cluster, read, q.CoordinationV1().Leases(read.Namespace).Get, name)
+	object, ok := source.Get(ctx, q.Cluster, read, q.CoordinationV1().Leases(read.Namespace).Get, name)
 	switch {
 	case !ok:
-	case lease == nil:
+	case object == nil:
 		return fmt.Sprintf("There is no Lease %s in %s, which that scheduler takes unless leader election is off.", name, read.Namespace)
-	case expired(lease.Spec, q.Now):
+	case !lease.Held(object, q.Now):
 		return fmt.Sprintf("Nothing holds the Lease %s in %s, so that scheduler is down.", name, read.Namespace)
 	}
 	return ""
-}
-
-func expired(lease coordinationv1.LeaseSpec, now time.Time) bool {
-	return ptr.Deref(lease.HolderIdentity, "") == "" || lease.RenewTime == nil ||
-		now.Sub(lease.RenewTime.Time) > time.Duration(ptr.Deref(lease.LeaseDurationSeconds, 0))*time.Second
 }

@@ -35,11 +35,14 @@ func (p *Page) Quotas(a answer.Quotas) {
 	}
 
 	p.gap()
-	if len(a.Blocked) == 0 {
+	switch {
+	case len(a.Blocked) > 0:
+		p.line(span{"Could not roll out now, even with unchanged resources:", bold})
+	case len(a.Missing) > 0:
+		p.line(span{"As far as you can see, quota keeps no workload from rolling out now.", plain})
+	default:
 		p.line(span{"Quota keeps no workload from rolling out now.", green})
-		return
 	}
-	p.line(span{"Could not roll out now, even with unchanged resources:", bold})
 	for _, blocked := range a.Blocked {
 		summary := blocked.Forecast.Summary
 		if a.Namespace == "" {

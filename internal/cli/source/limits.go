@@ -117,15 +117,17 @@ func (l *Limits) Claims(ctx context.Context) []*v1.PersistentVolumeClaim {
 // pods must hold its pods and the namespace's terminating ones.
 func (l *Limits) State(ctx context.Context, w *rollout.Workload, live *Workload, pods []*v1.Pod) rollout.State {
 	state := rollout.State{Rules: l.Rules(ctx, &w.Template.Spec), Now: l.cluster.Now}
-	if len(l.Quotas)+len(l.LimitRanges) == 0 {
+	if state.Unlimited() {
 		return state
 	}
 	for _, pod := range pods {
 		state.Pods = append(state.Pods, rollout.NewPod(pod))
 	}
-	if len(w.Claims) > 0 {
+	state.Claims = func(yield func(string) bool) {
 		for _, claim := range l.Claims(ctx) {
-			state.Claims = append(state.Claims, claim.Name)
+			if !yield(claim.Name) {
+				return
+			}
 		}
 	}
 	switch {

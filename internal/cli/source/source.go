@@ -111,14 +111,18 @@ func (c *Cluster) Done(read Read, err error) bool {
 // Lister is the List method of a typed client.
 type Lister[L runtime.Object] func(context.Context, metav1.ListOptions) (L, error)
 
+func untyped[L runtime.Object](list Lister[L]) Lister[runtime.Object] {
+	return func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	}
+}
+
 // Each visits the items of a list, holding only a few pages at a time, and tells whether it saw them all.
 func Each[T runtime.Object, L runtime.Object](ctx context.Context, c *Cluster, read Read, list Lister[L], options metav1.ListOptions, visit func(T)) bool {
 	if c.err != nil {
 		return false
 	}
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return list(ctx, options)
-	})
+	pages := pager.New(pager.ListPageFunc(untyped(list)))
 	pages.PageBufferSize = 0
 	// Items are copied out of their page, so that one that is kept does not keep the others.
 	return c.Done(read, pages.EachListItemWithAlloc(ctx, options, func(item runtime.Object) error {

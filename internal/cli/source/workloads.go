@@ -68,12 +68,6 @@ func (c *Cluster) EachWorkload(ctx context.Context, namespace string, visit func
 	return whole
 }
 
-func untyped[L runtime.Object](list Lister[L]) Lister[runtime.Object] {
-	return func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return list(ctx, options)
-	}
-}
-
 // NewWorkload reads an object that EachWorkload gave.
 func NewWorkload(object Object) *Workload {
 	object.SetManagedFields(nil)

@@ -16,6 +16,10 @@ metadata:
   labels:
     app.kubernetes.io/name: headroom
     app.kubernetes.io/component: agent
+  annotations:
+    kubernetes.io/description: >-
+      nodes/pods gives the agent pod UIDs and static pods where a kubelet serves no Pods API, as by default before 1.37.
+      Once every kubelet serves it, drop that rule, or set the chart's agent.kubeletsWithoutPodsAPI to false.
 rules:
   - apiGroups: [headroom.internal]
     resources: [nodefacts]
@@ -23,9 +27,12 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
-  # The kubelet's settings, and its pods where it serves no Pods API.
+  # The kubelet's settings.
   - apiGroups: [""]
-    resources: [nodes/configz, nodes/pods]
+    resources: [nodes/configz]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [nodes/pods]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -5,6 +5,12 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "headroom.clusterMetadata" $it }}
+  {{- if .Values.agent.kubeletsWithoutPodsAPI }}
+  annotations:
+    kubernetes.io/description: >-
+      nodes/pods gives the agent pod UIDs and static pods where a kubelet serves no Pods API, as by default before 1.37.
+      Once every kubelet serves it, drop that rule, or set the chart's agent.kubeletsWithoutPodsAPI to false.
+  {{- end }}
 rules:
   - apiGroups: [headroom.internal]
     resources: [nodefacts]
@@ -12,10 +18,15 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
-  # The kubelet's settings, and its pods where it serves no Pods API.
+  # The kubelet's settings.
   - apiGroups: [""]
-    resources: [nodes/configz, nodes/pods]
+    resources: [nodes/configz]
     verbs: [get]
+  {{- if .Values.agent.kubeletsWithoutPodsAPI }}
+  - apiGroups: [""]
+    resources: [nodes/pods]
+    verbs: [get]
+  {{- end }}
 ---
 {{ include "headroom.binding" (list $ "agent" "ClusterRole" "headroom-agent") }}
 ---

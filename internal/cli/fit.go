@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/resource"
+
+	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/cli/fit"
+	"headroom.internal/headroom/internal/cli/manifest"
+	"headroom.internal/headroom/internal/cli/render"
+	"headroom.internal/headroom/internal/cli/source"
+)
+
+func (p *plugin) fitCommand() *cobra.Command {
+	var files resource.FilenameOptions
+	var replicas int32
+	cmd := &cobra.Command{
+		Use:   "fit (-f FILE | TYPE/NAME)",
+		Short: "Tell how many replicas would fit, where, and whether the update survives quota",
+		Long: `Tell, before applying, how many replicas fit, where, what stops the next one, and whether
+the update survives quota. It runs the scheduler's own filters and writes nothing.
+
+Workloads are placed in the order given, each beside those before it. Quotas, LimitRanges,
+volumes, claims and classes in the files are taken as applied. Other kinds are skipped.
+
+Exits 0 if everything fits, 1 if not, and 2 on an error or if it may not read enough to tell.`,
+		Example: `  # Before applying a file, a folder or a chart
+  kubectl headroom fit -f web.yaml
+  kubectl headroom fit -R -f manifests/
+  helm template shop ./chart | kubectl headroom fit -f -
+
+  # Before scaling
+  kubectl headroom fit deployment/web --replicas 40`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if hasFiles := files.RequireFilenameOrKustomize() == nil; hasFiles == (len(args) > 0) {
+				return errors.New("give either -f FILE or one TYPE/NAME, such as deployment/web")
+			}
+			if replicas < 0 {
+				return errors.New("--replicas cannot be negative")
+			}
+			return nil
+		},
+		ValidArgsFunction: p.completeObject(false),
+		RunE: p.connected(func(cmd *cobra.Command, c *source.Cluster, args []string) error {
+			bundle, err := manifest.Read(p.connection, files, args)
+			if err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("replicas") {
+				if err := bundle.Scale(replicas); err != nil {
+					return err
+				}
+			}
+			result := fit.Fit(cmd.Context(), c, bundle)
+			if err := show(p, c, result, (*render.Page).Fit); err != nil {
+				return err
+			}
+			switch result.Verdict {
+			case answer.DoesNotFit:
+				return errNo
+			case answer.CannotTell:
+				return errors.New("you may not read enough of the cluster to tell whether this fits")
+			}
+			return nil
+		}),
+	}
+	cmd.Flags().StringSliceVarP(&files.Filenames, "filename", "f", nil, "File, folder or URL to read, or - for standard input")
+	cmd.Flags().BoolVarP(&files.Recursive, "recursive", "R", false, "Read the folders given with -f recursively")
+	cmd.Flags().StringVarP(&files.Kustomize, "kustomize", "k", "", "Kustomization folder to read")
+	cmd.Flags().Int32Var(&replicas, "replicas", 0, "Try this many replicas of the one workload given")
+	cobra.CheckErr(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
+	cobra.CheckErr(cmd.MarkFlagDirname("kustomize"))
+	return cmd
+}

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"headroom.internal/headroom/internal/cli/diagnose"
+	"headroom.internal/headroom/internal/cli/manifest"
+	"headroom.internal/headroom/internal/cli/render"
+	"headroom.internal/headroom/internal/cli/source"
+)
+
+func (p *plugin) whyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "why (POD | TYPE/NAME)",
+		Short: "Explain why a pod, or anything that owns pods, is not healthy",
+		Long: `Give the cause, the evidence and the next step for a pod or anything that owns pods, an
+operator's custom resource included. It changes nothing.
+
+Exits 0 if healthy, 1 if not, and 2 on an error.`,
+		Example: `  # A pod
+  kubectl headroom why web-6d5f7c9b8-x2k4q
+
+  # A workload, even one that has no pod at all
+  kubectl headroom why statefulset/db -n shop
+
+  # An operator's custom resource, for a script
+  kubectl headroom why kafka/events -o json`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("name a pod or a TYPE/NAME; 'kubectl headroom' lists what needs attention")
+			}
+			return nil
+		},
+		ValidArgsFunction: p.completeObject(true),
+		RunE: p.connected(func(cmd *cobra.Command, c *source.Cluster, args []string) error {
+			if len(args) == 1 && !strings.Contains(args[0], "/") {
+				args = []string{"pods", args[0]}
+			}
+			subject, err := manifest.Fetch(p.connection, c.Namespace, args)
+			if err != nil {
+				return err
+			}
+			why := diagnose.Why(cmd.Context(), c, subject)
+			if err := show(p, c, why, (*render.Page).Why); err != nil || why.Healthy {
+				return err
+			}
+			return errNo
+		}),
+	}
+}
