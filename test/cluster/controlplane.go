@@ -35,8 +35,7 @@ func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
 		return err
 	}
 
-	// On a port, etcd would be open to every user of the machine.
-	etcd, peers := "unix://"+filepath.Join(c.Dir, "etcd", "client"), "unix://peer:0"
+	etcd, peers := c.etcdURL(), "unix://peer:0"
 	c.Etcd, err = c.startProgram(ctx, programs.Etcd, Command{Name: "etcd", dir: filepath.Join(c.Dir, "etcd"), Args: []string{
 		"--data-dir=data", "--unsafe-no-fsync", "--log-level=warn", "--election-timeout=500",
 		"--listen-client-urls=" + etcd, "--advertise-client-urls=" + etcd,
@@ -73,6 +72,9 @@ func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
 	}
 	return c.startControllers(ctx)
 }
+
+// etcdURL is a socket, because on a port etcd would be open to every user of the machine.
+func (c *Cluster) etcdURL() string { return "unix://" + filepath.Join(c.Dir, "etcd", "client") }
 
 func (c *Cluster) startControllers(ctx context.Context) (err error) {
 	args := []string{
