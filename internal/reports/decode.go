@@ -1,11 +1,8 @@
 package reports
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"regexp"
 	"time"
 
 	nrt "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
@@ -14,6 +11,7 @@ import (
 
 	"headroom.internal/headroom/internal/admission"
 	"headroom.internal/headroom/internal/exported"
+	"headroom.internal/headroom/internal/quantities"
 	"headroom.internal/headroom/internal/reports/ledger"
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
@@ -30,7 +28,7 @@ func identify(object []byte) (node, version string) {
 
 func compileFacts(object []byte) (node string, facts ledger.Facts[admission.Facts], err error) {
 	var decoded v1alpha1.NodeFacts
-	if err = decode(object, `"spec":`, &decoded); err != nil {
+	if err = decode(object, &decoded); err != nil {
 		node, facts.Version = identify(object)
 		return node, facts, err
 	}
@@ -46,7 +44,7 @@ func compileFacts(object []byte) (node string, facts ledger.Facts[admission.Fact
 
 func compileTopology(object []byte) (node, version string, report *exported.Report, err error) {
 	var decoded nrt.NodeResourceTopology
-	if err = decode(object, `"zones":`, &decoded); err != nil {
+	if err = decode(object, &decoded); err != nil {
 		node, version = identify(object)
 		return node, version, nil, err
 	}
@@ -54,18 +52,9 @@ func compileTopology(object []byte) (node, version string, report *exported.Repo
 	return decoded.Name, decoded.ResourceVersion, report, err
 }
 
-// A CRD's pattern lets such a quantity through, and parsing it would take hours.
-var hugeExponent = regexp.MustCompile(`^ *[-+]?[0-9.]+[eE][-+]?[0-9]{5,} *$`)
-
-// decode reads an object whose quantities all follow the given key.
-func decode[T v1alpha1.NodeFacts | nrt.NodeResourceTopology](object []byte, key string, into *T) error {
-	_, body, _ := bytes.Cut(object, []byte(key))
-	for text := range bytes.SplitSeq(body, []byte(`"`)) {
-		if len(text) > len("1e9999") && text[0] <= '9' && hugeExponent.Match(text) {
-			return errors.New("a quantity has an exponent of more than four digits")
-		}
-	}
-	if err := json.Unmarshal(object, into); err != nil {
+// decode cannot rely on the API server, since a CRD's pattern lets any exponent through.
+func decode[T v1alpha1.NodeFacts | nrt.NodeResourceTopology](object []byte, into *T) error {
+	if err := quantities.Unmarshal(object, into); err != nil {
 		return fmt.Errorf("cannot decode it: %w", err)
 	}
 	return nil

@@ -3,7 +3,6 @@ package rollout
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"iter"
 	"maps"
@@ -22,6 +21,7 @@ import (
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
+	"headroom.internal/headroom/internal/quantities"
 	"headroom.internal/headroom/internal/quota"
 )
 
@@ -145,7 +145,7 @@ func RevisionOf(object runtime.Object) *Revision {
 		var patch struct {
 			Spec struct{ Template v1.PodTemplateSpec }
 		}
-		if owner := metav1.GetControllerOfNoCopy(o); owner != nil && json.Unmarshal(o.Data.Raw, &patch) == nil {
+		if owner := metav1.GetControllerOfNoCopy(o); owner != nil && quantities.Unmarshal(o.Data.Raw, &patch) == nil {
 			key := o.Name
 			if Kind(owner.Kind) == DaemonSet {
 				key = o.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
 	strictjson "sigs.k8s.io/json"
+
+	"headroom.internal/headroom/internal/quantities"
 )
 
 // decode gives a document its Go type. Fields that the type lacks are returned apart, since a newer server may send some.
@@ -24,6 +26,11 @@ func decode(document *unstructured.Unstructured) (object runtime.Object, unknown
 		}
 		data, err := json.Marshal(content)
 		if err != nil {
+			return nil, nil, err
+		}
+		if err := quantities.Check(data, func(spoilt []byte) error {
+			return strictjson.UnmarshalCaseSensitivePreserveInts(spoilt, object.DeepCopyObject())
+		}); err != nil {
 			return nil, nil, err
 		}
 		unknown, err := strictjson.UnmarshalStrict(data, object)

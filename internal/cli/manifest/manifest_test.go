@@ -97,6 +97,7 @@ func TestAMistakeIsNamedByFileAndField(t *testing.T) {
 	const app = "spec.template.spec.containers[1]"
 	for _, c := range []struct{ old, new, want string }{
 		{"1Gi", "1GB", app + `.resources.limits.memory: "1GB" is not a quantity`},
+		{"500m", `"1e-999999999"`, app + `.resources.limits.cpu: "1e-999999999" is not a quantity`},
 		{"500m", "-1", app + ".resources.limits[cpu]: Invalid value"},
 		{"limits:", "limit:", `unknown field "` + app + `.resources.limit"`},
 		{"image: app", "image: 1.5", app + ".image: must be a string, so put 1.5 in quotes"},
