@@ -10,7 +10,7 @@ PREFIX ?= /usr/local
 
 PROGRAMS := headroom-scheduler headroom-agent headroom-guard kubectl-headroom
 
-.PHONY: install image dist footprint
+.PHONY: install image dist
 
 # Not every shell expands the ~ in PREFIX=~/.local.
 install: prefix = $(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))
@@ -33,6 +33,3 @@ image: binaries-linux_$(ARCH) ## Build IMAGE for ARCH (amd64 or arm64) with dock
 dist: $(addprefix binaries-,$(subst /,_,$(PLATFORMS))) ## Pack a release for PLATFORMS into dist/ (needs helm and zip)
 	rm -rf dist
 	hack/package.sh '$(VERSION)' '$(IMAGE)' '$(RELEASE_URL)' bin dist $(PLATFORMS)
-
-footprint: cluster ## Measure the programs' memory and CPU with NODES nodes, for the manifests' requests
-	go run -buildvcs=false ./test/footprint -nodes=$(or $(NODES),100)

@@ -40,16 +40,17 @@ func BenchmarkAgentCost(b *testing.B) {
 		return pod
 	}
 
+	meter := startAPIMeter(e)
 	var residents []*v1.Pod
 	idle := func(b *testing.B, a *agentUnderTest) {
 		const span = time.Minute
-		cpu, requests := agentCPU(a), agentRequests(a)
+		cpu, before := agentCPU(a), meter.read()
 		time.Sleep(span)
 		b.ReportMetric(float64(agentCPU(a)-cpu)/float64(span)*1000, "idle-millicores")
-		b.ReportMetric(agentRequests(a)-requests, "idle-requests/min")
+		meter.report(b, before, span.Minutes(), "idle-min")
 	}
 	busy := func(b *testing.B, a *agentUnderTest) {
-		cpu, writes := agentCPU(a), agentWrites(a)
+		cpu, before := agentCPU(a), meter.read()
 		var slowestArrival, slowestDeparture time.Duration
 		for i := range changes / 2 {
 			start := time.Now()
@@ -61,7 +62,7 @@ func BenchmarkAgentCost(b *testing.B) {
 			slowestDeparture = max(slowestDeparture, time.Since(start))
 		}
 		b.ReportMetric(float64((agentCPU(a)-cpu).Milliseconds())/changes, "cpu-ms/change")
-		b.ReportMetric((agentWrites(a)-writes)/changes, "writes/change")
+		meter.report(b, before, changes, "change")
 		b.ReportMetric(slowestArrival.Seconds(), "slowest-arrival-s")
 		b.ReportMetric(slowestDeparture.Seconds(), "slowest-departure-s")
 	}
@@ -69,6 +70,7 @@ func BenchmarkAgentCost(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			a := startAgentUnderTest(e.Join(b), node, cluster.AgentOptions{})
 			defer a.process.Stop()
+			meter.divert(a)
 			for len(residents) < pods && name != "empty" {
 				residents = append(residents, create(fmt.Sprint("resident-", len(residents))))
 			}
@@ -93,18 +95,6 @@ func BenchmarkAgentCost(b *testing.B) {
 	measure("full", idle, busy)
 	e.Must(os.Remove(filepath.Join(node.RootDir, "pods-api", "pods-api.sock")))
 	measure("full without the Pods API", busy)
-}
-
-func agentWrites(a *agentUnderTest) float64 {
-	return a.writes("nodefacts") + a.writes("leases")
-}
-
-// agentRequests adds reads of the facts, by the API server's count. They are all the agent's only while the benchmark is idle.
-func agentRequests(a *agentUnderTest) float64 {
-	served := func(labels cluster.Labels) float64 {
-		return a.Metric(a.Cluster.APIServer, "apiserver_request_total", labels)
-	}
-	return served(cluster.Labels{"resource": "nodefacts"}) + a.writes("leases")
 }
 
 func agentCPU(a *agentUnderTest) (total time.Duration) {

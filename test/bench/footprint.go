@@ -1,21 +1,15 @@
-// Command footprint measures the memory and CPU of Headroom's programs on the embedded cluster,
-// for the requests and limits in the manifests.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
-	"log"
 	"os"
-	"os/signal"
 	"strings"
 	"text/tabwriter"
 	"time"
 
-	"github.com/prometheus/procfs"
-	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -31,57 +25,47 @@ const (
 	rest  = 30 * time.Second
 )
 
-func main() {
-	nodes := flag.Int("nodes", 100, "The number of nodes, each with 30 pods.")
-	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, *nodes)
-	stop()
-	if err != nil {
-		log.Fatal(err)
-	}
-}
-
-func run(ctx context.Context, nodes int) (err error) {
+// footprint measures the memory and CPU of each program, for the requests and limits in the manifests.
+func footprint(ctx context.Context, nodes int) (err error) {
 	c, err := cluster.Start(ctx, cluster.Options{NoControllers: true})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.Close()) }()
-	if err := fill(ctx, c, nodes); err != nil {
+	if err := addEverydayNodes(ctx, c, nodes); err != nil {
 		return err
 	}
-	programs, err := start(ctx, c)
+	programs, err := startPrograms(ctx, c)
 	if err != nil {
 		return err
 	}
 
-	started := read(programs)
-	if err := schedule(ctx, c); err != nil {
+	started, startedErr := usages(programs)
+	if err := scheduleBurst(ctx, c); err != nil {
 		return err
 	}
-	scheduled := read(programs)
+	scheduled, scheduledErr := usages(programs)
 	select {
 	case <-time.After(rest):
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	rested := read(programs)
+	rested, restedErr := usages(programs)
+	if err := cmp.Or(startedErr, scheduledErr, restedErr); err != nil {
+		return err
+	}
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "%d nodes, %d pods\tpeak memory\tof it, files\tCPU for %d new pods\tCPU at rest\n", nodes, nodes*podsPerNode, burst)
 	for i, p := range programs {
-		if err := errors.Join(started[i].err, scheduled[i].err, rested[i].err); err != nil {
-			return fmt.Errorf("%s: %w\n%s", p.Name, err, p.LogTail(10))
-		}
 		fmt.Fprintf(table, "%s\t%d MiB\t%d MiB\t%.2f s\t%.0fm\n", p.Name, rested[i].VmHWM>>20, rested[i].RssFile>>20,
 			scheduled[i].cpu-started[i].cpu, 1000*(rested[i].cpu-scheduled[i].cpu)/rest.Seconds())
 	}
 	return table.Flush()
 }
 
-// pod is of an everyday size: two containers, each with twenty variables.
-func pod(name string) *v1.Pod {
+// everydayPod is of an everyday size: two containers, each with twenty variables.
+func everydayPod(name string) *v1.Pod {
 	container := objects.Guaranteed("cpu=50m memory=32Mi")
 	for i := range 20 {
 		container.Env = append(container.Env, v1.EnvVar{Name: fmt.Sprint("SETTING_", i), Value: strings.Repeat("x", 40)})
@@ -91,25 +75,20 @@ func pod(name string) *v1.Pod {
 	return pod
 }
 
-func fill(ctx context.Context, c *cluster.Cluster, nodes int) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
-	for n := range nodes {
-		group.Go(func() error {
-			node := fmt.Sprint("bare-", n)
-			_, err := c.AddBareNode(ctx, node, map[string]string{"kubelet": "none"}, objects.Resources("cpu=64 memory=256Gi"))
-			for i := 0; i < podsPerNode && err == nil; i++ {
-				resident := pod(fmt.Sprint(node, "-", i))
-				resident.Spec.NodeName = node
-				err = c.Objects.Create(ctx, resident)
-			}
-			return err
-		})
-	}
-	return group.Wait()
+func addEverydayNodes(ctx context.Context, c *cluster.Cluster, nodes int) error {
+	return inParallel(ctx, nodes, func(ctx context.Context, n int) error {
+		node := fmt.Sprint("bare-", n)
+		_, err := c.AddBareNode(ctx, node, map[string]string{"kubelet": "none"}, objects.Resources("cpu=64 memory=256Gi"))
+		for i := 0; i < podsPerNode && err == nil; i++ {
+			resident := everydayPod(fmt.Sprint(node, "-", i))
+			resident.Spec.NodeName = node
+			err = c.Objects.Create(ctx, resident)
+		}
+		return err
+	})
 }
 
-func start(ctx context.Context, c *cluster.Cluster) ([]*cluster.Process, error) {
+func startPrograms(ctx context.Context, c *cluster.Cluster) ([]*cluster.Process, error) {
 	if err := c.InstallFactsCRD(ctx); err != nil {
 		return nil, err
 	}
@@ -123,9 +102,9 @@ func start(ctx context.Context, c *cluster.Cluster) ([]*cluster.Process, error) 
 	return []*cluster.Process{scheduler, guard, agent}, errors.Join(schedulerErr, guardErr, agentErr)
 }
 
-func schedule(ctx context.Context, c *cluster.Cluster) error {
+func scheduleBurst(ctx context.Context, c *cluster.Cluster) error {
 	for i := range burst {
-		next := pod(fmt.Sprint("new-", i))
+		next := everydayPod(fmt.Sprint("new-", i))
 		next.Spec.NodeSelector = map[string]string{"kubelet": "none"}
 		if i%10 == 0 {
 			next.Spec.NodeSelector["kubelet"] = "real"
@@ -143,23 +122,10 @@ func schedule(ctx context.Context, c *cluster.Cluster) error {
 	})
 }
 
-// usage is what a process has used so far. The CPU is in seconds.
-type usage struct {
-	procfs.ProcStatus
-	cpu float64
-	err error
-}
-
-func read(programs []*cluster.Process) (all []usage) {
-	for _, p := range programs {
-		process, err := procfs.NewProc(p.PID())
-		if err != nil {
-			all = append(all, usage{err: err})
-			continue
-		}
-		stat, statErr := process.Stat()
-		status, statusErr := process.NewStatus()
-		all = append(all, usage{status, stat.CPUTime(), errors.Join(statErr, statusErr)})
+func usages(programs []*cluster.Process) ([]usage, error) {
+	all, errs := make([]usage, len(programs)), make([]error, len(programs))
+	for i, p := range programs {
+		all[i], errs[i] = usageOf(p)
 	}
-	return all
+	return all, errors.Join(errs...)
 }

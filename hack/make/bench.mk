@@ -1,0 +1,31 @@
+.PHONY: bench footprint fuzz
+
+BENCH = go run -buildvcs=false ./test/bench
+# $(call option,flag,VARIABLE) leaves the default to the program.
+option = $(if $($(2)),-$(1)='$($(2))')
+
+bench: cluster ## Compare the scheduler with stock (NODES, ZONES, WORKLOADS, RESIDENTS, PODS, RUNS, PROFILES=DIR, CHART=FILE)
+	$(strip $(BENCH) $(call option,nodes,NODES) $(call option,zones,ZONES) $(call option,workloads,WORKLOADS) \
+		$(call option,residents,RESIDENTS) $(call option,pods,PODS) $(call option,runs,RUNS) \
+		$(call option,profiles,PROFILES) $(call option,chart,CHART))
+	go test -vet=off -run '^$$' -bench Filter -benchmem ./pkg/plugins/...
+
+footprint: cluster ## Measure the programs' memory and CPU with NODES nodes, for the manifests' requests
+	$(BENCH) -footprint -nodes='$(or $(NODES),100)'
+
+FUZZTIME ?= 10s
+FUZZ_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Fuzz' cmd internal pkg test)))
+
+# `go test -fuzz` would compile all of Kubernetes again to instrument it, so this instruments our own packages alone.
+# Shrinking each new input for the default minute would leave no time to look for more.
+fuzz: ## Run each fuzz test for FUZZTIME; an input that fails is kept in its package's testdata
+	@failed=; for package in $(FUZZ_PACKAGES); do \
+		binary="$(CURDIR)/bin/fuzz/$${package}fuzz.test"; \
+		go test -c -vet=off -gcflags='headroom.internal/...=-d=libfuzzer' -ldflags='-s -w' -o "$$binary" ./$$package || exit; \
+		for target in $$("$$binary" -test.list '^Fuzz'); do \
+			echo "== $$package$$target"; \
+			(cd $$package && "$$binary" -test.run '^$$' -test.fuzz "^$$target\$$" -test.fuzztime $(FUZZTIME) \
+				-test.fuzzminimizetime 20x -test.fuzzcachedir "$$binary.corpus" $(FUZZFLAGS)) || failed="$$failed $$package$$target"; \
+		done; \
+	done; \
+	[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
