@@ -8,11 +8,12 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"headroom.internal/headroom/internal/admission"
+	"headroom.internal/headroom/internal/explain"
 	"headroom.internal/headroom/internal/numa"
 )
 
 const (
-	// shapesPerNode is how many shapes of pod a node remembers having room for.
+	// shapesPerNode is for how many shapes of pod a node remembers its answer.
 	shapesPerNode = 32
 	// mostShapes bounds the shapes that have a number. Beyond it all get new ones.
 	mostShapes = 1024
@@ -29,8 +30,16 @@ type cachedNode struct {
 	generation int64
 	// node is nil if it is exempt.
 	node *admission.Node
-	// admits has the numbers of shapes that passed. A bind changes one node in thousands, so most answers are repeats.
-	admits [shapesPerNode]atomic.Uint32
+	// A bind changes one node in thousands, so most answers are repeats.
+	answers [shapesPerNode]atomic.Pointer[answer]
+}
+
+// An answer is what a node says to every pod of a shape.
+type answer struct {
+	shape shapeNumber
+	// status is nil for a pod that passes. The framework writes the plugin's name into it, so nodes cannot share one.
+	status *fwk.Status
+	cause  string
 }
 
 func (c *nodeCache) get(info fwk.NodeInfo) *cachedNode {
@@ -58,16 +67,23 @@ func (c *nodeCache) get(info fwk.NodeInfo) *cachedNode {
 // forget must follow each change in the knowledge of a node. After other changes it only lets go of old objects.
 func (c *nodeCache) forget(name string) { c.entries.Delete(name) }
 
-// settles tells whether a pod passes with no need to ask the model.
-func (n *cachedNode) settles(shape shapeNumber) bool {
-	return n.node == nil || shape != noShape && n.admits[shape%shapesPerNode].Load() == uint32(shape)
-}
-
-// remember notes that a pod passed, if every pod of its shape would.
-func (n *cachedNode) remember(shape shapeNumber) {
-	if shape != noShape && n.node.Ordinary() {
-		n.admits[shape%shapesPerNode].Store(uint32(shape))
+// ask turns to the model only if the node has not yet answered a pod of that shape. Nodes that admit it share passed.
+func (n *cachedNode) ask(pod *admission.Pod, passed *answer) *answer {
+	if n.node == nil {
+		return passed
 	}
+	slot := &n.answers[passed.shape%shapesPerNode]
+	if known := slot.Load(); known != nil && known.shape == passed.shape {
+		return known
+	}
+	given := passed
+	if verdict := n.node.Check(pod); verdict.Refused {
+		given = &answer{passed.shape, explain.Refused(verdict.Refusal), string(verdict.Refusal.Cause)}
+	}
+	if passed.shape != noShape && n.node.Ordinary() {
+		slot.Store(given)
+	}
+	return given
 }
 
 // A shapeNumber stands for the pods that every ordinary node treats alike.

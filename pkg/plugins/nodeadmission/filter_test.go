@@ -81,14 +81,14 @@ func (p *plugin) cycleFor(pod *v1.Pod) fwk.CycleState {
 	return cycle
 }
 
-func TestFilterFollowsANodeAndAllocatesNothingForAPodThatFits(t *testing.T) {
+func TestFilterFollowsANodeAndRepeatsAnswersWithoutAllocating(t *testing.T) {
 	p, nodes := busyCluster(t, 1, 2)
-	node, fits := nodes[0], p.cycleOf("cpu=10")
+	node, fits, wide := nodes[0], p.cycleOf("cpu=10"), p.cycleOf("cpu=11")
 	admits := func(cycle fwk.CycleState) bool { return p.Filter(t.Context(), cycle, nil, node).IsSuccess() }
-	if !admits(fits) || admits(p.cycleOf("cpu=11")) {
+	if !admits(fits) || admits(wide) {
 		t.Fatal("a zone should have room for 10 CPUs, and not for 11")
 	}
-	if allocations := testing.AllocsPerRun(100, func() { admits(fits) }); allocations > 0 {
+	if allocations := testing.AllocsPerRun(100, func() { admits(fits); admits(wide) }); allocations > 0 {
 		t.Errorf("%v allocations", allocations)
 	}
 	for _, name := range []string{"first", "second"} {

@@ -79,7 +79,7 @@ const stateKey = "PreFilter" + Name
 
 type state struct {
 	pod    *admission.Pod
-	shape  shapeNumber
+	passed *answer
 	ticket *waiting.Ticket
 }
 
@@ -100,7 +100,7 @@ func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Po
 }
 
 func (p *plugin) begin(pod *admission.Pod, now time.Time) *state {
-	return &state{pod: pod, shape: p.shapes.of(pod), ticket: p.Enter(pod.Object(), now)}
+	return &state{pod: pod, passed: &answer{shape: p.shapes.of(pod)}, ticket: p.Enter(pod.Object(), now)}
 }
 
 // PreFilterExtensions is nil because Filter counts the pods of the NodeInfo that it is given.
@@ -111,17 +111,12 @@ func (p *plugin) Filter(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, info
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	s, cached := data.(*state), p.nodes.get(info)
-	if cached.settles(s.shape) {
-		return nil
+	s := data.(*state)
+	given := p.nodes.get(info).ask(s.pod, s.passed)
+	if given.status != nil {
+		s.ticket.Hold(info.Node().Name, given.cause)
 	}
-	verdict := cached.node.Check(s.pod)
-	if !verdict.Refused {
-		cached.remember(s.shape)
-		return nil
-	}
-	s.ticket.Hold(info.Node().Name, string(verdict.Refusal.Cause))
-	return explain.Refused(verdict.Refusal)
+	return given.status
 }
 
 func (p *plugin) Reserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ string) *fwk.Status {
