@@ -63,6 +63,18 @@ func (n *Node) serveRuntime() error {
 	return nil
 }
 
+// CreateContainer gives each container a log path, which the fake leaves empty. With a container, the kubelet
+// removes every file whose name begins with that path: for an empty one, all of its working folder.
+func (r *containerRuntime) CreateContainer(ctx context.Context, request *cri.CreateContainerRequest) (*cri.CreateContainerResponse, error) {
+	response, err := r.RemoteRuntime.CreateContainer(ctx, request)
+	r.RuntimeService.Lock()
+	defer r.RuntimeService.Unlock()
+	if container, ok := r.RuntimeService.Containers[response.GetContainerId()]; ok {
+		container.LogPath = filepath.Join(request.SandboxConfig.LogDirectory, request.Config.LogPath)
+	}
+	return response, err
+}
+
 func (r *containerRuntime) StartContainer(ctx context.Context, request *cri.StartContainerRequest) (*cri.StartContainerResponse, error) {
 	response, err := r.RemoteRuntime.StartContainer(ctx, request)
 	r.RuntimeService.Lock()
