@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,20 +31,44 @@ func (e *Env) TryCreate(object client.Object, options ...client.CreateOption) er
 	return e.Cluster.Objects.Create(e.Ctx, object, options...)
 }
 
-// Create is TryCreate for each object in turn. It waits until a quota is in force.
+// Create is TryCreate for each object in turn. It waits until a quota or a priority class is in force.
 func (e *Env) Create(objects ...client.Object) {
 	e.T.Helper()
 	for _, object := range objects {
 		e.Must(e.TryCreate(object))
-		if quota, ok := object.(*v1.ResourceQuota); ok && e.Cluster.Controllers != nil {
-			e.Eventually("the status of quota "+quota.Name, func() error {
-				if e.Get(quota); len(quota.Status.Hard) < len(quota.Spec.Hard) {
-					return fmt.Errorf("status is %v", quota.Status)
-				}
-				return nil
-			})
+		switch object := object.(type) {
+		case *v1.ResourceQuota:
+			e.waitForQuota(object)
+		case *schedulingv1.PriorityClass:
+			e.waitForPriorityClass(object.Name)
 		}
 	}
+}
+
+func (e *Env) waitForQuota(quota *v1.ResourceQuota) {
+	e.T.Helper()
+	if e.Cluster.Controllers == nil {
+		return
+	}
+	e.Eventually("the status of quota "+quota.Name, func() error {
+		if e.Get(quota); len(quota.Status.Hard) < len(quota.Spec.Hard) {
+			return fmt.Errorf("status is %v", quota.Status)
+		}
+		return nil
+	})
+}
+
+// waitForPriorityClass is needed because admission looks classes up in a cache, and nowhere else.
+func (e *Env) waitForPriorityClass(name string) {
+	e.T.Helper()
+	e.Eventually("admission to know priority class "+name, func() error {
+		probe := objects.Pod("probe", objects.Spec(objects.Burstable("cpu=1m")))
+		probe.Spec.PriorityClassName = name
+		if err := e.TryCreate(probe, client.DryRunAll); err != nil && strings.Contains(err.Error(), "no PriorityClass") {
+			return err
+		}
+		return nil
+	})
 }
 
 // Get reads an object afresh, by its name.

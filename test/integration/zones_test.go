@@ -94,7 +94,7 @@ func zonedPreemption(t *testing.T, report func(*harness.Env, *cluster.Node)) {
 	}
 	for _, pod := range []*v1.Pod{ranked("top", 400, 4), ranked("middle", 200, 5), ranked("low", 100, 3)} {
 		pod.Spec.NodeName = node.Name
-		e.Eventually("the priority class to be known", func() error { return e.TryCreate(pod) })
+		e.Create(pod)
 		e.WaitRunning(pod.Name, 1)
 	}
 	report(e, node)
