@@ -91,7 +91,7 @@ var (
 	})
 )
 
-func critical(s *scene) { s.pod.Spec.Priority = new(int32(scheduling.SystemCriticalPriority)) }
+func critical(s *scene) { s.pod.Spec.Priority = new(scheduling.SystemCriticalPriority) }
 func tolerant(s *scene) { s.pod.Spec.Tolerations = []v1.Toleration{{Operator: v1.TolerationOpExists}} }
 func windows(s *scene)  { s.node.Status.NodeInfo.OperatingSystem = "windows" }
 func podLevel(s *scene) {

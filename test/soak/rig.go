@@ -24,10 +24,11 @@ const (
 	// blindNode has no agent and suffers no fault, so lessons alone protect it.
 	blindNode = "blind"
 
-	nic           v1.ResourceName = "example.com/nic"
-	nicsPerNode                   = 6
-	allowedSysctl                 = "net.core.somaxconn"
-	urgentClass                   = "urgent"
+	nic v1.ResourceName = "example.com/nic"
+
+	nicsPerNode   = 6
+	allowedSysctl = "net.core.somaxconn"
+	urgentClass   = "urgent"
 
 	// patientProfile keeps a lesson for longer than any takeover.
 	patientProfile = "patient"
