@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -11,6 +13,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/grpclog"
 	v1 "k8s.io/api/core/v1"
 	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 )
@@ -71,6 +74,11 @@ type devicePlugin struct {
 func newDevicePlugin(devices Devices, dir, socket string) *devicePlugin {
 	devices.List = slices.Clone(devices.List)
 	return &devicePlugin{dir: dir, socket: socket, devices: devices, changed: make(chan struct{})}
+}
+
+func init() {
+	// gRPC would warn of each attempt to reach a kubelet that is not up yet.
+	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, os.Stderr))
 }
 
 // run registers with each kubelet that starts. An attempt fails, rightly, while there is none.
