@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.internal/headroom/internal/admission"
 )
@@ -13,10 +14,12 @@ import (
 type binding struct {
 	mu   sync.Mutex
 	pods map[string][]*v1.Pod
+	// nodeOf is needed because a watch that was interrupted may show a pod's end without ever having shown it bound.
+	nodeOf map[types.UID]string
 }
 
 // Claim judges a pod against the newest state of its node, which pod.Spec.NodeName names.
-// Unless it is refused, the pod counts there from then on, until it is seen bound or is released.
+// Unless it is refused, the pod counts there from then on, until it is seen bound or gone, or is released.
 func (c *Cluster) Claim(pod *admission.Pod) admission.Verdict {
 	object := pod.Object()
 	name := object.Spec.NodeName
@@ -36,18 +39,23 @@ func (c *Cluster) Claim(pod *admission.Pod) admission.Verdict {
 	verdict := admission.NewNode(node, pods, c.Reports.Get(name)).Judge(pod)
 	if !verdict.Refused {
 		if b.pods == nil {
-			b.pods = map[string][]*v1.Pod{}
+			b.pods, b.nodeOf = map[string][]*v1.Pod{}, map[types.UID]string{}
 		}
-		b.pods[name] = append(b.pods[name], object)
+		b.pods[name], b.nodeOf[object.UID] = append(b.pods[name], object), name
 	}
 	return verdict
 }
 
 // Release undoes Claim, if there was one.
 func (c *Cluster) Release(pod *v1.Pod) {
-	b, name := &c.binding, pod.Spec.NodeName
+	b := &c.binding
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	name, claimed := b.nodeOf[pod.UID]
+	if !claimed {
+		return
+	}
+	delete(b.nodeOf, pod.UID)
 	if rest := slices.DeleteFunc(b.pods[name], sameAs(pod)); len(rest) > 0 {
 		b.pods[name] = rest
 	} else {
