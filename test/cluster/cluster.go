@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -60,6 +61,8 @@ type Cluster struct {
 	credentials credentials
 	janitor     *janitor
 	rejections  rejectionLog
+	// prober is kept because client-go forgets a transport that nobody holds, but leaves its connections open.
+	prober *http.Client
 	// background ends when the cluster closes.
 	background context.Context
 	cancel     context.CancelFunc

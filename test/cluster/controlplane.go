@@ -141,6 +141,10 @@ func (c *Cluster) connect(server string) (err error) {
 	if c.Dynamic, err = dynamic.NewForConfig(c.Config); err != nil {
 		return err
 	}
+	// Each port is reserved for our own child, and a guard's certificate is of its own making.
+	if c.prober, err = rest.HTTPClientFor(&rest.Config{BearerToken: c.credentials.adminToken, TLSClientConfig: rest.TLSClientConfig{Insecure: true}}); err != nil {
+		return err
+	}
 	c.Objects, err = client.NewWithWatch(c.Config, client.Options{Log: klog.Background()})
 	return err
 }

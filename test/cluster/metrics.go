@@ -7,7 +7,6 @@ import (
 	"net/http"
 
 	"github.com/prometheus/common/model"
-	"k8s.io/client-go/rest"
 	"k8s.io/component-base/metrics/testutil"
 )
 
@@ -20,16 +19,11 @@ func (p *Process) Get(ctx context.Context, path string) (string, error) {
 }
 
 func (c *Cluster) get(ctx context.Context, url string) (string, error) {
-	// The port is reserved for our own child, and a guard's certificate is of its own making.
-	client, err := rest.HTTPClientFor(&rest.Config{BearerToken: c.credentials.adminToken, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
-	if err != nil {
-		return "", err
-	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return "", err
 	}
-	response, err := client.Do(request)
+	response, err := c.prober.Do(request)
 	if err != nil {
 		return "", err
 	}
