@@ -1,6 +1,7 @@
 package nodeadmission
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -22,12 +23,20 @@ const (
 // nodeCache keeps each node in the form that the model takes, for as long as the node stays the same.
 type nodeCache struct {
 	knowledge func(node string) admission.Knowledge
-	entries   sync.Map
+
+	mu sync.RWMutex
+	// A generation is never 0, belongs to one node, and changes with that node, in preemption's trials too.
+	// Looking up a number spares Filter the reads of the Node and its name.
+	byGeneration map[int64]*cachedNode
+	generations  map[string]int64
+}
+
+func newNodeCache(knowledge func(node string) admission.Knowledge) *nodeCache {
+	return &nodeCache{knowledge: knowledge, byGeneration: map[int64]*cachedNode{}, generations: map[string]int64{}}
 }
 
 type cachedNode struct {
-	// generation changes with every change to a NodeInfo, those that preemption tries out included.
-	generation int64
+	pods []*v1.Pod
 	// node is nil if it is exempt.
 	node *admission.Node
 	// A bind changes one node in thousands, so most answers are repeats.
@@ -42,30 +51,48 @@ type answer struct {
 	cause  string
 }
 
-func (c *nodeCache) get(info fwk.NodeInfo) *cachedNode {
+// get takes grouped for a member of a pod group. While the scheduler tries out places for a group,
+// it adds and removes the members without changing the generation.
+func (c *nodeCache) get(info fwk.NodeInfo, grouped bool) *cachedNode {
+	generation, pods := info.GetGeneration(), info.GetPods()
+	c.mu.RLock()
+	entry := c.byGeneration[generation]
+	c.mu.RUnlock()
+	if entry != nil && len(entry.pods) == len(pods) && (!grouped || slices.EqualFunc(entry.pods, pods, samePod)) {
+		return entry
+	}
+
 	object := info.Node()
-	if value, ok := c.entries.Load(object.Name); ok {
-		if entry := value.(*cachedNode); entry.generation == info.GetGeneration() {
-			return entry
-		}
+	entry, knowledge := &cachedNode{pods: make([]*v1.Pod, len(pods))}, c.knowledge(object.Name)
+	for i, pod := range pods {
+		entry.pods[i] = pod.GetPod()
 	}
-	entry, knowledge := &cachedNode{generation: info.GetGeneration()}, c.knowledge(object.Name)
 	if !admission.Exempt(object) {
-		pods := make([]*v1.Pod, len(info.GetPods()))
-		for i, pod := range info.GetPods() {
-			pods[i] = pod.GetPod()
-		}
-		entry.node = admission.NewNode(object, pods, knowledge)
+		entry.node = admission.NewNode(object, entry.pods, knowledge)
 	}
-	c.entries.Store(object.Name, entry)
-	if c.knowledge(object.Name) != knowledge { // Its call of forget may have come before the Store.
+	c.store(object.Name, generation, entry)
+	if c.knowledge(object.Name) != knowledge { // Its call of forget may have come before the store.
 		c.forget(object.Name)
 	}
 	return entry
 }
 
+func samePod(pod *v1.Pod, info fwk.PodInfo) bool { return pod == info.GetPod() }
+
+func (c *nodeCache) store(name string, generation int64, entry *cachedNode) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.byGeneration, c.generations[name])
+	c.generations[name], c.byGeneration[generation] = generation, entry
+}
+
 // forget must follow each change in the knowledge of a node. After other changes it only lets go of old objects.
-func (c *nodeCache) forget(name string) { c.entries.Delete(name) }
+func (c *nodeCache) forget(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.byGeneration, c.generations[name])
+	delete(c.generations, name)
+}
 
 // ask turns to the model only if the node has not yet answered a pod of that shape. Nodes that admit it share passed.
 func (n *cachedNode) ask(pod *admission.Pod, passed *answer) *answer {

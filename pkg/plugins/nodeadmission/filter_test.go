@@ -8,7 +8,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"headroom.internal/headroom/internal/admission"
@@ -69,7 +71,7 @@ func busyCluster(t testing.TB, nodes, zones int) (*plugin, []*framework.NodeInfo
 		infos, known[info.Node().Name] = append(infos, info), admission.Knowledge{Facts: facts}
 	}
 	knowledge := func(node string) admission.Knowledge { return known[node] }
-	return &plugin{Holder: &holding.Holder{Room: waiting.NewRoom()}, nodes: nodeCache{knowledge: knowledge}}, infos
+	return &plugin{Holder: &holding.Holder{Room: waiting.NewRoom()}, nodes: newNodeCache(knowledge)}, infos
 }
 
 func (p *plugin) cycleOf(limits string) fwk.CycleState { return p.cycleFor(guaranteed("new", limits)) }
@@ -134,6 +136,47 @@ func TestFilterRepeatsAnAnswerOnlyWhileItHolds(t *testing.T) {
 	critical.Spec.Priority = new(int32(2_000_000_000))
 	if !admits(critical) || admits(plain) {
 		t.Error("only the critical pod should pass a node under pressure")
+	}
+}
+
+func TestFilterCountsTheMembersOfAGroupThatIsBeingTriedOut(t *testing.T) {
+	p, nodes := busyCluster(t, 1, 2)
+	var residents []*v1.Pod
+	for _, resident := range nodes[0].GetPods() {
+		resident.GetPod().Spec.NodeName = "n0"
+		residents = append(residents, resident.GetPod())
+	}
+	snapshot := cache.NewSnapshot(residents, []*v1.Node{nodes[0].Node()})
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	node, err := snapshot.Get("n0")
+	must(err)
+	member := func(name, limits string) *v1.Pod {
+		pod := guaranteed(name, limits)
+		pod.Spec.NodeName, pod.Spec.SchedulingGroup = "n0", &v1.PodSchedulingGroup{PodGroupName: new("gang")}
+		return pod
+	}
+	admitsBeside := func(pod *v1.Pod, members ...*v1.Pod) bool {
+		for _, member := range members {
+			must(snapshot.AssumePod(&framework.PodInfo{Pod: member}))
+			defer func() { must(snapshot.ForgetPod(klog.Background(), member)) }()
+		}
+		return p.Filter(t.Context(), p.cycleFor(pod), nil, node).IsSuccess()
+	}
+
+	last, large, small := member("last", "cpu=10"), member("large", "cpu=10"), member("small", "cpu=500m")
+	if !admitsBeside(last) || !admitsBeside(last, small, large) {
+		t.Error("refused although a zone is free")
+	}
+	if admitsBeside(last, member("twin", "cpu=10"), large) {
+		t.Error("admitted although other members fill both zones")
+	}
+	if !admitsBeside(guaranteed("outsider", "cpu=10")) {
+		t.Error("refused for members that were never placed")
 	}
 }
 

@@ -29,7 +29,7 @@ const Name = "NodeAdmission"
 type plugin struct {
 	*holding.Holder
 	options admission.Options
-	nodes   nodeCache
+	nodes   *nodeCache
 	shapes  shapeNumbers
 }
 
@@ -52,7 +52,7 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 	if err != nil {
 		return nil, err
 	}
-	p := &plugin{Holder: holder, options: optionsOf(args, handle), nodes: nodeCache{knowledge: holder.Cluster.Reports.Get}}
+	p := &plugin{Holder: holder, options: optionsOf(args, handle), nodes: newNodeCache(holder.Cluster.Reports.Get)}
 	if p.Enforces() {
 		p.Cluster.Enforce(handle.ProfileName())
 		p.Cluster.Observe(live.Observer{Knowledge: p.knowledgeChanged, Pod: p.podChanged, Node: p.nodeChanged})
@@ -112,7 +112,7 @@ func (p *plugin) Filter(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, info
 		return fwk.AsStatus(err)
 	}
 	s := data.(*state)
-	given := p.nodes.get(info).ask(s.pod, s.passed)
+	given := p.nodes.get(info, s.pod.Object().Spec.SchedulingGroup != nil).ask(s.pod, s.passed)
 	if given.status != nil {
 		s.ticket.Hold(info.Node().Name, given.cause)
 	}
