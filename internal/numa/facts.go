@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"unique"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
@@ -134,7 +136,7 @@ func (n *Node) readMemory(facts *v1alpha1.NodeFactsSpec) error {
 				if k = len(n.memory); k == maxMemoryKinds {
 					return doubt(DoubtSize)
 				}
-				n.memory = append(n.memory, memoryKind{name: memory.Resource})
+				n.memory = append(n.memory, memoryKind{name: interned(memory.Resource)})
 			}
 			if seen[k] || memory.Allocatable < 0 || memory.Allocatable >= maxAmount/maxZones {
 				return fmt.Errorf("zone %d lists %q twice, or with an impossible amount", zone.ID, memory.Resource)
@@ -157,7 +159,7 @@ func (n *Node) readDevices(facts *v1alpha1.NodeFactsSpec) error {
 		if n.pool(devices.Resource) != nil || devices.Unplaced < 0 {
 			return fmt.Errorf("devices %q are listed twice, or with a negative count", devices.Resource)
 		}
-		p := pool{name: devices.Resource, first: len(n.groups), end: len(n.groups), unplaced: int64(devices.Unplaced)}
+		p := pool{name: interned(devices.Resource), first: len(n.groups), end: len(n.groups), unplaced: int64(devices.Unplaced)}
 		for _, group := range devices.Groups {
 			if min(group.Healthy, group.Unhealthy) < 0 || group.Healthy > math.MaxInt32-group.Unhealthy || n.group(&p, group.Zones) >= 0 {
 				return fmt.Errorf("a group of devices %q is listed twice, or with an impossible count", p.name)
@@ -331,3 +333,6 @@ func (n *Node) readLedger(ledger *v1alpha1.MemoryLedger) error {
 	n.unpin(&n.now, ended)
 	return nil
 }
+
+// interned shares a name among nodes. Every verdict compares it, and one copy stays in the processor's cache.
+func interned(name v1.ResourceName) v1.ResourceName { return unique.Make(name).Value() }

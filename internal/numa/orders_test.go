@@ -2,6 +2,7 @@ package numa
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -110,6 +111,40 @@ func TestPastTheBoundAPodWaitsUnlessOneZoneHoldsThemAll(t *testing.T) {
 				t.Errorf("%d kinds of pods with %d CPUs: got %s, want %s", kinds, cpus, got, want)
 			}
 		}
+	}
+}
+
+func TestAZoneForEachIsClaimedOnlyWhereEveryOrderIsSafe(t *testing.T) {
+	random, claimed := rand.New(rand.NewPCG(1, 1)), 0
+	pod := func() *v1.Pod {
+		containers := make([]string, 1+random.IntN(4)/3)
+		for i := range containers {
+			containers[i] = fmt.Sprintf("cpu=%d,memory=%dGi,nic=%d", 1+random.IntN(7), 1+random.IntN(12), random.IntN(3))
+		}
+		return guaranteed(containers...)
+	}
+	for i := range 3000 {
+		f := newFacts([]string{"single-numa-node", "restricted"}[i%5/4], 2+random.IntN(7), 4)
+		for z := range f.Zones {
+			f.Devices[0].Groups[z].Healthy = random.Int32N(4)
+		}
+		var inFlight []*v1.Pod
+		for range 1 + random.IntN(3) {
+			inFlight = append(inFlight, pod())
+		}
+		view, ours := node(t, f).With(inFlight), NewPod(pod())
+		if !view.hasZoneForEach(ours) {
+			continue
+		}
+		claimed++
+		a := newAttempt(&view.node.machine)
+		if got := say(view.judgeInEveryOrder(a, ours)); got != "admitted" {
+			t.Fatalf("case %d: the search says %s", i, got)
+		}
+		a.done()
+	}
+	if claimed < 300 {
+		t.Errorf("only %d cases had a zone for each pod", claimed)
 	}
 }
 

@@ -1,10 +1,14 @@
 package numa
 
-import v1 "k8s.io/api/core/v1"
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+)
 
 // hasRoomForAll is a quick proof that every order is safe for a pod that the node would admit alone: one zone could
-// hold it and all the pods in flight at once, even if nothing had departed. Whatever comes first, that zone then
-// suits each container, so each gets a preferred hint of one zone.
+// hold it and all the pods in flight at once, even if nothing had departed, or each could have a zone to itself.
+// Whatever comes first, some zone then suits each container, so each gets a preferred hint of one zone.
 func (v *View) hasRoomForAll(p *Pod) bool {
 	n := v.node
 	if n.cpu != nil && !n.cpu.regular {
@@ -23,7 +27,35 @@ func (v *View) hasRoomForAll(p *Pod) bool {
 			return true
 		}
 	}
-	return false
+	return v.hasZoneForEach(p)
+}
+
+// hasZoneForEach tells whether there are as many zones that any of the pods would fit as there are containers. If a
+// container takes from one zone only, one of them is still untouched when the last container comes.
+func (v *View) hasZoneForEach(p *Pod) bool {
+	n := v.node
+	shared := func(g deviceGroup) bool { return g.zones.width() != 1 }
+	if n.policy != singleZone || slices.ContainsFunc(n.groups, shared) {
+		return false
+	}
+	roomy, containers := n.all, 0
+	need := func(pod *Pod, count int) {
+		var load load
+		load.add(&n.machine, pod, 1)
+		for z := range roomy.zones() {
+			if !load.fits(&n.machine, &n.now, z) {
+				roomy &^= 1 << z
+			}
+		}
+		containers += count * len(pod.Containers)
+	}
+	need(p, 1)
+	for _, f := range v.inFlight {
+		if need(f.pod, f.count); roomy.width() < containers {
+			return false
+		}
+	}
+	return true
 }
 
 // load is the sum of the requests of some containers.
