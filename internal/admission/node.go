@@ -27,6 +27,7 @@ type Node struct {
 	knowledge Knowledge
 	trouble   trouble
 	hidden    []StaticPod
+	demandOf  func(*v1.Pod) demand.Amounts
 
 	// Most pods need neither of these, so each is worked out on first use.
 	requestedOnce, zonesOnce sync.Once
@@ -37,7 +38,7 @@ type Node struct {
 // NewNode takes the pods that are bound to a node, or about to be, and that have not ended.
 // The pod to be judged must not be among them.
 func NewNode(node *v1.Node, pods []*v1.Pod, knowledge Knowledge) *Node {
-	n := &Node{object: node, pods: pods, knowledge: knowledge, trouble: troubleOf(node)}
+	n := &Node{object: node, pods: pods, knowledge: knowledge, trouble: troubleOf(node), demandOf: demand.Of}
 	if knowledge.Facts != nil {
 		for _, static := range knowledge.Facts.staticPods {
 			mirrors := func(pod *v1.Pod) bool { return pod.Annotations[v1.MirrorPodAnnotationKey] == string(static.UID) }
@@ -46,6 +47,12 @@ func NewNode(node *v1.Node, pods []*v1.Pod, knowledge Knowledge) *Node {
 			}
 		}
 	}
+	return n
+}
+
+// MeasuredBy replaces demand.Of for the node's pods, for a caller that keeps its results. Call it before any other method.
+func (n *Node) MeasuredBy(demandOf func(*v1.Pod) demand.Amounts) *Node {
+	n.demandOf = demandOf
 	return n
 }
 
@@ -84,7 +91,7 @@ func (n *Node) requestedBy(counts func(*v1.Pod) bool) demand.Amounts {
 	sum := demand.Amounts{}
 	for _, pod := range n.pods {
 		if counts(pod) {
-			sum.Add(demand.Of(pod))
+			sum.Add(n.demandOf(pod))
 		}
 	}
 	for _, pod := range n.hidden {

@@ -50,7 +50,7 @@ func BenchmarkReview(b *testing.B) {
 		r.schedulerRenewed(0)
 		onFullNode := pinned("cpu=1")
 		onFullNode.Spec.NodeName = "node-0"
-		r.measure(b, "pinned-pod", handOverHook, question(nil, onFullNode), "^patched")
+		r.measure(b, "pinned-burst", handOverHook, question(nil, onFullNode), "^patched")
 	})
 
 	// A cluster has at most 5,000 nodes, so it takes two DaemonSets to fill the namespace.

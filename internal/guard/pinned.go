@@ -44,7 +44,8 @@ func (g *guard) judge(pod *v1.Pod, arriving bool) fate {
 	// If that is short, the pod goes to the scheduler, where upstream judges what DRA backs.
 	prepared := admission.NewPod(pod, admission.Options{})
 	g.arrivals.admit(f.node, time.Now(), g.caches.podsOn, func(others []*v1.Pod) *v1.Pod {
-		node := admission.NewNode(object, others, g.knowledge(f.node))
+		g.lastDemands = g.lastDemands.renewed(others)
+		node := admission.NewNode(object, others, g.knowledge(f.node)).MeasuredBy(g.lastDemands.of)
 		f.Verdict, f.unlisted = node.Judge(prepared), node.Unlisted(prepared)
 		if f.Refused || !arriving {
 			return nil

@@ -106,6 +106,16 @@ func TestBurstGetsOnlyTheRoomThereIs(t *testing.T) {
 	}
 }
 
+func TestEachAnswerCountsAResidentAtItsPresentSize(t *testing.T) {
+	r := pinnedRig(t)
+	resident := pinned("")
+	for _, step := range []struct{ size, want string }{{"cpu=1", "^passed"}, {"cpu=3", "^patched"}, {"cpu=2", "^passed"}} {
+		resident.Spec.Containers[0] = objects.Guaranteed(step.size)
+		r.store(r.caches.pods, resident)
+		r.expect(handOverHook, question(nil, pinned("cpu=2")), step.want)
+	}
+}
+
 func TestArrivalIsCountedOnceAndNotForEver(t *testing.T) {
 	var a arrivals
 	var cached []*v1.Pod

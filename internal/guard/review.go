@@ -33,6 +33,9 @@ type guard struct {
 	caches    *caches
 	arrivals  arrivals
 	warm      atomic.Bool
+
+	// lastDemands is used only under the lock of arrivals.
+	lastDemands demands
 }
 
 func newGuard(client kubernetes.Interface, options Options, knowledge func(string) admission.Knowledge, events record.EventRecorder) (*guard, error) {
