@@ -63,7 +63,8 @@ func decode[T v1alpha1.NodeFacts | nrt.NodeResourceTopology](object []byte, into
 // leaseLeft is how long a Lease has to live. The node's clock plays no part: a Lease that has just changed
 // starts afresh, and a listed one is aged by the API server's own record of its last write.
 func leaseLeft(lease *coordinationv1.Lease, serverTime time.Time) time.Duration {
-	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+	// A negative duration, less the age of a Lease with no time on it, would overflow.
+	duration := time.Duration(max(0, ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))) * time.Second
 	if serverTime.IsZero() {
 		return duration
 	}

@@ -18,6 +18,7 @@ func FuzzOnlyItsOwnLiveLeaseVouchesForANode(f *testing.F) {
 		f.Add([]byte(strings.Replace(lease, change[0], change[1], 1)), true)
 		f.Add([]byte(strings.Replace(lease, change[0], change[1], 1)), false)
 	}
+	f.Add([]byte(`{"spec":{"holderIdentity":"n","leaseDurationSeconds":-1}}`), true)
 	f.Fuzz(func(t *testing.T, object []byte, listed bool) {
 		s, err := New(&rest.Config{Host: "https://api.invalid"}, Options{})
 		if err != nil {
