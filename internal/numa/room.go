@@ -51,11 +51,9 @@ func (v *View) hasZoneForEach(p *Pod) bool {
 	}
 	need(p, 1)
 	for _, f := range v.inFlight {
-		if need(f.pod, f.count); roomy.width() < containers {
-			return false
-		}
+		need(f.pod, f.count)
 	}
-	return true
+	return roomy.width() >= containers
 }
 
 // load is the sum of the requests of some containers.
