@@ -19,14 +19,16 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
+	"headroom.internal/headroom/internal/admission"
 	"headroom.internal/headroom/internal/lease"
 	"headroom.internal/headroom/internal/quota"
 	"headroom.internal/headroom/internal/rollout"
 )
 
 const (
-	byOwner = "owner"
-	byNode  = "node"
+	byOwner      = "owner"
+	byNode       = "node"
+	byNomination = "nomination"
 )
 
 // caches hold what the guard needs of the cluster, and no more.
@@ -51,7 +53,7 @@ func newCaches(client kubernetes.Interface, schedulerLease cache.ObjectName) (*c
 		factory: f,
 		owned:   ownedPods{byOwner: map[string][]*rollout.Pod{}},
 		pods: f.InformerFor(&v1.Pod{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
-			return coreinformers.NewFilteredPodInformer(client, "", 0, cache.Indexers{byNode: podNode},
+			return coreinformers.NewFilteredPodInformer(client, "", 0, cache.Indexers{byNode: podNode, byNomination: podNomination},
 				func(o *metav1.ListOptions) { o.FieldSelector = "status.phase!=Failed,status.phase!=Succeeded" })
 		}),
 		leases: f.InformerFor(&coordinationv1.Lease{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
@@ -91,6 +93,13 @@ func (c *caches) onPodSeen(seen func(*v1.Pod)) error {
 }
 
 func podNode(object any) ([]string, error) { return []string{object.(*rollout.Pod).Spec.NodeName}, nil }
+
+func podNomination(object any) ([]string, error) {
+	if node := admission.NominatedTo(object.(*rollout.Pod).Pod); node != "" {
+		return []string{node}, nil
+	}
+	return nil, nil
+}
 
 func revisionOwner(object any) ([]string, error) {
 	if revision := object.(*summary).revision; revision != nil {
@@ -157,8 +166,12 @@ func (c *caches) state(namespace string, limits quota.Rules, w *rollout.Workload
 	return s
 }
 
-func (c *caches) podsOn(node string) (pods []*v1.Pod) {
-	for _, pod := range indexed[*rollout.Pod](c.pods, byNode, node) {
+func (c *caches) podsOn(node string) []*v1.Pod { return c.podsBy(byNode, node) }
+
+func (c *caches) nomineesFor(node string) []*v1.Pod { return c.podsBy(byNomination, node) }
+
+func (c *caches) podsBy(index, node string) (pods []*v1.Pod) {
+	for _, pod := range indexed[*rollout.Pod](c.pods, index, node) {
 		pods = append(pods, pod.Pod)
 	}
 	return pods

@@ -29,7 +29,16 @@ type fate struct {
 	unlisted []v1.ResourceName
 }
 
+// uncertain marks a pod that its kubelet may well admit: it is rejected only if it and others come in an
+// unlucky order, or it would run until it is preempted. That is reason to wait, but not to be turned away.
+func (f fate) uncertain() bool {
+	return f.Refusal.Cause == refusal.InFlight || f.Refusal.Cause == refusal.Promised
+}
+
 func (f fate) String() string {
+	if f.Refusal.Cause == refusal.Promised {
+		return f.Refusal.Detail(f.node)
+	}
 	return fmt.Sprintf("the kubelet of %s would reject this pod (%s): %s", f.node, f.Refusal.Reason, f.Refusal.Detail(f.node))
 }
 
@@ -47,12 +56,22 @@ func (g *guard) judge(pod *v1.Pod, arriving bool) fate {
 		g.lastDemands = g.lastDemands.renewed(others)
 		node := admission.NewNode(object, others, g.knowledge(f.node)).MeasuredBy(g.lastDemands.of)
 		f.Verdict, f.unlisted = node.Judge(prepared), node.Unlisted(prepared)
+		if !f.Refused {
+			f.Verdict = node.Yield(prepared, g.caches.nomineesFor(f.node))
+		}
+		if f.uncertain() && (g.onlyWarns(pod) || g.cannotWait(pod, f) != "") {
+			f.Verdict = admission.Verdict{}
+		}
 		if f.Refused || !arriving {
 			return nil
 		}
 		return trimPod(pod.DeepCopy())
 	})
 	return f
+}
+
+func (g *guard) onlyWarns(pod *v1.Pod) bool {
+	return g.options.Mode == Warn || metav1.GetControllerOfNoCopy(pod) == nil
 }
 
 func readPod(request *admissionv1.AdmissionRequest) (*v1.Pod, error) {
@@ -66,7 +85,7 @@ func readPod(request *admissionv1.AdmissionRequest) (*v1.Pod, error) {
 func (g *guard) handOver(_ context.Context, request *admissionv1.AdmissionRequest) (answer, error) {
 	pod, err := readPod(request)
 	// Gates beside a nodeName are invalid, and must stay so.
-	if err != nil || g.options.Mode == Warn || metav1.GetControllerOfNoCopy(pod) == nil || len(pod.Spec.SchedulingGates) > 0 {
+	if err != nil || g.onlyWarns(pod) || len(pod.Spec.SchedulingGates) > 0 {
 		return answer{result: passed}, err
 	}
 	// Pod-level resources get their defaults only after the mutating webhooks.
@@ -87,8 +106,6 @@ func (g *guard) reviewPod(_ context.Context, request *admissionv1.AdmissionReque
 		return answer{}, err
 	}
 	f := g.judge(pod, !isDryRun(request))
-	// Such a pod is rejected only if the kubelet takes it and others in an unlucky order.
-	unproven := f.Refusal.Cause == refusal.InFlight
 	switch {
 	case !f.Refused:
 		a := answer{result: passed}
@@ -97,16 +114,10 @@ func (g *guard) reviewPod(_ context.Context, request *admissionv1.AdmissionReque
 			a.warnings = append(a.warnings, fmt.Sprintf("%s does not list %s, so this pod will run without it", f.node, name))
 		}
 		return a, nil
-	case g.options.Mode == Warn || metav1.GetControllerOfNoCopy(pod) == nil:
-		if unproven {
-			return answer{result: passed}, nil
-		}
+	case g.onlyWarns(pod):
 		return warning(f.String()), nil
 	}
 	if why := g.cannotWait(pod, f); why != "" {
-		if unproven {
-			return answer{result: passed}, nil
-		}
 		return answer{result: refused, refusal: fmt.Sprintf("%v. It cannot wait as a Pending pod, because %s", f, why)}, nil
 	}
 	return answer{result: refused, refusal: fmt.Sprintf("%v. Another pod has just taken the room; the next try will wait as a Pending pod", f)}, nil

@@ -87,6 +87,37 @@ func TestPinnedPod(t *testing.T) {
 	}
 }
 
+// Of 4 CPUs a victim holds 2, and the nominee needs 3.
+func TestPinnedPodMakesWayForANominee(t *testing.T) {
+	const promised = "the room on edge is promised to a pod of higher priority"
+	important := func(pod *v1.Pod) { pod.Spec.Priority = new(int32(1)) }
+	for name, tc := range map[string]struct {
+		pod                *v1.Pod
+		schedulerDown      bool
+		mutates, validates string
+	}{
+		"one in its way waits":           {pod: pinned("cpu=2"), mutates: "^patched: " + promised, validates: "^refused: " + promised},
+		"one that fits beside it runs":   {pod: pinned("cpu=1"), mutates: "^passed", validates: "^passed"},
+		"so does one of equal priority":  {pod: pinned("cpu=2", important), mutates: "^passed", validates: "^passed"},
+		"and a bare one":                 {pod: pinned("cpu=2", func(pod *v1.Pod) { pod.OwnerReferences = nil }), mutates: "^passed", validates: "^passed"},
+		"and one that could not be held": {pod: pinned("cpu=2"), schedulerDown: true, mutates: "^passed", validates: "^passed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := pinnedRig(t)
+			if tc.schedulerDown {
+				r.schedulerRenewed(2 * time.Hour)
+			}
+			r.store(r.caches.pods, pinned("cpu=2", func(pod *v1.Pod) {
+				pod.DeletionTimestamp = new(metav1.Now())
+				pod.Status.Conditions = []v1.PodCondition{{Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: v1.PodReasonPreemptionByScheduler}}
+			}))
+			r.store(r.caches.pods, pinned("cpu=3", important, func(pod *v1.Pod) { pod.Spec.NodeName, pod.Status.NominatedNodeName = "", "edge" }))
+			r.expect(handOverHook, question(nil, tc.pod), tc.mutates)
+			r.expect(podsHook, question(nil, tc.pod), tc.validates)
+		})
+	}
+}
+
 func TestBurstGetsOnlyTheRoomThereIs(t *testing.T) {
 	r := pinnedRig(t)
 	r.expect(podsHook, question(nil, pinned("cpu=4"), dryRun), "^passed")

@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -27,10 +28,8 @@ func oneNode(t *testing.T) *Cluster {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := &Cluster{
-		Reports: store, nodes: corelisters.NewNodeLister(nodes),
-		pods: cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{byNode: nodeOfPod}),
-	}
+	c := &Cluster{Reports: store, nodes: corelisters.NewNodeLister(nodes), enforcing: sets.New[string]()}
+	c.pods = cache.NewIndexer(cache.MetaNamespaceKeyFunc, c.indexers())
 	c.observers.Store(&[]Observer{})
 	return c
 }

@@ -36,6 +36,8 @@ type Observer struct {
 	Pod       func(before, after *v1.Pod)
 	Node      func(before, after *v1.Node)
 	Knowledge func(node string)
+	// Nominees is called when the room that other schedulers have promised on a node may have changed.
+	Nominees func(node string)
 	// Rejected is also called at the start for each node's recent rejections, oldest first, and Replayed after those.
 	Rejected func(Failure)
 	Replayed func()
@@ -47,12 +49,13 @@ type Observer struct {
 type Cluster struct {
 	Reports *reports.Store
 
-	client    kubernetes.Interface
-	pods      cache.Indexer
-	nodes     corelisters.NodeLister
-	observers atomic.Pointer[[]Observer]
-	ready     chan struct{}
-	binding   binding
+	client      kubernetes.Interface
+	pods        cache.Indexer
+	nodes       corelisters.NodeLister
+	observers   atomic.Pointer[[]Observer]
+	ready       chan struct{}
+	binding     binding
+	nominations nominations
 	// started tells whether a pod that has just ended had started, which a Failed pod no longer shows.
 	started, reported recent
 
@@ -101,7 +104,7 @@ func start(ctx context.Context, handle fwk.Handle) (*Cluster, error) {
 	if c.Reports, err = reports.New(handle.KubeConfig(), reports.Options{OnChange: c.knowledgeChanged}); err != nil {
 		return nil, err
 	}
-	if err := pods.AddIndexers(cache.Indexers{byNode: nodeOfPod}); err != nil {
+	if err := pods.AddIndexers(c.indexers()); err != nil {
 		return nil, err
 	}
 	podEvents, err := pods.AddEventHandler(Changes(c.podChanged))
@@ -115,6 +118,10 @@ func start(ctx context.Context, handle fwk.Handle) (*Cluster, error) {
 	go c.Reports.Run(ctx)
 	go c.run(ctx, podEvents.HasSynced, nodeEvents.HasSynced)
 	return c, nil
+}
+
+func (c *Cluster) indexers() cache.Indexers {
+	return cache.Indexers{byNode: nodeOfPod, byNomination: c.nominationKeys}
 }
 
 // run reads the Failed pods last, because what a rejection teaches depends on everything else.
@@ -151,6 +158,7 @@ func (c *Cluster) Observe(observer Observer) {
 }
 
 // Enforce notes that a profile keeps pods off the nodes that the model says would reject them.
+// Call it from a plugin's factory.
 func (c *Cluster) Enforce(profile string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -172,8 +180,10 @@ func (c *Cluster) AnyTroubled() bool {
 }
 
 // PodsOn returns the pods that are bound to a node and have not ended.
-func (c *Cluster) PodsOn(node string) []*v1.Pod {
-	objects, _ := c.pods.ByIndex(byNode, node) // Fails only on an unknown index.
+func (c *Cluster) PodsOn(node string) []*v1.Pod { return c.indexed(byNode, node) }
+
+func (c *Cluster) indexed(index, key string) []*v1.Pod {
+	objects, _ := c.pods.ByIndex(index, key) // Fails only on an unknown index.
 	pods := make([]*v1.Pod, len(objects))
 	for i, object := range objects {
 		pods[i] = object.(*v1.Pod)
@@ -200,6 +210,7 @@ func (c *Cluster) podChanged(before, after *v1.Pod) {
 	case after.Spec.NodeName != "" && (before == nil || before.Spec.NodeName == ""):
 		c.Release(after)
 	}
+	c.followNominations(before, after)
 	for _, o := range *c.observers.Load() {
 		if o.Pod != nil {
 			o.Pod(before, after)

@@ -20,6 +20,8 @@ const (
 	NodeAffinity       Cause = "NodeAffinity"
 	Taint              Cause = "Taint"
 	Feature            Cause = "Feature"
+	// Promised has no Reason: the kubelet would admit the pod, in the place of one of higher priority.
+	Promised Cause = "Promised"
 )
 
 // Source is the layer of knowledge that proves a refusal.

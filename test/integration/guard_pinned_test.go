@@ -59,6 +59,24 @@ func TestPinnedPodsWaitForRoom(t *testing.T) {
 	e.ExpectRejections(0)
 }
 
+func TestPinnedPodsMakeWayForAPreemptor(t *testing.T) {
+	t.Parallel()
+	e := guarded.Join(t)
+	node := e.Node(cluster.NodeOptions{})
+	awaitGuardSees(e, node.Name, objects.Burstable("cpu=17"), "OutOfcpu")
+	e.Create(objects.Deployment("web", 2, pinnedTo(node.Name, objects.Burstable("cpu=5"))))
+	e.WaitRunning("web", 2)
+
+	urgent := urgentPod(e, names.Scheduler)
+	e.Create(urgent)
+	e.WaitRunning("urgent", 1)
+	e.WaitRunning("web", 1)
+	e.WaitHeld("web", 1, `cpu`)
+
+	e.Delete(urgent)
+	e.WaitRunning("web", 2)
+}
+
 func TestPinnedPodsOfEveryController(t *testing.T) {
 	t.Parallel()
 	e := guarded.Join(t)

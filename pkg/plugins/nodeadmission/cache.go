@@ -103,14 +103,26 @@ func (n *cachedNode) ask(pod *admission.Pod, passed *answer) *answer {
 	if known := slot.Load(); known != nil && known.shape == passed.shape {
 		return known
 	}
-	given := passed
-	if verdict := n.node.Check(pod); verdict.Refused {
-		given = &answer{passed.shape, explain.Refused(verdict.Refusal), string(verdict.Refusal.Cause)}
-	}
+	given := answerOf(n.node.Check(pod), passed)
 	if passed.shape != noShape && n.node.Ordinary() {
 		slot.Store(given)
 	}
 	return given
+}
+
+// yield is not remembered, since it hangs on the pod's priority and on pods that are not on the node.
+func (n *cachedNode) yield(pod *admission.Pod, nominees []*v1.Pod, passed *answer) *answer {
+	if n.node == nil {
+		return passed
+	}
+	return answerOf(n.node.Yield(pod, nominees), passed)
+}
+
+func answerOf(verdict admission.Verdict, passed *answer) *answer {
+	if !verdict.Refused {
+		return passed
+	}
+	return &answer{passed.shape, explain.Refused(verdict.Refusal), string(verdict.Refusal.Cause)}
 }
 
 // A shapeNumber stands for the pods that every ordinary node treats alike.

@@ -55,7 +55,7 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 	p := &plugin{Holder: holder, options: optionsOf(args, handle), nodes: newNodeCache(holder.Cluster.Reports.Get)}
 	if p.Enforces() {
 		p.Cluster.Enforce(handle.ProfileName())
-		p.Cluster.Observe(live.Observer{Knowledge: p.knowledgeChanged, Pod: p.podChanged, Node: p.nodeChanged})
+		p.Cluster.Observe(live.Observer{Knowledge: p.knowledgeChanged, Pod: p.podChanged, Node: p.nodeChanged, Nominees: p.Changed})
 	}
 	return p, nil
 }
@@ -81,6 +81,8 @@ type state struct {
 	pod    *admission.Pod
 	passed *answer
 	ticket *waiting.Ticket
+	// nominees are by node, and nearly always none.
+	nominees map[string][]*v1.Pod
 }
 
 func (s *state) Clone() fwk.StateData { return s }
@@ -91,12 +93,19 @@ func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Po
 		return p.Skip(pod)
 	}
 	p.Cluster.WaitUntilReady(ctx)
-	prepared, reports := admission.NewPod(pod, p.options), p.Cluster.Reports
-	if !prepared.Particular() && !(prepared.Aligned() && reports.AnyZones()) && !reports.HidesPods() && !p.Cluster.AnyTroubled() {
+	prepared := admission.NewPod(pod, p.options)
+	if !p.anyNodeMayRefuse(prepared) {
 		return p.Skip(pod)
 	}
-	cycle.Write(stateKey, p.begin(prepared, time.Now()))
+	s := p.begin(prepared, time.Now())
+	s.nominees = p.Cluster.Nominees(pod) // Read with the ticket in hand, so that no change is lost.
+	cycle.Write(stateKey, s)
 	return nil, nil
+}
+
+func (p *plugin) anyNodeMayRefuse(pod *admission.Pod) bool {
+	c := p.Cluster
+	return pod.Particular() || pod.Aligned() && c.Reports.AnyZones() || c.Reports.HidesPods() || c.AnyTroubled() || c.Nominees(pod.Object()) != nil
 }
 
 func (p *plugin) begin(pod *admission.Pod, now time.Time) *state {
@@ -112,7 +121,11 @@ func (p *plugin) Filter(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, info
 		return fwk.AsStatus(err)
 	}
 	s := data.(*state)
-	given := p.nodes.get(info, s.pod.Object().Spec.SchedulingGroup != nil).ask(s.pod, s.passed)
+	node := p.nodes.get(info, s.pod.Object().Spec.SchedulingGroup != nil)
+	given := node.ask(s.pod, s.passed)
+	if given.status == nil && s.nominees != nil {
+		given = node.yield(s.pod, s.nominees[info.Node().Name], s.passed)
+	}
 	if given.status != nil {
 		s.ticket.Hold(info.Node().Name, given.cause)
 	}
