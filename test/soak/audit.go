@@ -10,10 +10,10 @@ import (
 const (
 	// newsDelay is how long a change may take to reach a scheduler on a busy machine.
 	newsDelay = 3 * time.Second
-	// A workload loops if one node rejects more of its pods than this within loopSpan. A burst of replicas
-	// and a probe for each wait or cure stay well below it.
-	mostRejections = 20
-	loopSpan       = 10 * time.Second
+	// A workload loops if more of its pods than this are rejected or preempted on one node within loopSpan.
+	// A burst of replicas and a probe for each wait or cure stay well below it.
+	mostLosses = 20
+	loopSpan   = 10 * time.Second
 )
 
 // A cause is why a rejection could not be foreseen.
@@ -138,19 +138,22 @@ func (h history) disturbed(c cause, from, to time.Time) bool {
 func (h history) findLoops(v *verdict) {
 	times := map[string][]time.Time{}
 	for _, s := range h.stays {
-		from := s.bound.Add(-newsDelay)
+		from, lost := s.bound.Add(-newsDelay), s.rejected
+		if s.preempted {
+			lost = s.left
+		}
 		switch {
-		case s.rejected.IsZero(), s.placer == byStock, s.placer == bySoak:
-		case s.placer == byNodeName && (h.disturbed(guardDown, from, s.rejected) || h.disturbed(watchesBroken, from, s.rejected)):
+		case lost.IsZero(), s.placer == byStock, s.placer == bySoak:
+		case s.placer == byNodeName && (h.disturbed(guardDown, from, lost) || h.disturbed(watchesBroken, from, lost)):
 		default:
 			times[s.workload] = append(times[s.workload], s.bound)
 		}
 	}
 	for workload, sent := range times {
-		for i := mostRejections; i < len(sent); i++ {
-			if sent[i].Sub(sent[i-mostRejections]) < loopSpan {
-				v.violations = append(v.violations, fmt.Sprintf("%s: %s loops: %s rejected more than %d of its pods in %s",
-					sent[i].Format(time.TimeOnly), workload, h.stays[0].node, mostRejections, loopSpan))
+		for i := mostLosses; i < len(sent); i++ {
+			if sent[i].Sub(sent[i-mostLosses]) < loopSpan {
+				v.violations = append(v.violations, fmt.Sprintf("%s: %s loops: more than %d of its pods were rejected or preempted on %s in %s",
+					sent[i].Format(time.TimeOnly), workload, mostLosses, h.stays[0].node, loopSpan))
 				break
 			}
 		}

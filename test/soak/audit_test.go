@@ -1,9 +1,17 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.internal/headroom/internal/names"
+	"headroom.internal/headroom/test/objects"
 )
 
 func at(second float64) time.Time {
@@ -52,6 +60,34 @@ func TestExcusedRejectionsCanStillBeALoop(t *testing.T) {
 		}
 		if err := j.audit(at(200)).err(); (err != nil) != loops || loops && !strings.Contains(err.Error(), "nic loops") {
 			t.Errorf("with a rejection every %v seconds, got %v", pause, err)
+		}
+	}
+}
+
+func TestPreemptionsCanBeALoopAndAScaleDownCannot(t *testing.T) {
+	for _, reason := range []string{v1.PodReasonPreemptionByScheduler, ""} {
+		j := newJournal()
+		for i := range 30 {
+			pod := objects.Pod("pinned", v1.PodSpec{NodeName: "n1"})
+			pod.UID, pod.DeletionTimestamp = types.UID(fmt.Sprint(i)), new(metav1.Now())
+			pod.Status.Conditions = []v1.PodCondition{{Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: reason}}
+			j.notePod(pod, false, at(float64(i)/10))
+		}
+		if err := j.audit(at(200)).err(); (err != nil) != (reason != "") {
+			t.Errorf("with pods deleted for reason %q, got %v", reason, err)
+		}
+	}
+}
+
+func TestOnlyAKubeletsRestartExcusesAPodThatSucceeds(t *testing.T) {
+	for c, excused := range map[cause]bool{kubeletRestart: true, guardDown: false} {
+		j, pod := newJournal(), objects.Pod("web", v1.PodSpec{NodeName: "n1", SchedulerName: names.Scheduler})
+		j.disturbances = []disturbance{{c, "n1", at(90), at(99)}}
+		j.notePod(pod, false, at(0))
+		pod.Status.Phase = v1.PodSucceeded
+		j.notePod(pod, false, at(100))
+		if err := j.audit(at(200)).err(); (err == nil) != excused {
+			t.Errorf("when %s, got %v", c, err)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
 
 	"headroom.internal/headroom/internal/names"
 	"headroom.internal/headroom/test/objects"
@@ -33,6 +34,7 @@ type stay struct {
 	placer                         placer
 	bound, started, rejected, left time.Time
 	reason, message                string
+	preempted                      bool
 }
 
 // A disturbance is a span in which a cause was at work on a node.
@@ -118,9 +120,19 @@ func (j *journal) notePod(pod *v1.Pod, deleted bool, now time.Time) {
 		s.reason, s.message = pod.Status.Reason, pod.Status.Message
 	case deleted || pod.DeletionTimestamp != nil:
 		first(&s.left)
+		s.preempted = s.preempted || preemption.PodTerminatingByPreemption(pod)
+	case ended(pod):
+		first(&s.rejected)
+		s.reason, s.message = string(pod.Status.Phase), "it ended with no rejection in its status"
 	case pod.Status.StartTime != nil:
 		first(&s.started)
 	}
+}
+
+// ended is true of a pod that its kubelet gave up. No workload here completes, but a running pod that
+// a restarted kubelet rejects is Succeeded, with no reason, once its containers have exited with 0.
+func ended(pod *v1.Pod) bool {
+	return pod.Status.Phase == v1.PodFailed || pod.Status.Phase == v1.PodSucceeded && pod.DeletionTimestamp == nil
 }
 
 func placerOf(pod *v1.Pod) placer {

@@ -108,10 +108,10 @@ func (s *soak) round(ctx context.Context, faults []*fault, forFaults, forChurn *
 		return err
 	}
 	if err := s.settle(ctx); err != nil {
-		return err
+		return errors.Join(s.journal.audit(time.Now()).err(), err)
 	}
 	s.tally.count("rounds")
-	return s.sweepFailedPods(ctx)
+	return s.sweepEndedPods(ctx)
 }
 
 // inject plays the faults of the control plane in turn, and beside them each other fault on a node of its own.

@@ -72,7 +72,7 @@ func (r *rig) atRest(ctx context.Context) (rest, error) {
 		pod := &pods.Items[i]
 		app := pod.Labels[objects.AppLabel]
 		switch {
-		case pod.Status.Phase == v1.PodFailed:
+		case ended(pod):
 			continue
 		case objects.Running(pod):
 			now.running[pod.Spec.NodeName] = append(now.running[pod.Spec.NodeName], pod)

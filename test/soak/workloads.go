@@ -122,8 +122,11 @@ func (r *rig) toggleRival(ctx context.Context, number int, container v1.Containe
 	return r.cluster.Objects.Create(ctx, pod)
 }
 
-func (r *rig) sweepFailedPods(ctx context.Context) error {
-	return r.cluster.Objects.DeleteAllOf(ctx, &v1.Pod{}, client.InNamespace(churnNamespace), client.MatchingFields{"status.phase": string(v1.PodFailed)})
+func (r *rig) sweepEndedPods(ctx context.Context) error {
+	sweep := func(phase v1.PodPhase) error {
+		return r.cluster.Objects.DeleteAllOf(ctx, &v1.Pod{}, client.InNamespace(churnNamespace), client.MatchingFields{"status.phase": string(phase)})
+	}
+	return errors.Join(sweep(v1.PodFailed), sweep(v1.PodSucceeded))
 }
 
 // drain leaves the cluster without a pod.
@@ -138,7 +141,7 @@ func (r *rig) drain(ctx context.Context) error {
 	}
 	return cluster.Poll(ctx, "the last pod to go", func(ctx context.Context) error {
 		var pods v1.PodList
-		if err := errors.Join(r.sweepFailedPods(ctx), r.cluster.Objects.List(ctx, &pods)); err != nil || len(pods.Items) == 0 {
+		if err := errors.Join(r.sweepEndedPods(ctx), r.cluster.Objects.List(ctx, &pods)); err != nil || len(pods.Items) == 0 {
 			return err
 		}
 		return fmt.Errorf("%d are left, such as %s", len(pods.Items), pods.Items[0].Name)
