@@ -13,7 +13,7 @@ COPY pkg pkg
 ARG TARGETARCH
 ARG VERSION=dev
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -o /out/ \
-    -ldflags "-s -w -X headroom.internal/headroom/internal/version.Headroom=$VERSION" \
+    -ldflags "-s -w -X headroom.internal/headroom/internal/base/version.Headroom=$VERSION" \
     ./cmd/headroom-scheduler ./cmd/headroom-agent ./cmd/headroom-guard
 
 FROM scratch AS prebuilt

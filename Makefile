@@ -5,9 +5,9 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 export CGO_ENABLED := 0
 
 # Upstream takes component-base's version for that of Kubernetes, so Headroom's own has another home.
-KUBERNETES := $(shell sed -n 's/^const Kubernetes = "\(.*\)"/\1/p' internal/version/version.go)
+KUBERNETES := $(shell sed -n 's/^const Kubernetes = "\(.*\)"/\1/p' internal/base/version/version.go)
 LDFLAGS = -s -w \
-	-X headroom.internal/headroom/internal/version.Headroom=$(VERSION) \
+	-X headroom.internal/headroom/internal/base/version.Headroom=$(VERSION) \
 	-X k8s.io/component-base/version.gitVersion=$(KUBERNETES) \
 	-X k8s.io/component-base/version.gitMajor=1 \
 	-X k8s.io/component-base/version.gitMinor=$(word 2,$(subst ., ,$(KUBERNETES)))
@@ -16,7 +16,7 @@ LDFLAGS = -s -w \
 GO_TEST = go test -vet=off -count=1 -timeout=20m $(TESTFLAGS)
 
 # Small packages with concurrent state. The race detector recompiles all that a package imports.
-RACE_PACKAGES = ./internal/lessons/... ./internal/waiting/... ./internal/reports/ledger/...
+RACE_PACKAGES = ./internal/model/lessons/... ./internal/scheduler/hold/... ./internal/state/nodereports/ledger/...
 
 .DEFAULT_GOAL := help
 .PHONY: help build cluster demo playground test test-unit test-integration race lint vet generate verify clean

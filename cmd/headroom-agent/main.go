@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"headroom.internal/headroom/internal/agent"
-	"headroom.internal/headroom/internal/daemon"
+	"headroom.internal/headroom/internal/base/daemon"
 )
 
 func main() {

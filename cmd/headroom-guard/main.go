@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
-	"headroom.internal/headroom/internal/daemon"
+	"headroom.internal/headroom/internal/base/daemon"
+	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/guard"
-	"headroom.internal/headroom/internal/names"
 )
 
 func main() {

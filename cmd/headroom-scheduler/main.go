@@ -9,9 +9,9 @@ import (
 	_ "k8s.io/component-base/metrics/prometheus/clientgo" // the stock scheduler's client metrics
 	_ "k8s.io/component-base/metrics/prometheus/version"  // and its version metric
 
-	"headroom.internal/headroom/internal/schedulercmd"
+	"headroom.internal/headroom/internal/scheduler/command"
 )
 
 func main() {
-	os.Exit(cli.Run(schedulercmd.New()))
+	os.Exit(cli.Run(command.New()))
 }

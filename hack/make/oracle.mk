@@ -1,7 +1,7 @@
 .PHONY: oracle oracle-mutations
 
 SEEDS ?= 1 2 3 4 5 6 7 8
-ORACLE = go test -vet=off -count=1 -timeout=0 -v -ldflags '-s -w' ./internal/numa/oracle
+ORACLE = go test -vet=off -count=1 -timeout=0 -v -ldflags '-s -w' ./internal/model/numa/oracle
 
 # The managers read the gates of their process, so each seed gets one of its own, and -j runs them side by side.
 oracle: $(addprefix oracle-seed-,$(SEEDS)) ## Compare the NUMA model with the kubelet's managers on a million pods

@@ -15,7 +15,7 @@ import (
 	"strconv"
 	"strings"
 
-	"headroom.internal/headroom/internal/refusal"
+	"headroom.internal/headroom/internal/model/refusal"
 )
 
 func main() {
@@ -33,7 +33,7 @@ func run() error {
 		{"Plugin arguments", "These go under a profile's `pluginConfig`. An unknown key or a bad value stops the start.",
 			"pkg/apis/config", []string{"Plugin", "Argument", "Meaning"}, arguments},
 		{"Reasons", "Why a node is refused: the cause as metrics and JSON name it, and the words in a pod's message.",
-			"internal/refusal", []string{"Cause", "Summary", "What would help"}, reasons},
+			"internal/model/refusal", []string{"Cause", "Summary", "What would help"}, reasons},
 		{"Metrics", "The scheduler also serves every metric of kube-scheduler.",
 			"internal", []string{"Metric", "Served by", "Type", "Labels", "Meaning"}, metrics},
 	} {

@@ -15,8 +15,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 
+	"headroom.internal/headroom/internal/base/version"
 	"headroom.internal/headroom/internal/cli/render"
-	"headroom.internal/headroom/internal/version"
 )
 
 // The exit codes.

@@ -19,10 +19,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
-	"headroom.internal/headroom/internal/admission"
-	"headroom.internal/headroom/internal/lease"
-	"headroom.internal/headroom/internal/quota"
-	"headroom.internal/headroom/internal/rollout"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/quota"
+	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/state/leader"
 )
 
 const (
@@ -179,5 +179,5 @@ func (c *caches) podsBy(index, node string) (pods []*v1.Pod) {
 
 // schedulerIsLive tells whether someone holds the scheduler's Lease.
 func (c *caches) schedulerIsLive(now time.Time) bool {
-	return slices.ContainsFunc(all[*coordinationv1.Lease](c.leases), func(l *coordinationv1.Lease) bool { return lease.Held(l, now) })
+	return slices.ContainsFunc(all[*coordinationv1.Lease](c.leases), func(l *coordinationv1.Lease) bool { return leader.Held(l, now) })
 }

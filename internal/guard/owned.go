@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/client-go/tools/cache"
 
-	"headroom.internal/headroom/internal/rollout"
+	"headroom.internal/headroom/internal/model/rollout"
 )
 
 // ownedPods indexes pods by their controller. An informer's index would do, but it costs a map look-up for each pod

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"headroom.internal/headroom/internal/rollout"
+	"headroom.internal/headroom/internal/model/rollout"
 )
 
 func TestOwnedPodsFollowEvents(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
 
-	"headroom.internal/headroom/internal/admission"
-	"headroom.internal/headroom/internal/quota"
-	"headroom.internal/headroom/internal/refusal"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/quota"
+	"headroom.internal/headroom/internal/model/refusal"
 )
 
 // A pinned pod is judged twice. The mutating webhook hands it over if it does not fit, and keeps no state: at that

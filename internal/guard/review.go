@@ -18,7 +18,7 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 
-	"headroom.internal/headroom/internal/admission"
+	"headroom.internal/headroom/internal/model/admission"
 )
 
 // maxBodyBytes has room for an object and its old version at the API server's limit of 3 MiB each.

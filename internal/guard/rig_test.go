@@ -27,9 +27,9 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 
-	"headroom.internal/headroom/internal/admission"
-	"headroom.internal/headroom/internal/names"
-	"headroom.internal/headroom/internal/quota"
+	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/test/objects"
 )
 

@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
-	"headroom.internal/headroom/internal/names"
-	"headroom.internal/headroom/internal/reports"
+	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/state/nodereports"
 )
 
 // Run serves until ctx ends. The options must be valid.
@@ -30,7 +30,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
-	nodeReports, err := reports.New(config, reports.Options{})
+	nodeReports, err := nodereports.New(config, nodereports.Options{})
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"headroom.internal/headroom/internal/rollout"
+	"headroom.internal/headroom/internal/model/rollout"
 )
 
 // summary stands in the cache for a workload, a revision or a volume claim.

@@ -12,7 +12,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/klog/v2"
 
-	"headroom.internal/headroom/internal/names"
+	"headroom.internal/headroom/internal/base/names"
 )
 
 // upkeepPeriod is how often the certificate and the caBundle are looked at.

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"headroom.internal/headroom/internal/numa"
+	"headroom.internal/headroom/internal/model/numa"
 	"headroom.internal/headroom/test/objects"
 )
 

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"headroom.internal/headroom/internal/names"
+	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 	"headroom.internal/headroom/test/cluster"
 )

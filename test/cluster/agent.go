@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
-	"headroom.internal/headroom/internal/names"
+	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/test/cluster/programs"
 )
 

@@ -20,7 +20,7 @@ import (
 	cloudapi "k8s.io/cloud-provider/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"headroom.internal/headroom/internal/version"
+	"headroom.internal/headroom/internal/base/version"
 	"headroom.internal/headroom/test/cluster/programs"
 )
 

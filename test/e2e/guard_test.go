@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"headroom.internal/headroom/internal/names"
+	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/test/objects"
 )
 

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"headroom.internal/headroom/internal/names"
+	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/test/objects"
 )
 

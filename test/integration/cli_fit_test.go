@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.internal/headroom/internal/cli/answer"
-	"headroom.internal/headroom/internal/rollout"
+	"headroom.internal/headroom/internal/model/rollout"
 	"headroom.internal/headroom/test/cluster"
 	"headroom.internal/headroom/test/objects"
 )

@@ -15,7 +15,7 @@ import (
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/clean"
 	"headroom.internal/headroom/internal/cli/source"
-	rejections "headroom.internal/headroom/internal/rejection"
+	"headroom.internal/headroom/internal/model/lessons"
 	"headroom.internal/headroom/test/cluster"
 	"headroom.internal/headroom/test/objects"
 )
@@ -86,7 +86,7 @@ func TestCLIExplainsAndCleansRejections(t *testing.T) {
 	})
 	// On a busy machine, a rejection can be reported so late that it passes for that of a running pod.
 	fresh := len(slices.DeleteFunc(u.Pods("storm"), func(pod *v1.Pod) bool {
-		r, _ := rejections.Of(pod)
+		r, _ := lessons.RejectionOf(pod)
 		return r.RanBefore
 	}))
 	rejection := u.finding("deployment/storm", answer.Rejected, fresh).Rejection

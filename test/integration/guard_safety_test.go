@@ -19,7 +19,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"headroom.internal/headroom/internal/names"
+	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/test/cluster"
 	"headroom.internal/headroom/test/harness"
 	"headroom.internal/headroom/test/objects"

@@ -15,7 +15,7 @@ import (
 	"k8s.io/component-helpers/storage/volume"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"headroom.internal/headroom/internal/names"
+	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/test/cluster"
 	"headroom.internal/headroom/test/harness"
 	"headroom.internal/headroom/test/objects"

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"headroom.internal/headroom/internal/refusal"
+	"headroom.internal/headroom/internal/model/refusal"
 	"headroom.internal/headroom/test/cluster"
 	"headroom.internal/headroom/test/harness"
 	"headroom.internal/headroom/test/objects"

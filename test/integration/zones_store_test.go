@@ -15,16 +15,16 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
-	"headroom.internal/headroom/internal/names"
-	"headroom.internal/headroom/internal/reports"
-	"headroom.internal/headroom/internal/reports/ledger"
+	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/state/nodereports"
+	"headroom.internal/headroom/internal/state/nodereports/ledger"
 	"headroom.internal/headroom/test/cluster"
 	"headroom.internal/headroom/test/harness"
 )
 
 // storeUnderTest is a running Store that counts its calls of OnChange.
 type storeUnderTest struct {
-	*reports.Store
+	*nodereports.Store
 	e       *harness.Env
 	mu      sync.Mutex
 	changes map[string]int
@@ -33,7 +33,7 @@ type storeUnderTest struct {
 func runStore(e *harness.Env, config *rest.Config) *storeUnderTest {
 	s := &storeUnderTest{e: e, changes: map[string]int{}}
 	var err error
-	s.Store, err = reports.New(config, reports.Options{OnChange: func(node string) {
+	s.Store, err = nodereports.New(config, nodereports.Options{OnChange: func(node string) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.changes[node]++
@@ -118,7 +118,7 @@ func TestZonesStore(t *testing.T) {
 	first.await("behind", ledger.Live, ledger.Absent)
 	first.await("ahead", ledger.Stale, ledger.Absent)
 
-	expectAll := func(how string, store *reports.Store) {
+	expectAll := func(how string, store *nodereports.Store) {
 		for i := range many {
 			if store.Get(fmt.Sprint("good-", i)).Topology == nil {
 				t.Fatalf("%s: topology %d is missing", how, i)
@@ -136,7 +136,7 @@ func TestZonesStore(t *testing.T) {
 	expectAll("watched", first.Store)
 	expectAll("synced", runStore(e, e.Cluster.Config).Store)
 	e.Eventually("a listed Lease with a fast clock to be seen as ended", func() error {
-		loaded, err := reports.Load(e.Ctx, e.Cluster.Config)
+		loaded, err := nodereports.Load(e.Ctx, e.Cluster.Config)
 		e.Must(err)
 		if expectAll("loaded", loaded); loaded.Status("ahead").Facts != ledger.Stale {
 			return fmt.Errorf("%+v", loaded.Status("ahead"))
@@ -158,7 +158,7 @@ func TestZonesStore(t *testing.T) {
 	t.Log("A user who may not read the reports starts without them, and gets them with the right.")
 	limited := rest.CopyConfig(e.Cluster.Config)
 	limited.Impersonate.UserName = "reader"
-	if loaded, err := reports.Load(e.Ctx, limited); err != nil || len(loaded.Denied()) != 3 {
+	if loaded, err := nodereports.Load(e.Ctx, limited); err != nil || len(loaded.Denied()) != 3 {
 		t.Errorf("Load failed with %v, or did not tell of all three refusals", err)
 	}
 	reader := runStore(e, limited)

@@ -8,9 +8,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"headroom.internal/headroom/internal/admission"
-	"headroom.internal/headroom/internal/refusal"
-	"headroom.internal/headroom/internal/reports"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/refusal"
+	"headroom.internal/headroom/internal/state/nodereports"
 	"headroom.internal/headroom/test/cluster"
 	"headroom.internal/headroom/test/objects"
 )
@@ -103,7 +103,7 @@ func (r *rig) nothingFits(ctx context.Context, now rest) error {
 			return err
 		}
 	}
-	known, err := reports.Load(ctx, r.cluster.Config)
+	known, err := nodereports.Load(ctx, r.cluster.Config)
 	if err != nil {
 		return err
 	}

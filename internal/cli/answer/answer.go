@@ -9,7 +9,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"headroom.internal/headroom/internal/names"
+	"headroom.internal/headroom/internal/base/names"
 )
 
 // APIVersion is the version of every answer.

@@ -4,7 +4,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"headroom.internal/headroom/internal/refusal"
+	"headroom.internal/headroom/internal/model/refusal"
 )
 
 // Nodes is the answer of "nodes".

@@ -4,7 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"headroom.internal/headroom/internal/rollout"
+	"headroom.internal/headroom/internal/model/rollout"
 )
 
 // Quotas is the answer of "quota".

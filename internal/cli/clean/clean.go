@@ -19,7 +19,7 @@ import (
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/words"
-	"headroom.internal/headroom/internal/rejection"
+	"headroom.internal/headroom/internal/model/lessons"
 )
 
 // Plan is the answer, with the identities of the pods that may be deleted.
@@ -44,7 +44,7 @@ func Find(ctx context.Context, c *source.Cluster, namespace string) *Plan {
 	jobs := jobs{cluster: c, kept: map[types.UID]string{}}
 
 	c.EachPod(ctx, namespace, "status.phase="+string(v1.PodFailed), func(pod *v1.Pod) {
-		if _, rejected := rejection.Of(pod); !rejected || pod.DeletionTimestamp != nil {
+		if _, rejected := lessons.RejectionOf(pod); !rejected || pod.DeletionTimestamp != nil {
 			return
 		}
 		k := key{namespace: pod.Namespace, reason: pod.Status.Reason, kept: jobs.whyKeep(ctx, pod)}

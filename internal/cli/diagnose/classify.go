@@ -12,11 +12,11 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
-	"headroom.internal/headroom/internal/admission"
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/words"
-	"headroom.internal/headroom/internal/rejection"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/lessons"
 )
 
 const (
@@ -42,7 +42,7 @@ func classify(c *source.Cluster, pod *v1.Pod, node *v1.Node) symptom {
 		}
 		return symptom{answer.Stuck, pod.Spec.NodeName}
 	}
-	if r, rejected := rejection.Of(pod); rejected {
+	if r, rejected := lessons.RejectionOf(pod); rejected {
 		if r.RanBefore {
 			return symptom{answer.RejectedAfterRestart, r.Reason}
 		}

@@ -13,12 +13,12 @@ import (
 	quotav1 "k8s.io/apiserver/pkg/quota/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"headroom.internal/headroom/internal/admission"
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/words"
-	"headroom.internal/headroom/internal/explain"
-	"headroom.internal/headroom/internal/quota"
-	"headroom.internal/headroom/internal/refusal"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/model/quota"
+	"headroom.internal/headroom/internal/model/refusal"
 )
 
 // limitRangerAnnotation is where the API server lists the defaults that it gave a pod.
@@ -114,7 +114,7 @@ func (q *inquiry) higherOnNode(ctx context.Context, pod, raised *v1.Pod, oom *an
 	raised.UID = "" // Its replacement holds nothing yet.
 	verdict := node.Judge(admission.NewPod(raised, admission.Options{}))
 	if oom.FitsNode = new(!verdict.Refused); verdict.Refused {
-		return fmt.Sprintf("With %s it would not fit %s. %s", oom.Higher, pod.Spec.NodeName, explain.Refusal(verdict.Refusal, pod.Spec.NodeName))
+		return fmt.Sprintf("With %s it would not fit %s. %s", oom.Higher, pod.Spec.NodeName, message.Refusal(verdict.Refusal, pod.Spec.NodeName))
 	}
 	return fmt.Sprintf("With %s it would fit %s, which has %s of memory for it.", oom.Higher, pod.Spec.NodeName,
 		refusal.Amount(v1.ResourceMemory, node.Free(v1.ResourceMemory)>>20<<20))

@@ -15,13 +15,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"headroom.internal/headroom/internal/admission"
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/usage"
 	"headroom.internal/headroom/internal/cli/words"
-	"headroom.internal/headroom/internal/quota"
-	"headroom.internal/headroom/internal/rollout"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/quota"
+	"headroom.internal/headroom/internal/model/rollout"
 )
 
 // startupPatience is how long a pod or a workload may be unready before that is worth a look.

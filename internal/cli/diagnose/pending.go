@@ -12,14 +12,14 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/placement"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/words"
-	"headroom.internal/headroom/internal/explain"
-	"headroom.internal/headroom/internal/lease"
-	"headroom.internal/headroom/internal/names"
-	"headroom.internal/headroom/internal/quota"
+	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/model/quota"
+	"headroom.internal/headroom/internal/state/leader"
 )
 
 // pendingFindings asks the nodes, in one pass over the cluster, about a pod of each group that has no node.
@@ -144,7 +144,7 @@ func (q *inquiry) overQuota(ctx context.Context, pod *v1.Pod) string {
 				_, isStuck := q.StuckSince(holder, q.nodes.Of(ctx, holder))
 				return !isStuck
 			})
-			return strings.Join(explain.OverQuota(over, stuck, pod.Namespace), " ")
+			return strings.Join(message.OverQuota(over, stuck, pod.Namespace), " ")
 		}
 	}
 	return ""
@@ -188,7 +188,7 @@ func (q *inquiry) deadLease(ctx context.Context, scheduler string) string {
 	case !ok:
 	case object == nil:
 		return fmt.Sprintf("There is no Lease %s in %s, which that scheduler takes unless leader election is off.", name, read.Namespace)
-	case !lease.Held(object, q.Now):
+	case !leader.Held(object, q.Now):
 		return fmt.Sprintf("Nothing holds the Lease %s in %s, so that scheduler is down.", name, read.Namespace)
 	}
 	return ""

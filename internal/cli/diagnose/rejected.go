@@ -11,19 +11,19 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"headroom.internal/headroom/internal/admission"
+	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/words"
-	"headroom.internal/headroom/internal/explain"
-	"headroom.internal/headroom/internal/names"
-	"headroom.internal/headroom/internal/rejection"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/lessons"
+	"headroom.internal/headroom/internal/model/message"
 )
 
 // stormSize is the fewest rejections that show a loop.
 const stormSize = 5
 
-func (g *group) addRejection(pod *v1.Pod, r rejection.Rejection) {
+func (g *group) addRejection(pod *v1.Pod, r lessons.Rejection) {
 	at := metav1.NewTime(r.At)
 	if g.rejections == nil {
 		g.rejections = &answer.Rejection{Reason: r.Reason, Nodes: map[string]int{}, First: at}
@@ -125,7 +125,7 @@ func (q *inquiry) judgeAgain(ctx context.Context, pod *v1.Pod) string {
 		return ""
 	}
 	if verdict := node.Judge(admission.NewPod(pod, admission.Options{})); verdict.Refused {
-		return "It would be rejected there now too. " + explain.Refusal(verdict.Refusal, pod.Spec.NodeName)
+		return "It would be rejected there now too. " + message.Refusal(verdict.Refusal, pod.Spec.NodeName)
 	}
 	return ""
 }

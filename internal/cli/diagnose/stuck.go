@@ -18,9 +18,9 @@ import (
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/usage"
 	"headroom.internal/headroom/internal/cli/words"
-	"headroom.internal/headroom/internal/demand"
-	"headroom.internal/headroom/internal/explain"
-	"headroom.internal/headroom/internal/refusal"
+	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/model/refusal"
+	"headroom.internal/headroom/internal/model/resources"
 )
 
 const twoCopies = "If the pod is in fact still running, it and its replacement can write to the same data."
@@ -47,7 +47,7 @@ func (q *inquiry) stuck(ctx context.Context, g *group) answer.Finding {
 	case !nodeKnown:
 		hold(answer.HeldByKubelet, "the kubelet of "+pod.Spec.NodeName+" has not confirmed that it stopped")
 		f.Next = append(f.Next, answer.Step{Text: "Ask someone who may read nodes whether " + pod.Spec.NodeName + " is up."}, q.forceStep(pod))
-	case node == nil || explain.Lost(node):
+	case node == nil || message.Lost(node):
 		hold(answer.HeldByLostNode, "its node "+pod.Spec.NodeName+" is lost, and only that node's kubelet can confirm that it stopped")
 		q.lostNode(&f, pod, node)
 	case pod.DeletionTimestamp == nil:
@@ -153,7 +153,7 @@ func (q *inquiry) blockedBy(ctx context.Context, pod *v1.Pod) (blocked []string)
 		blocked = append(blocked, fmt.Sprintf("Quota: %s. %s", strings.Join(amounts, ", "), release))
 	}
 	var room []string
-	requests := demand.Of(pod)
+	requests := resources.Of(pod)
 	for _, name := range requests.Names() {
 		if name != v1.ResourcePods && requests[name] > 0 {
 			room = append(room, refusal.Need(name, requests[name]))

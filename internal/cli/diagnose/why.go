@@ -17,7 +17,7 @@ import (
 	"headroom.internal/headroom/internal/cli/manifest"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/words"
-	"headroom.internal/headroom/internal/rejection"
+	"headroom.internal/headroom/internal/model/lessons"
 )
 
 // inquiry is the work of one "why".
@@ -136,7 +136,7 @@ func (q *inquiry) add(ctx context.Context, pod *v1.Pod) {
 	if g.cause == answer.Stuck && pod.DeletionTimestamp != nil && (g.pod.DeletionTimestamp == nil || pod.DeletionTimestamp.Before(g.pod.DeletionTimestamp)) {
 		g.pod = pod
 	}
-	if r, rejected := rejection.Of(pod); rejected && g.cause != answer.Stuck {
+	if r, rejected := lessons.RejectionOf(pod); rejected && g.cause != answer.Stuck {
 		g.addRejection(pod, r)
 	}
 }

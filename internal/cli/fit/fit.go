@@ -13,14 +13,14 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/utils/ptr"
 
+	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/manifest"
 	"headroom.internal/headroom/internal/cli/placement"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/words"
-	"headroom.internal/headroom/internal/names"
-	"headroom.internal/headroom/internal/quota"
-	"headroom.internal/headroom/internal/rollout"
+	"headroom.internal/headroom/internal/model/quota"
+	"headroom.internal/headroom/internal/model/rollout"
 )
 
 // Fit tries the bundle's workloads in order, each beside those before it.

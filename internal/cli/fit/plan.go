@@ -22,8 +22,8 @@ import (
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/manifest"
 	"headroom.internal/headroom/internal/cli/source"
-	"headroom.internal/headroom/internal/quota"
-	"headroom.internal/headroom/internal/rollout"
+	"headroom.internal/headroom/internal/model/quota"
+	"headroom.internal/headroom/internal/model/rollout"
 )
 
 // restartedAt is what "kubectl rollout restart" adds to a template, and a later "kubectl apply" leaves there.

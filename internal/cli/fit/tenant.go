@@ -13,7 +13,7 @@ import (
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/manifest"
 	"headroom.internal/headroom/internal/cli/source"
-	"headroom.internal/headroom/internal/quota"
+	"headroom.internal/headroom/internal/model/quota"
 )
 
 // tenant is one namespace as it will be once the bundle's companions, and the workloads tried so far, are applied.

@@ -14,7 +14,7 @@ import (
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
 	strictjson "sigs.k8s.io/json"
 
-	"headroom.internal/headroom/internal/quantities"
+	"headroom.internal/headroom/internal/base/quantities"
 )
 
 // decode gives a document its Go type. Fields that the type lacks are returned apart, since a newer server may send some.

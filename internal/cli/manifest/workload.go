@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"headroom.internal/headroom/internal/cli/answer"
-	"headroom.internal/headroom/internal/rollout"
+	"headroom.internal/headroom/internal/model/rollout"
 )
 
 // Workload is anything with a pod template. A Pod or ReplicationController is modelled as a ReplicaSet, and a CronJob as its next Job.

@@ -14,10 +14,10 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
-	"headroom.internal/headroom/internal/admission"
 	"headroom.internal/headroom/internal/cli/answer"
-	"headroom.internal/headroom/internal/explain"
-	"headroom.internal/headroom/internal/refusal"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/model/refusal"
 )
 
 // KubeletFilter is the name under which refusals by the kubelet's own rules are grouped.
@@ -88,7 +88,7 @@ func (c *cycle) judge(ctx context.Context, n *node) *fwk.Status {
 	if !verdict.Refused || verdict.Refusal.Cause == refusal.InFlight {
 		return nil
 	}
-	return explain.Refused(verdict.Refusal).WithPlugin(KubeletFilter)
+	return message.Refused(verdict.Refusal).WithPlugin(KubeletFilter)
 }
 
 // Place puts a pod where the scheduler would, and returns the node's name, or nothing if no node takes it.
@@ -173,7 +173,7 @@ func (c *cycle) explain(statuses map[string]*fwk.Status) string {
 		infos[i] = n.NodeInfo
 	}
 	ruledOut := fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
-	return strings.Join(explain.Pending(c.pod, infos, func(name string) *fwk.Status { return cmp.Or(statuses[name], ruledOut) }), " ")
+	return strings.Join(message.Pending(c.pod, infos, func(name string) *fwk.Status { return cmp.Or(statuses[name], ruledOut) }), " ")
 }
 
 func group(obstacles *answer.Obstacles, pod *v1.Pod, node *v1.Node, status *fwk.Status) {

@@ -17,7 +17,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/util/assumecache"
 
 	"headroom.internal/headroom/internal/cli/source"
-	"headroom.internal/headroom/internal/demand"
+	"headroom.internal/headroom/internal/model/resources"
 )
 
 // feed stands in for the informer of a cache that listens for events, and lets us send them.
@@ -92,7 +92,7 @@ func hasDeviceClaims(pod *v1.Pod) bool { return len(pod.Spec.ResourceClaims) > 0
 // extendedResources are those that the pods request and that DRA could provide.
 func extendedResources(pods []*v1.Pod) (names []v1.ResourceName) {
 	for _, pod := range pods {
-		for name := range demand.Of(pod) {
+		for name := range resources.Of(pod) {
 			if util.IsDRAExtendedResourceName(name) {
 				names = append(names, name)
 			}

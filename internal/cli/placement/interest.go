@@ -9,8 +9,8 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/util"
 
-	"headroom.internal/headroom/internal/admission"
-	"headroom.internal/headroom/internal/explain"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/message"
 )
 
 // interest is what some pods make the filters look at, beyond the room that other pods take.
@@ -61,7 +61,7 @@ func selectsNamespaces(term fwk.AffinityTerm) bool {
 // in tells whether a pod on a node must be kept whole. It errs towards keeping.
 func (i *interest) in(pod *v1.Pod, node *v1.Node) bool {
 	return i.repelledBy(pod) ||
-		pod.DeletionTimestamp != nil || explain.Lost(node) || // The explanation names these.
+		pod.DeletionTimestamp != nil || message.Lost(node) || // The explanation names these.
 		i.ports && len(util.GetHostPorts(pod)) > 0 ||
 		i.disks && usesDisks(pod) ||
 		i.critical && admission.Critical(pod) ||

@@ -26,8 +26,8 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 
-	"headroom.internal/headroom/internal/admission"
 	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/model/admission"
 )
 
 // Simulator is a scheduler over a census. Its failures go to the Cluster's Err.

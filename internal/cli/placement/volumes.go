@@ -8,7 +8,7 @@ import (
 	"k8s.io/component-helpers/storage/volume"
 	corev1 "k8s.io/kubernetes/pkg/apis/core/v1"
 
-	"headroom.internal/headroom/internal/quota"
+	"headroom.internal/headroom/internal/model/quota"
 )
 
 // AddVolumeClaim assumes that the claim is created, unless it exists, and that the cluster binds it if it would.

@@ -9,7 +9,7 @@ import (
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/words"
-	"headroom.internal/headroom/internal/rollout"
+	"headroom.internal/headroom/internal/model/rollout"
 )
 
 // nodesShown is how many nodes a placement names.

@@ -13,10 +13,10 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
 
-	"headroom.internal/headroom/internal/admission"
 	"headroom.internal/headroom/internal/cli/answer"
-	"headroom.internal/headroom/internal/demand"
-	"headroom.internal/headroom/internal/numa"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/numa"
+	"headroom.internal/headroom/internal/model/resources"
 )
 
 // Census is the nodes with what is on them. Most pods matter only for the room that they take,
@@ -37,7 +37,7 @@ type Node struct {
 	// Kept are the pods that were not summed.
 	Kept []*v1.Pod
 
-	summed demand.Amounts
+	summed resources.Amounts
 }
 
 // Query says what a census takes in. The zero value takes all nodes, and keeps no more pods than it must.
@@ -57,7 +57,7 @@ func (c *Cluster) Census(ctx context.Context, q Query) *Census {
 	nodes, nodesKnown := c.Nodes(ctx, q.Name, q.Selector)
 	byName := make(map[string]*Node, len(nodes))
 	for _, node := range nodes {
-		byName[node.Name] = &Node{Node: node, Knowledge: c.knowledge(ctx, node.Name), summed: demand.Amounts{}}
+		byName[node.Name] = &Node{Node: node, Knowledge: c.knowledge(ctx, node.Name), summed: resources.Amounts{}}
 	}
 
 	var selectors []fields.Selector
@@ -80,7 +80,7 @@ func (c *Cluster) Census(ctx context.Context, q Query) *Census {
 			return
 		}
 		if node == nil && !nodesKnown && q.Selector == "" {
-			node = &Node{Node: &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: pod.Spec.NodeName}}, summed: demand.Amounts{}}
+			node = &Node{Node: &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: pod.Spec.NodeName}}, summed: resources.Amounts{}}
 			byName[node.Name] = node
 		}
 		if node != nil {
@@ -98,7 +98,7 @@ func (n *Node) add(pod *v1.Pod, q Query) {
 	if zoned || mirror || q.Keep != nil && q.Keep(pod, n.Node) {
 		n.Kept = append(n.Kept, Trim(pod))
 	} else {
-		n.summed.Add(demand.Of(pod))
+		n.summed.Add(resources.Of(pod))
 	}
 }
 

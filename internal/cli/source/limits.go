@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"headroom.internal/headroom/internal/quota"
-	"headroom.internal/headroom/internal/rollout"
+	"headroom.internal/headroom/internal/model/quota"
+	"headroom.internal/headroom/internal/model/rollout"
 )
 
 // lazy is a list that is read when first needed, so that a user is told of no gap that does not matter.

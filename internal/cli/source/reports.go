@@ -7,9 +7,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"headroom.internal/headroom/internal/admission"
-	"headroom.internal/headroom/internal/names"
-	"headroom.internal/headroom/internal/reports"
+	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/state/nodereports"
 )
 
 // knowledge gives what agents and exporters have published about a node. It reads that once.
@@ -25,7 +25,7 @@ func (c *Cluster) knowledge(ctx context.Context, node string) admission.Knowledg
 
 func (c *Cluster) loadReports(ctx context.Context) {
 	var err error
-	if c.reports, err = reports.Load(ctx, c.config); err != nil {
+	if c.reports, err = nodereports.Load(ctx, c.config); err != nil {
 		c.Fail(err)
 		return
 	}

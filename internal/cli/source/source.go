@@ -19,7 +19,7 @@ import (
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/words"
-	"headroom.internal/headroom/internal/reports"
+	"headroom.internal/headroom/internal/state/nodereports"
 )
 
 // Cluster is one command's view of a cluster. It is not safe for concurrent use.
@@ -34,7 +34,7 @@ type Cluster struct {
 	metadata metadata.Interface
 	owners   map[types.UID]*metav1.OwnerReference
 	classes  classes
-	reports  *reports.Store
+	reports  *nodereports.Store
 	gaps     []answer.Gap
 	err      error
 }

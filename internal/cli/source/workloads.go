@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"headroom.internal/headroom/internal/cli/answer"
-	"headroom.internal/headroom/internal/rollout"
+	"headroom.internal/headroom/internal/model/rollout"
 )
 
 // Workload is a live Deployment, StatefulSet, DaemonSet, ReplicaSet or Job.

@@ -12,10 +12,10 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"headroom.internal/headroom/internal/admission"
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
-	"headroom.internal/headroom/internal/demand"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/resources"
 )
 
 // NodesQuery is what the user asked of "nodes".
@@ -82,7 +82,7 @@ func (b Books) Node(node *source.Node, q NodesQuery) answer.Node {
 }
 
 func (b Books) resources(node *admission.Node) []answer.Resource {
-	names := demand.FromList(node.Object().Status.Allocatable)
+	names := resources.FromList(node.Object().Status.Allocatable)
 	for name, amount := range node.Requested() {
 		if amount > 0 {
 			names[name] = amount
@@ -162,7 +162,7 @@ func account(name v1.ResourceName, allocatable, requested int64) answer.Resource
 }
 
 func (b Books) holders(pods []*v1.Pod, hidden []admission.StaticPod) (holders []answer.Holder) {
-	requests := func(amounts demand.Amounts) map[string]resource.Quantity {
+	requests := func(amounts resources.Amounts) map[string]resource.Quantity {
 		quantities := map[string]resource.Quantity{}
 		for name, amount := range amounts {
 			if name != v1.ResourcePods && amount != 0 {
@@ -172,7 +172,7 @@ func (b Books) holders(pods []*v1.Pod, hidden []admission.StaticPod) (holders []
 		return quantities
 	}
 	for _, pod := range pods {
-		holders = append(holders, answer.Holder{Namespace: pod.Namespace, Name: pod.Name, Requests: requests(demand.Of(pod)),
+		holders = append(holders, answer.Holder{Namespace: pod.Namespace, Name: pod.Name, Requests: requests(resources.Of(pod)),
 			Devices: b.devices.held[pod.UID], Terminating: pod.DeletionTimestamp != nil})
 	}
 	for _, pod := range hidden {

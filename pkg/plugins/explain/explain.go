@@ -12,10 +12,10 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"headroom.internal/headroom/internal/admission"
-	"headroom.internal/headroom/internal/explain"
-	"headroom.internal/headroom/internal/names"
-	"headroom.internal/headroom/pkg/plugins/internal/holding"
+	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/scheduler/hold"
 )
 
 // Name is the plugin's name in a scheduler's configuration.
@@ -45,10 +45,10 @@ func (p plugin) PostFilter(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, s
 		return nil, fwk.NewStatus(fwk.Unschedulable)
 	}
 	var seen tally
-	text := explain.Pending(admission.NewPod(pod, admission.Options{}), nodes, func(node string) *fwk.Status {
+	text := message.Pending(admission.NewPod(pod, admission.Options{}), nodes, func(node string) *fwk.Status {
 		return seen.add(statuses.Get(node))
 	}).Within(textLimit)
-	if text != "" && openingBytes+seen.bytes+len(text) > holding.EventLimit {
+	if text != "" && openingBytes+seen.bytes+len(text) > hold.EventLimit {
 		p.handle.EventRecorder().WithLogger(klog.FromContext(ctx)).Eventf(pod, nil, v1.EventTypeWarning, "Explained", "Scheduling", "%s", text)
 	}
 	// A pod that the guard took off its node would not have preempted there, so it must not now.
@@ -81,7 +81,7 @@ func (t *tally) add(status *fwk.Status) *fwk.Status {
 	}
 	t.resolvable = t.resolvable || status.Code() == fwk.Unschedulable
 	for _, reason := range status.Reasons() {
-		if t.bytes <= holding.EventLimit && !slices.Contains(t.reasons, reason) {
+		if t.bytes <= hold.EventLimit && !slices.Contains(t.reasons, reason) {
 			t.reasons = append(t.reasons, reason)
 			t.bytes += len(reason) + bytesPerCount
 		}

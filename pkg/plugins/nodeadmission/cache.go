@@ -8,9 +8,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"headroom.internal/headroom/internal/admission"
-	"headroom.internal/headroom/internal/explain"
-	"headroom.internal/headroom/internal/numa"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/model/numa"
 )
 
 const (
@@ -122,7 +122,7 @@ func answerOf(verdict admission.Verdict, passed *answer) *answer {
 	if !verdict.Refused {
 		return passed
 	}
-	return &answer{passed.shape, explain.Refused(verdict.Refusal), string(verdict.Refusal.Cause)}
+	return &answer{passed.shape, message.Refused(verdict.Refusal), string(verdict.Refusal.Cause)}
 }
 
 // A shapeNumber stands for the pods that every ordinary node treats alike.

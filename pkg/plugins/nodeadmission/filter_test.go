@@ -13,10 +13,9 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"headroom.internal/headroom/internal/admission"
-	"headroom.internal/headroom/internal/waiting"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/scheduler/hold"
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
-	"headroom.internal/headroom/pkg/plugins/internal/holding"
 	"headroom.internal/headroom/test/objects"
 )
 
@@ -71,7 +70,7 @@ func busyCluster(t testing.TB, nodes, zones int) (*plugin, []*framework.NodeInfo
 		infos, known[info.Node().Name] = append(infos, info), admission.Knowledge{Facts: facts}
 	}
 	knowledge := func(node string) admission.Knowledge { return known[node] }
-	return &plugin{Holder: &holding.Holder{Room: waiting.NewRoom()}, nodes: newNodeCache(knowledge)}, infos
+	return &plugin{Holder: &hold.Holder{Room: hold.NewRoom()}, nodes: newNodeCache(knowledge)}, infos
 }
 
 func (p *plugin) cycleOf(limits string) fwk.CycleState { return p.cycleFor(guaranteed("new", limits)) }

@@ -14,20 +14,19 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/features"
 
-	"headroom.internal/headroom/internal/admission"
-	"headroom.internal/headroom/internal/explain"
-	"headroom.internal/headroom/internal/live"
-	"headroom.internal/headroom/internal/metrics"
-	"headroom.internal/headroom/internal/waiting"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/scheduler/hold"
+	"headroom.internal/headroom/internal/scheduler/metrics"
+	"headroom.internal/headroom/internal/state/nodes"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
-	"headroom.internal/headroom/pkg/plugins/internal/holding"
 )
 
 // Name is the plugin's name in a scheduler's configuration.
 const Name = "NodeAdmission"
 
 type plugin struct {
-	*holding.Holder
+	*hold.Holder
 	options admission.Options
 	nodes   *nodeCache
 	shapes  shapeNumbers
@@ -44,18 +43,18 @@ var (
 
 // New is the plugin's factory. In the bind extension point it must come before DefaultBinder.
 func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	args, err := holding.ArgsOf[configv1.NodeAdmissionArgs](object)
+	args, err := hold.ArgsOf[configv1.NodeAdmissionArgs](object)
 	if err != nil {
 		return nil, err
 	}
-	holder, err := holding.New(ctx, handle, Name, args.Mode, true)
+	holder, err := hold.New(ctx, handle, Name, args.Mode, true)
 	if err != nil {
 		return nil, err
 	}
 	p := &plugin{Holder: holder, options: optionsOf(args, handle), nodes: newNodeCache(holder.Cluster.Reports.Get)}
 	if p.Enforces() {
 		p.Cluster.Enforce(handle.ProfileName())
-		p.Cluster.Observe(live.Observer{Knowledge: p.knowledgeChanged, Pod: p.podChanged, Node: p.nodeChanged, Nominees: p.Changed})
+		p.Cluster.Observe(nodes.Observer{Knowledge: p.knowledgeChanged, Pod: p.podChanged, Node: p.nodeChanged, Nominees: p.Changed})
 	}
 	return p, nil
 }
@@ -80,7 +79,7 @@ const stateKey = "PreFilter" + Name
 type state struct {
 	pod    *admission.Pod
 	passed *answer
-	ticket *waiting.Ticket
+	ticket *hold.Ticket
 	// nominees are by node, and nearly always none.
 	nominees map[string][]*v1.Pod
 }
@@ -150,10 +149,10 @@ func (p *plugin) Bind(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, node s
 	switch r := verdict.Refusal; {
 	case verdict.Refused && p.Enforces():
 		metrics.BindRefusals.WithLabelValues(r.Reason).Inc()
-		text := explain.Sentences{"Node " + node + " changed just before the bind.", explain.Refusal(r, node)}
-		return fwk.NewStatus(fwk.Unschedulable, text.Within(holding.EventLimit))
+		text := message.Sentences{"Node " + node + " changed just before the bind.", message.Refusal(r, node)}
+		return fwk.NewStatus(fwk.Unschedulable, text.Within(hold.EventLimit))
 	case verdict.Refused:
-		p.Waive(ctx, pod, string(r.Cause), explain.Refusal(r, node))
+		p.Waive(ctx, pod, string(r.Cause), message.Refusal(r, node))
 	case verdict.Doubt != "":
 		metrics.UnknownVerdicts.WithLabelValues(verdict.Doubt).Inc()
 	}
@@ -161,14 +160,14 @@ func (p *plugin) Bind(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, node s
 }
 
 func (*plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	return []fwk.SignFragment{holding.Signature(pod)}, nil
+	return []fwk.SignFragment{hold.Signature(pod)}, nil
 }
 
 func (p *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
 		p.NodeEvents(fwk.Add | fwk.UpdateNodeAllocatable | fwk.UpdateNodeCondition | fwk.UpdateNodeLabel),
-		p.Departures(holding.NodeOf),
-		holding.OwnChanges,
+		p.Departures(hold.NodeOf),
+		hold.OwnChanges,
 	}, nil
 }
 

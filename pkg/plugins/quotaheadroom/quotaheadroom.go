@@ -19,12 +19,12 @@ import (
 	"k8s.io/client-go/tools/cache"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"headroom.internal/headroom/internal/admission"
-	"headroom.internal/headroom/internal/explain"
-	"headroom.internal/headroom/internal/live"
-	"headroom.internal/headroom/internal/quota"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/model/quota"
+	"headroom.internal/headroom/internal/scheduler/hold"
+	"headroom.internal/headroom/internal/state/nodes"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
-	"headroom.internal/headroom/pkg/plugins/internal/holding"
 )
 
 // Name is the plugin's name in a scheduler's configuration.
@@ -37,7 +37,7 @@ const (
 )
 
 type plugin struct {
-	*holding.Holder
+	*hold.Holder
 	loaded chan struct{}
 
 	mu sync.RWMutex
@@ -53,11 +53,11 @@ var (
 
 // New is the plugin's factory. In the preFilter extension point it must come after DynamicResources.
 func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	args, err := holding.ArgsOf[configv1.QuotaHeadroomArgs](object)
+	args, err := hold.ArgsOf[configv1.QuotaHeadroomArgs](object)
 	if err != nil {
 		return nil, err
 	}
-	holder, err := holding.New(ctx, handle, Name, args.Mode, false)
+	holder, err := hold.New(ctx, handle, Name, args.Mode, false)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 	}
 	// The scheduler would wait for ever on an informer of its own factory that cannot list.
 	informer := coreinformers.NewResourceQuotaInformer(handle.ClientSet(), metav1.NamespaceAll, 0, nil)
-	events, err := informer.AddEventHandler(live.Changes(p.quotaChanged))
+	events, err := informer.AddEventHandler(nodes.Changes(p.quotaChanged))
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func (p *plugin) PreFilter(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, n
 			for _, info := range node.GetPods() {
 				if other := info.GetPod(); other.Namespace == pod.Namespace {
 					pods = append(pods, other)
-					lost[node.Node().Name] = explain.Lost(node.Node())
+					lost[node.Node().Name] = message.Lost(node.Node())
 				}
 			}
 		}
@@ -135,14 +135,14 @@ func (p *plugin) PreFilter(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, n
 			continue
 		}
 		stuck := slices.DeleteFunc(over.Holders, func(other *v1.Pod) bool { return other.DeletionTimestamp == nil && !lost[other.Spec.NodeName] })
-		why := explain.OverQuota(over, stuck, pod.Namespace)
+		why := message.OverQuota(over, stuck, pod.Namespace)
 		if !p.Enforces() {
 			p.Waive(ctx, pod, reason, why...)
 			break
 		}
 		ticket.Hold(pod.Namespace, reason)
 		// Unresolvable, because preemption does not run PreFilter again and would evict pods in vain. The framework adds a full stop.
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, strings.TrimSuffix(why.Within(holding.EventLimit), "."))
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, strings.TrimSuffix(why.Within(hold.EventLimit), "."))
 	}
 	return p.Skip(pod)
 }
@@ -161,6 +161,6 @@ func (*plugin) SignPod(context.Context, *v1.Pod) ([]fwk.SignFragment, *fwk.Statu
 func (p *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
 		p.Departures(func(other *v1.Pod) string { return other.Namespace }),
-		holding.OwnChanges,
+		hold.OwnChanges,
 	}, nil
 }

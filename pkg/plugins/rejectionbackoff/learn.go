@@ -11,10 +11,10 @@ import (
 	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"headroom.internal/headroom/internal/demand"
-	"headroom.internal/headroom/internal/lessons"
-	"headroom.internal/headroom/internal/live"
-	"headroom.internal/headroom/internal/metrics"
+	"headroom.internal/headroom/internal/model/lessons"
+	"headroom.internal/headroom/internal/model/resources"
+	"headroom.internal/headroom/internal/scheduler/metrics"
+	"headroom.internal/headroom/internal/state/nodes"
 )
 
 const sweepInterval = 250 * time.Millisecond
@@ -22,11 +22,11 @@ const sweepInterval = 250 * time.Millisecond
 // startLearning feeds the book. Standby replicas do so too, and so take over with the lessons learnt.
 func (p *plugin) startLearning(ctx context.Context) {
 	logger := klog.FromContext(ctx)
-	p.Cluster.Observe(live.Observer{
+	p.Cluster.Observe(nodes.Observer{
 		Pod:       p.podChanged,
 		Node:      p.nodeChanged,
 		Knowledge: p.knowledgeChanged,
-		Rejected:  func(failure live.Failure) { p.learn(logger, failure) },
+		Rejected:  func(failure nodes.Failure) { p.learn(logger, failure) },
 		Failed:    func(pod *v1.Pod) { p.book.Reported(pod.Spec.NodeName, pod.UID) },
 		Replayed:  p.dropDisproved,
 	})
@@ -36,7 +36,7 @@ func (p *plugin) startLearning(ctx context.Context) {
 	}, sweepInterval)
 }
 
-func (p *plugin) learn(logger klog.Logger, failure live.Failure) {
+func (p *plugin) learn(logger klog.Logger, failure nodes.Failure) {
 	pod, r := failure.Pod, failure.Rejection
 	prevented := failure.Foreseen && p.Cluster.Enforces(p.Handle.ProfileName())
 	if !prevented && !kubelettypes.IsMirrorPod(pod) {
@@ -81,8 +81,8 @@ func (p *plugin) podEnded(pod *v1.Pod) {
 }
 
 func shrank(before, after *v1.Pod) bool {
-	now := demand.Of(after)
-	for name, amount := range demand.Of(before) {
+	now := resources.Of(after)
+	for name, amount := range resources.Of(before) {
 		if now[name] < amount {
 			return true
 		}

@@ -11,19 +11,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"headroom.internal/headroom/internal/admission"
-	"headroom.internal/headroom/internal/explain"
-	"headroom.internal/headroom/internal/lessons"
-	"headroom.internal/headroom/internal/waiting"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/lessons"
+	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/scheduler/hold"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
-	"headroom.internal/headroom/pkg/plugins/internal/holding"
 )
 
 // Name is the plugin's name in a scheduler's configuration.
 const Name = "RejectionBackoff"
 
 type plugin struct {
-	*holding.Holder
+	*hold.Holder
 	book      *lessons.Book
 	unstarted unstarted
 }
@@ -38,11 +37,11 @@ var (
 
 // New is the plugin's factory.
 func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	args, err := holding.ArgsOf[configv1.RejectionBackoffArgs](object)
+	args, err := hold.ArgsOf[configv1.RejectionBackoffArgs](object)
 	if err != nil {
 		return nil, err
 	}
-	holder, err := holding.New(ctx, handle, Name, args.Mode, true)
+	holder, err := hold.New(ctx, handle, Name, args.Mode, true)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +61,7 @@ const stateKey = "PreFilter" + Name
 type state struct {
 	pod    *lessons.Pod
 	now    time.Time
-	ticket *waiting.Ticket
+	ticket *hold.Ticket
 	// evicting is set in preemption's copy of the state, once it has removed a pod.
 	evicting bool
 }
@@ -118,7 +117,7 @@ func (p *plugin) Filter(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, info
 		return nil
 	}
 	s.ticket.Hold(info.Node().Name, hold.Reason)
-	return explain.Learnt(hold)
+	return message.Learnt(hold)
 }
 
 func (p *plugin) check(s *state, info fwk.NodeInfo) (hold lessons.Hold, held bool) {
@@ -147,9 +146,9 @@ func (p *plugin) Reserve(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, nod
 			s.ticket.Hold(node, hold.Reason)
 			// Other nodes may do, and only another attempt can tell.
 			p.Changed(node)
-			return explain.Learnt(hold)
+			return message.Learnt(hold)
 		}
-		p.Waive(ctx, pod, hold.Reason, explain.Hold(hold, node))
+		p.Waive(ctx, pod, hold.Reason, message.Hold(hold, node))
 	}
 	p.Leave(pod.UID)
 	p.book.Place(node, s.pod, occupancy{info}, s.now)
@@ -161,21 +160,21 @@ func (p *plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, nod
 }
 
 func (*plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	return []fwk.SignFragment{holding.Signature(pod), {Key: "v1.Pod.Namespace", Value: pod.Namespace}}, nil
+	return []fwk.SignFragment{hold.Signature(pod), {Key: "v1.Pod.Namespace", Value: pod.Namespace}}, nil
 }
 
 // EventsToRegister leaves the ends of lessons to the book, which wakes the pods itself.
 func (p *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
 		p.NodeEvents(fwk.Add | fwk.UpdateNodeLabel),
-		p.Departures(holding.NodeOf),
-		holding.OwnChanges,
+		p.Departures(hold.NodeOf),
+		hold.OwnChanges,
 	}, nil
 }
 
 type occupancy struct{ info fwk.NodeInfo }
 
-func (o occupancy) Requested(name v1.ResourceName) int64 { return explain.Requested(o.info, name) }
+func (o occupancy) Requested(name v1.ResourceName) int64 { return message.Requested(o.info, name) }
 
 func (o occupancy) Has(uid types.UID) bool {
 	return slices.ContainsFunc(o.info.GetPods(), func(pod fwk.PodInfo) bool { return pod.GetPod().UID == uid })

@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"headroom.internal/headroom/internal/version"
+	"headroom.internal/headroom/internal/base/version"
 )
 
 // A Program is the name of an executable file.

@@ -1,0 +1,122 @@
+// Package admission answers one question as a kubelet would: is this pod admitted here, and if not,
+// what is short? It refuses only what it can prove from the knowledge that it is given.
+package admission
+
+import (
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+	"k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
+	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+
+	"headroom.internal/headroom/internal/model/numa"
+	"headroom.internal/headroom/internal/model/resources"
+)
+
+// Options name the extended resources that are upstream's to judge. The zero value names none.
+type Options struct {
+	// Ignored tells whether the scheduler's profile ignores a resource.
+	Ignored func(v1.ResourceName) bool
+	// BackedByDRA tells whether a DeviceClass provides a resource, which it does on nodes that have none of their own.
+	BackedByDRA func(v1.ResourceName) bool
+}
+
+// Pod is a pod prepared for being judged on many nodes. It is immutable.
+type Pod struct {
+	object   *v1.Pod
+	options  Options
+	requests resources.Amounts
+	ports    []v1.ContainerPort
+	aligned  *numa.Pod
+	sysctls  []sysctl
+	// zeroDevices are the extended resources that the pod names with a quantity of zero.
+	zeroDevices []v1.ResourceName
+
+	critical, bestEffort             bool
+	appArmor, strictGroups, podLevel bool
+	osLabel                          *string
+}
+
+// NewPod prepares a pod as the API server stores it, that is, after defaulting.
+func NewPod(pod *v1.Pod, options Options) *Pod {
+	security := pod.Spec.SecurityContext
+	p := &Pod{
+		object:     pod,
+		options:    options,
+		requests:   resources.Of(pod),
+		ports:      schedutil.GetHostPorts(pod),
+		aligned:    numa.NewPod(pod),
+		sysctls:    sysctlsOf(pod),
+		critical:   Critical(pod),
+		bestEffort: qos.GetPodQOS(pod) == v1.PodQOSBestEffort,
+		appArmor:   needsAppArmor(pod),
+		podLevel:   resourcehelper.IsPodLevelResourcesSet(pod),
+		strictGroups: security != nil && security.SupplementalGroupsPolicy != nil &&
+			*security.SupplementalGroupsPolicy == v1.SupplementalGroupsPolicyStrict,
+	}
+	for name, amount := range p.requests {
+		if amount == 0 && v1helper.IsExtendedResourceName(name) {
+			p.zeroDevices = append(p.zeroDevices, name)
+		}
+	}
+	slices.Sort(p.zeroDevices)
+	if label, ok := pod.Labels[v1.LabelOSStable]; ok {
+		p.osLabel = &label
+	}
+	return p
+}
+
+// Object is the pod that was prepared.
+func (p *Pod) Object() *v1.Pod { return p.object }
+
+// Requests is what the pod takes from a node. The caller must not change it.
+func (p *Pod) Requests() resources.Amounts { return p.requests }
+
+// Aligned tells whether a kubelet's resource managers could have a say about the pod.
+func (p *Pod) Aligned() bool { return p.aligned != nil }
+
+// Shape is all that Check asks of a pod that is not Particular, on a node that is Ordinary.
+func (p *Pod) Shape() numa.Shape { return p.aligned.Shape() }
+
+// Particular tells whether the pod asks for something that a healthy node with room may still lack.
+func (p *Pod) Particular() bool {
+	return len(p.sysctls)+len(p.zeroDevices) > 0 || p.appArmor || p.strictGroups || p.podLevel || p.osLabel != nil || p.object.Spec.OS != nil
+}
+
+// Critical tells whether a kubelet admits an API pod under pressure, and evicts others to make room for it.
+// Upstream's IsCriticalPod would trust the source annotation, which the kubelet overwrites on such pods.
+func Critical(pod *v1.Pod) bool {
+	return kubelettypes.IsMirrorPod(pod) || kubelettypes.IsCriticalPodBasedOnPriority(corev1helpers.PodPriority(pod))
+}
+
+// needsAppArmor follows isRequired in pkg/security/apparmor. Of several old annotations the kubelet
+// reads an arbitrary one, so they prove a need only if none is "unconfined".
+func needsAppArmor(pod *v1.Pod) bool {
+	confines := func(profile *v1.AppArmorProfile) bool {
+		return profile != nil && profile.Type != v1.AppArmorProfileTypeUnconfined
+	}
+	if pod.Spec.SecurityContext != nil && confines(pod.Spec.SecurityContext.AppArmorProfile) {
+		return true
+	}
+	for container := range podutil.ContainerIter(&pod.Spec, podutil.AllContainers) {
+		if container.SecurityContext != nil && confines(container.SecurityContext.AppArmorProfile) {
+			return true
+		}
+	}
+	annotated := false
+	for key, value := range pod.Annotations {
+		if strings.HasPrefix(key, v1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix) {
+			if value == v1.DeprecatedAppArmorBetaProfileNameUnconfined {
+				return false
+			}
+			annotated = true
+		}
+	}
+	return annotated
+}

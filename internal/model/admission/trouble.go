@@ -1,0 +1,55 @@
+package admission
+
+import (
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
+
+	"headroom.internal/headroom/internal/model/refusal"
+)
+
+// trouble is the node conditions under which a kubelet turns pods away. The taints that
+// stand for them come later and can be tolerated, which does not move the kubelet.
+type trouble struct {
+	// severe is disk or PID pressure.
+	severe           v1.NodeConditionType
+	memory, shutdown bool
+}
+
+func troubleOf(node *v1.Node) trouble {
+	var t trouble
+	for _, c := range node.Status.Conditions {
+		switch {
+		case c.Type == v1.NodeReady:
+			t.shutdown = c.Status == v1.ConditionFalse && strings.Contains(c.Message, "node is shutting down")
+		case c.Status != v1.ConditionTrue:
+		case c.Type == v1.NodeMemoryPressure:
+			t.memory = true
+		case c.Type == v1.NodeDiskPressure, c.Type == v1.NodePIDPressure:
+			t.severe = c.Type
+		}
+	}
+	return t
+}
+
+// Troubled tells whether a node's kubelet turns away even some ordinary pods that fit.
+func Troubled(node *v1.Node) bool { return troubleOf(node) != trouble{} }
+
+// silent stands in where upstream's helpers want a logger.
+var silent = klog.Logger{}
+
+var memoryPressureTaint = v1.Taint{Key: v1.TaintNodeMemoryPressure, Effect: v1.TaintEffectNoSchedule}
+
+func (n *Node) pressure(p *Pod) (refusal.Refusal, bool) {
+	condition := n.trouble.severe
+	if condition == "" && n.trouble.memory && p.bestEffort &&
+		!corev1helpers.TolerationsTolerateTaint(silent, p.object.Spec.Tolerations, &memoryPressureTaint, true) {
+		condition = v1.NodeMemoryPressure
+	}
+	if condition == "" || p.critical {
+		return refusal.Refusal{}, false
+	}
+	return refusal.Refusal{Cause: refusal.Pressure, Reason: "Evicted", Source: refusal.API, Subject: string(condition)}, true
+}

@@ -1,0 +1,80 @@
+package lessons
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"headroom.internal/headroom/internal/model/resources"
+)
+
+// notableMemoryShare is the part of a node's memory from which a pod's leaving is worth another
+// try. Below it, the churn of small Guaranteed pods would cost a rejection each.
+const notableMemoryShare = 32
+
+// relievedBy tells whether the resident holds something that the rejected pod may have lacked.
+func (l *lesson) relievedBy(resident, rejected *Pod, r Rejection, node *v1.Node) bool {
+	switch {
+	case l.kind == deviceLesson:
+		_, scarce := r.ScarceDevice()
+		return scarce && resident.requests[v1.ResourceName(l.name)] > 0
+	case l.kind != shapeLesson, l.aspect == whole, r.PluginFailed(), strings.Contains(r.Message, "not multiple cpus per core"):
+		return false
+	case l.aspect == ports:
+		return slices.ContainsFunc(hostPortsOf(resident.object), func(held v1.ContainerPort) bool {
+			return slices.ContainsFunc(hostPortsOf(rejected.object), func(wanted v1.ContainerPort) bool { return wanted.HostPort == held.HostPort })
+		})
+	}
+	for name, amount := range resident.requests {
+		aligned := strings.Contains(string(name), "/") || strings.HasPrefix(string(name), v1.ResourceHugePagesPrefix)
+		if aligned && amount > 0 && rejected.requests[name] > 0 {
+			return true
+		}
+	}
+	if !resident.guaranteed() || !rejected.guaranteed() {
+		return false
+	}
+	// Where the memory manager refused, a pod of any size can be what ties the zones into a group.
+	return resident.hasWholeCPUs() && rejected.hasWholeCPUs() || strings.Contains(r.Message, "[memorymanager]") ||
+		resident.requests[v1.ResourceMemory] >= node.Status.Allocatable.Memory().Value()/notableMemoryShare
+}
+
+// curedBy tells whether a change to the Node could have removed the cause.
+func (l *lesson) curedBy(before, after *v1.Node) bool {
+	was, is := &before.Status, &after.Status
+	if !equality.Semantic.DeepEqual(was.NodeInfo, is.NodeInfo) || !isTrue(before, v1.NodeReady) && isTrue(after, v1.NodeReady) {
+		return true // A restart or an upgrade, perhaps with other settings.
+	}
+	grew := func(name v1.ResourceName) bool {
+		return resources.Value(name, is.Allocatable[name]) > resources.Value(name, was.Allocatable[name])
+	}
+	switch {
+	case l.kind == deviceLesson, l.kind == shortfallLesson:
+		return grew(v1.ResourceName(l.name))
+	case l.kind == shapeLesson && l.aspect == amounts:
+		return slices.ContainsFunc(slices.Collect(maps.Keys(is.Allocatable)), func(name v1.ResourceName) bool {
+			return name != v1.ResourceEphemeralStorage && grew(name)
+		})
+	}
+	switch l.reason {
+	case "Evicted":
+		return slices.ContainsFunc([]v1.NodeConditionType{v1.NodeMemoryPressure, v1.NodeDiskPressure, v1.NodePIDPressure},
+			func(pressure v1.NodeConditionType) bool { return isTrue(before, pressure) && !isTrue(after, pressure) })
+	case "NodeAffinity":
+		return !maps.Equal(before.Labels, after.Labels)
+	case "TaintToleration":
+		return !equality.Semantic.DeepEqual(before.Spec.Taints, after.Spec.Taints)
+	case "SupplementalGroupsPolicyNotSupported", "PodFeatureUnsupported":
+		return !equality.Semantic.DeepEqual(was.Features, is.Features) || !slices.Equal(was.DeclaredFeatures, is.DeclaredFeatures)
+	}
+	return false
+}
+
+func isTrue(node *v1.Node, condition v1.NodeConditionType) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool {
+		return c.Type == condition && c.Status == v1.ConditionTrue
+	})
+}

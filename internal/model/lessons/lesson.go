@@ -1,0 +1,167 @@
+package lessons
+
+import (
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.internal/headroom/internal/model/resources"
+)
+
+// Unreported is the reason of a hold for a pod that ended before it started, while its kubelet's reason is on its way.
+const Unreported = "Unreported"
+
+// Hold is a lesson's answer to a pod.
+type Hold struct {
+	// Reason and Message are the kubelet's.
+	Reason, Message string
+	// Ports are the pod's host ports, if one of them was taken. The kubelet does not say which.
+	Ports []v1.ContainerPort
+	// Resource is set for a shortfall. Free is what the kubelet had left, corrected for what has come and gone since.
+	Resource     v1.ResourceName
+	Needed, Free int64
+}
+
+// Occupancy is the caller's view of the pods on a node.
+type Occupancy interface {
+	Requested(v1.ResourceName) int64
+	Has(types.UID) bool
+}
+
+type kind uint8
+
+const (
+	shapeLesson kind = iota
+	sysctlLesson
+	deviceLesson
+	shortfallLesson
+)
+
+// topic says which pods a lesson is about. A node has one lesson on each topic.
+type topic struct {
+	kind kind
+	// namespace is empty only when the kubelet's words blame the node alone. Otherwise the
+	// pod may be at fault, and one tenant's bad pod must not close the node to the others.
+	namespace string
+	// name is the sysctl or the resource.
+	name string
+	// atLeast is the number of devices from which a pod is held.
+	atLeast int64
+	aspect  aspect
+	shape   uint64
+	// unreported keeps the short hold for a vanished pod apart from the lesson that may follow.
+	unreported types.UID
+}
+
+type lesson struct {
+	topic
+	reason, message string
+	wait            time.Duration
+	// until is when one pod may try again.
+	until time.Time
+	// cured is set when until was brought forward by a change to the node.
+	cured bool
+	// probe is the pod that is trying again.
+	probe      types.UID
+	probeSince time.Time
+	// informed is set if the node's agent was reporting, and the model still missed the rejection.
+	informed bool
+
+	// relievers are the pods whose leaving could cure the cause. Pods that came later cannot be among them.
+	relievers map[types.UID]bool
+
+	// For a shortfall: unseen is what the kubelet counted beyond the pods that the API showed it to have admitted.
+	// Pods that were bound but had not started may be part of that or may be doomed too, so they stay apart until they start.
+	capacity, unseen int64
+	unsettled        map[types.UID]int64
+}
+
+func newLesson(pod *Pod, r Rejection, scene Scene) *lesson {
+	l := &lesson{topic: topicOf(pod, r), reason: r.Reason, message: r.Message, informed: scene.Informed}
+	if shortfall, ok := r.Shortfall(); ok {
+		l.capacity, l.unseen, l.unsettled = shortfall.Capacity, shortfall.Used, map[types.UID]int64{}
+		for _, resident := range scene.Residents {
+			if amount := resources.Of(resident)[shortfall.Resource]; resident.Status.StartTime == nil {
+				l.unsettled[resident.UID] = amount
+			} else {
+				l.settle(amount)
+			}
+		}
+		return l
+	}
+	l.relievers = map[types.UID]bool{}
+	for _, resident := range scene.Residents {
+		if l.relievedBy(NewPod(resident), pod, r, scene.Node) {
+			l.relievers[resident.UID] = true
+		}
+	}
+	return l
+}
+
+func topicOf(pod *Pod, r Rejection) topic {
+	if shortfall, ok := r.Shortfall(); ok {
+		return topic{kind: shortfallLesson, name: string(shortfall.Resource)}
+	}
+	if name, ok := r.Sysctl(); ok && pod.setsSysctl(name) {
+		return topic{kind: sysctlLesson, name: name}
+	}
+	if name, ok := r.DeadDevice(); ok && pod.names(name) {
+		return topic{kind: deviceLesson, name: string(name)}
+	}
+	if name, ok := r.ScarceDevice(); ok && pod.names(name) {
+		return topic{kind: deviceLesson, name: string(name), atLeast: pod.requests[name]}
+	}
+	if devices := pod.devices(); r.PluginFailed() && len(devices) == 1 {
+		return topic{kind: deviceLesson, namespace: pod.object.Namespace, name: string(devices[0]), atLeast: max(1, pod.requests[devices[0]])}
+	}
+	a := aspectOf(r.Reason)
+	return topic{kind: shapeLesson, namespace: pod.object.Namespace, aspect: a, shape: pod.shapes[a]()}
+}
+
+func (p *Pod) names(name v1.ResourceName) bool {
+	_, named := p.requests[name]
+	return named
+}
+
+// covers tells whether the topic concerns the pod. For a shortfall the amounts then decide.
+func (t *topic) covers(pod *Pod) bool {
+	if t.namespace != "" && t.namespace != pod.object.Namespace {
+		return false
+	}
+	switch name := v1.ResourceName(t.name); t.kind {
+	case sysctlLesson:
+		return pod.setsSysctl(t.name)
+	case deviceLesson:
+		return pod.names(name) && pod.requests[name] >= t.atLeast
+	case shortfallLesson:
+		return pod.requests[name] > 0
+	}
+	return pod.shapes[t.aspect]() == t.shape
+}
+
+// predicts tells whether the node would reject the pod if the cause were still there.
+func (l *lesson) predicts(pod *Pod, node Occupancy) (Hold, bool) {
+	if !l.covers(pod) {
+		return Hold{}, false
+	}
+	hold := Hold{Reason: l.reason, Message: l.message}
+	if l.aspect == ports {
+		hold.Ports = hostPortsOf(pod.object)
+	}
+	if l.kind != shortfallLesson {
+		return hold, true
+	}
+	name := v1.ResourceName(l.name)
+	free := l.capacity - l.unseen - node.Requested(name)
+	for uid, amount := range l.unsettled {
+		if node.Has(uid) {
+			free += amount
+		}
+	}
+	hold.Resource, hold.Needed, hold.Free = name, pod.requests[name], max(0, free)
+	return hold, hold.Needed > free
+}
+
+// settle moves an amount from what the API did not show to what it does.
+func (l *lesson) settle(amount int64) { l.unseen = max(0, l.unseen-amount) }

@@ -1,0 +1,54 @@
+package lessons
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// The reason alone proves nothing: a real eviction is also "Evicted".
+const rejectedPrefix = "Pod was rejected: "
+
+// statusDelay is the longest that a kubelet is expected to take to report a verdict.
+const statusDelay = 10 * time.Second
+
+// Rejection is a kubelet's refusal to admit a pod.
+type Rejection struct {
+	Reason string
+	// Message is the kubelet's own, without its fixed prefix.
+	Message string
+	// At is when the kubelet reported it, to the second.
+	At time.Time
+	// RanBefore marks a pod that had been admitted, and failed admission when its kubelet restarted.
+	// It is inferred from timestamps; a caller that saw the pod's previous state knows better.
+	RanBefore bool
+}
+
+// RejectionOf returns the rejection that ended a pod, if one did. Keep the pod's managedFields: they date it.
+func RejectionOf(pod *v1.Pod) (Rejection, bool) {
+	message, rejected := strings.CutPrefix(pod.Status.Message, rejectedPrefix)
+	if !rejected || pod.Status.Phase != v1.PodFailed {
+		return Rejection{}, false
+	}
+	started := pod.CreationTimestamp.Time
+	if pod.Status.StartTime != nil {
+		started = pod.Status.StartTime.Time
+	}
+	r := Rejection{Reason: pod.Status.Reason, Message: message, At: reportedAt(pod, started)}
+	r.RanBefore = r.At.Sub(started) > statusDelay ||
+		slices.ContainsFunc(pod.Status.ContainerStatuses, func(c v1.ContainerStatus) bool { return c.ContainerID != "" })
+	return r, true
+}
+
+// reportedAt finds the write that set the phase, since a rejection leaves no condition to date it by.
+func reportedAt(pod *v1.Pod, otherwise time.Time) time.Time {
+	for _, entry := range slices.Backward(pod.ManagedFields) {
+		if entry.Subresource == "status" && entry.Time != nil && entry.FieldsV1 != nil &&
+			strings.Contains(entry.FieldsV1.GetRawString(), `"f:phase"`) {
+			return entry.Time.Time
+		}
+	}
+	return otherwise
+}

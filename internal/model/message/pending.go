@@ -1,0 +1,172 @@
+// Package message turns the refusals of many nodes into a few sentences that a person can act on.
+//
+// The text depends on nothing but the state of the cluster, so it does not change while that stays
+// the same, and it names no pod of another namespace.
+package message
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/lessons"
+	"headroom.internal/headroom/internal/model/refusal"
+)
+
+// advice is for a stock filter whose refusals have no amounts.
+type advice struct{ plugin, text string }
+
+// Both lists start with the filter that runs last, which refused the nodes that came closest.
+var (
+	afterFit = []advice{
+		{stock.DynamicResources, "check its resource claims, or free the devices that they ask for"},
+		{stock.InterPodAffinity, "add a node, or loosen its pod affinity and anti-affinity"},
+		{stock.PodTopologySpread, "add a node to the emptiest domain, or loosen its spread constraints"},
+		{stock.VolumeZone, "add a node in the zone of its volume"},
+		{stock.VolumeBinding, "check its volume claims, and that their volumes can reach a node"},
+		{stock.NodeVolumeLimits, "detach volumes from a node, or add one"},
+		{stock.VolumeRestrictions, "stop the pod that uses its volume"},
+		{stock.NodeDeclaredFeatures, "upgrade a node so that it declares the features that the pod uses"},
+	}
+	beforeFit = []advice{
+		{stock.NodeAffinity, "loosen its node selector or affinity, or label a node to match"},
+		{stock.TaintToleration, "tolerate the taints of a node, or add a node without them"},
+		{stock.NodeUnschedulable, "uncordon a node, or add one"},
+	}
+)
+
+// located is a finding with the node that it is about.
+type located[T refusal.Refusal | lessons.Hold] struct {
+	node    string
+	finding T
+}
+
+// survey sorts the nodes by what refused the pod.
+type survey struct {
+	pod      *admission.Pod
+	refusals map[refusal.Cause]located[refusal.Refusal]
+	holds    map[string]located[lessons.Hold]
+	room     roomSurvey
+	// stockPlugins are the other filters that refused a node.
+	stockPlugins map[string]bool
+	lost         []fwk.NodeInfo
+}
+
+// Pending explains why no node took a pod, given every node's filter status. The most useful sentence is first.
+func Pending(pod *admission.Pod, nodes []fwk.NodeInfo, statusOf func(node string) *fwk.Status) Sentences {
+	s := survey{
+		pod:          pod,
+		refusals:     map[refusal.Cause]located[refusal.Refusal]{},
+		holds:        map[string]located[lessons.Hold]{},
+		room:         newRoomSurvey(pod, nodes),
+		stockPlugins: map[string]bool{},
+	}
+	for _, node := range nodes {
+		s.add(node, statusOf(node.Node().Name))
+	}
+	return s.sentences()
+}
+
+func (s *survey) add(node fwk.NodeInfo, status *fwk.Status) {
+	if status.IsSuccess() {
+		return
+	}
+	name := node.Node().Name
+	switch plugin := status.Plugin(); plugin {
+	case stock.NodeResourcesFit:
+		s.room.add(node, status)
+	case stock.NodePorts:
+		if r, ok := admission.PortConflict(s.pod, node.GetUsedPorts()); ok {
+			s.addRefusal(name, r)
+		}
+	case stock.NodeUnschedulable, stock.TaintToleration:
+		s.stockPlugins[plugin] = true
+		if Lost(node.Node()) {
+			s.lost = append(s.lost, node)
+		}
+	case "", stock.NodeName, stock.NodeAffinity:
+		s.stockPlugins[plugin] = true
+	default:
+		s.room.othersHaveRoom = true
+		if r, ok := RefusalIn(status); ok {
+			s.addRefusal(name, r)
+		} else if hold, ok := holdIn(status); ok {
+			if known, ok := s.holds[hold.Reason]; !ok || name < known.node {
+				s.holds[hold.Reason] = located[lessons.Hold]{name, hold}
+			}
+		} else {
+			s.stockPlugins[plugin] = true
+		}
+	}
+}
+
+// addRefusal keeps, for each cause, the node that comes closest.
+func (s *survey) addRefusal(node string, r refusal.Refusal) {
+	known, ok := s.refusals[r.Cause]
+	if !ok || cmp.Or(
+		cmp.Compare(r.Resource, known.finding.Resource),
+		cmp.Compare(r.Needed-r.Free, known.finding.Needed-known.finding.Free),
+		cmp.Compare(node, known.node)) < 0 {
+		s.refusals[r.Cause] = located[refusal.Refusal]{node, r}
+	}
+}
+
+func (s *survey) sentences() Sentences {
+	var sentences Sentences
+	for _, cause := range slices.Sorted(maps.Keys(s.refusals)) {
+		sentences = append(sentences, Refusal(s.refusals[cause].finding, s.refusals[cause].node))
+	}
+	for _, reason := range slices.Sorted(maps.Keys(s.holds)) {
+		sentences = append(sentences, Hold(s.holds[reason].finding, s.holds[reason].node))
+	}
+	sentences = append(sentences, s.room.sentences()...)
+	if lost := onLostNodes(s.pod, s.lost); lost != "" {
+		sentences = append(sentences, lost)
+	}
+	candidates := afterFit
+	if len(sentences) == 0 {
+		candidates = slices.Concat(afterFit, beforeFit)
+	}
+	if i := slices.IndexFunc(candidates, func(a advice) bool { return s.stockPlugins[a.plugin] }); i >= 0 {
+		sentences = append(sentences, "What would help: "+candidates[i].text+".")
+	}
+	return sentences
+}
+
+// Refusal puts one node's refusal into words.
+func Refusal(r refusal.Refusal, node string) string {
+	return advise(r.Detail(node), r.Remedy())
+}
+
+// Hold puts one node's lesson into words.
+func Hold(hold lessons.Hold, node string) string {
+	if hold.Reason == lessons.Unreported {
+		return "A pod like this just ended on " + node + " before it started; waiting for the kubelet's reason."
+	}
+	text := "The kubelet of " + node + " rejected a pod like this with " + hold.Reason + ": " + quote(hold.Message)
+	var ports []string
+	for _, port := range hold.Ports {
+		ports = append(ports, fmt.Sprintf("%d/%s", port.HostPort, port.Protocol))
+	}
+	if len(ports) > 0 {
+		text += "; on the host it needs port " + list(ports)
+	}
+	if hold.Resource != "" {
+		text += "; by that account it " + refusal.Refusal{Cause: refusal.Shortage,
+			Resource: hold.Resource, Needed: hold.Needed, Free: hold.Free}.Detail(node)
+	}
+	return text + ". It is tried there again when the node changes, or after a wait."
+}
+
+// Lost tells whether the control plane no longer hears from a node.
+func Lost(node *v1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool {
+		return c.Type == v1.NodeReady && c.Status == v1.ConditionUnknown
+	})
+}

@@ -1,0 +1,117 @@
+// Package hold is what the plugins that hold pods have in common: arguments, modes, waking and metrics.
+package hold
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.internal/headroom/internal/model/lessons"
+	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/scheduler/metrics"
+	"headroom.internal/headroom/internal/state/nodes"
+	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
+)
+
+const (
+	wakeInterval   = 100 * time.Millisecond
+	censusInterval = time.Second
+	// EventLimit is the most bytes that an Event's text may have.
+	EventLimit = 1024
+)
+
+// Args are a plugin's arguments.
+type Args[T any] interface {
+	*T
+	Validate(*field.Path) error
+}
+
+// ArgsOf returns valid arguments, which are the defaults if the profile gives none.
+func ArgsOf[T any, P Args[T]](object runtime.Object) (P, error) {
+	if object == nil {
+		return new(T), nil
+	}
+	args, ok := object.(P)
+	if !ok {
+		return nil, fmt.Errorf("got arguments of type %T instead of %T; register the plugin through plugins.Options", object, args)
+	}
+	return args, args.Validate(field.NewPath("args"))
+}
+
+// Holder holds and wakes pods for one plugin of one profile.
+type Holder struct {
+	*Room
+	Cluster *nodes.Cluster
+	Handle  fwk.Handle
+
+	plugin string
+	mode   configv1.Mode
+}
+
+// New starts a Holder. A cluster autoscaler runs only the stock filters, so it cannot tell that a
+// pod which a plugin keeps off nodes needs another; byNode marks such a plugin.
+func New(ctx context.Context, handle fwk.Handle, plugin string, mode configv1.Mode, byNode bool) (*Holder, error) {
+	cluster, err := nodes.For(ctx, handle)
+	if err != nil {
+		return nil, err
+	}
+	h := &Holder{Room: NewRoom(), Cluster: cluster, Handle: handle, plugin: plugin, mode: mode}
+	if !h.Enforces() {
+		return h, nil
+	}
+	cluster.Observe(nodes.Observer{Pod: func(before, after *v1.Pod) {
+		if before != nil && before.Spec.NodeName == "" && (after == nil || after.Spec.NodeName != "") {
+			h.Leave(before.UID)
+		}
+	}})
+	go wait.UntilWithContext(ctx, h.wake, wakeInterval)
+	published := map[string]bool{}
+	go wait.UntilWithContext(ctx, func(context.Context) {
+		census := h.Census()
+		for reason := range census {
+			published[reason] = true
+		}
+		for reason := range published {
+			metrics.HeldPods.WithLabelValues(handle.ProfileName(), plugin, reason, strconv.FormatBool(byNode)).Set(float64(census[reason]))
+		}
+	}, censusInterval)
+	return h, nil
+}
+
+func (h *Holder) wake(ctx context.Context) {
+	if due := h.Due(time.Now()); len(due) > 0 {
+		h.Handle.Activate(klog.FromContext(ctx), due)
+	}
+}
+
+// Enforces tells whether the plugin holds pods.
+func (h *Holder) Enforces() bool { return h.mode != configv1.Warn && h.mode != configv1.Off }
+
+// Off tells whether the plugin does nothing.
+func (h *Holder) Off() bool { return h.mode == configv1.Off }
+
+// Waive records a hold that warn mode did not make.
+func (h *Holder) Waive(ctx context.Context, pod *v1.Pod, reason string, why ...string) {
+	metrics.WaivedHolds.WithLabelValues(h.plugin, reason).Inc()
+	text := append(message.Sentences{h.plugin + " would have held the pod, but is in warn mode."}, why...)
+	h.Handle.EventRecorder().WithLogger(klog.FromContext(ctx)).Eventf(pod, nil, v1.EventTypeWarning, "HoldWaived", "Scheduling", "%s", text.Within(EventLimit))
+}
+
+// Skip ends a PreFilter that has nothing to check.
+func (h *Holder) Skip(pod *v1.Pod) (*fwk.PreFilterResult, *fwk.Status) {
+	h.Leave(pod.UID)
+	return nil, fwk.NewStatus(fwk.Skip)
+}
+
+// Signature covers every field of a pod that a kubelet's admission reads.
+func Signature(pod *v1.Pod) fwk.SignFragment {
+	return fwk.SignFragment{Key: "headroom.AdmissionShape()", Value: lessons.Shape(pod)}
+}
