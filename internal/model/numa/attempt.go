@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"headroom.internal/headroom/internal/model/refusal"
+	"headroom.internal/headroom/internal/model/zoneset"
 )
 
 // Work is counted in units of a few nanoseconds, so that a bound gives the same verdict on every machine.
@@ -34,7 +35,7 @@ type attempt struct {
 
 	reusable struct {
 		cpus     cpuSet
-		cpuCount perZone[int16]
+		cpuCount zoneset.Amounts[int16]
 		cpuZones mask
 		devices  [maxDeviceGroups]int32
 	}
@@ -105,7 +106,7 @@ func (m *machine) needsHints(p *Pod) bool {
 func (a *attempt) run(from *state, p *Pod) bool {
 	a.state = *from
 	a.pod, a.chosen, a.cpuTakers = p, 0, p.cpuTakers
-	a.reusable.cpus, a.reusable.cpuCount, a.reusable.cpuZones = cpuSet{}, perZone[int16]{}, 0
+	a.reusable.cpus, a.reusable.cpuCount, a.reusable.cpuZones = cpuSet{}, zoneset.Amounts[int16]{}, 0
 	clear(a.reusable.devices[:len(a.groups)])
 	a.spares, a.pinned = a.spares[:0], a.pinned[:0]
 	a.work += workPerContainer * len(p.Containers)

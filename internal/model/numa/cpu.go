@@ -13,7 +13,7 @@ func (a *attempt) askCPUs(c *Container) {
 	}
 	k := ask{of: ofCPUs, name: v1.ResourceCPU, need: int64(c.CPUs), over: a.cpu.withCPUs}
 	k.width = a.cpuWidth(k.need)
-	if zonesPerSocket := k.over.width() / len(a.cpu.sockets); a.alignBySocket && zonesPerSocket > 0 {
+	if zonesPerSocket := k.over.Width() / len(a.cpu.sockets); a.alignBySocket && zonesPerSocket > 0 {
 		k.sockets = (k.width + zonesPerSocket - 1) / zonesPerSocket
 	}
 	a.asks = append(a.asks, k)
@@ -22,11 +22,11 @@ func (a *attempt) askCPUs(c *Container) {
 // cpuWidth is the fewest zones that could hold the CPUs, counting those that are reserved or busy.
 func (m *machine) cpuWidth(need int64) int {
 	for _, zones := range m.masks() {
-		if m.cpu.total.in(zones) >= need {
-			return zones.width()
+		if m.cpu.total.In(zones) >= need {
+			return zones.Width()
 		}
 	}
-	return m.cpu.withCPUs.width()
+	return m.cpu.withCPUs.Width()
 }
 
 // countsSuffice tells that neither the pod's fate nor that of a later one depends on which CPUs of a zone it takes.
@@ -36,7 +36,7 @@ func (m *machine) countsSuffice(p *Pod) bool {
 		return true
 	case !l.regular || p.reusesCPUs || m.fullCores && l.hasSiblings:
 		return false
-	case l.withCPUs.width() == 1 || m.policy == singleZone:
+	case l.withCPUs.Width() == 1 || m.policy == singleZone:
 		return true
 	case m.policy == restricted:
 		return !m.alignBySocket && p.budget == nil && m.cpuWidth(int64(p.Total.CPUs)) == 1
@@ -47,7 +47,7 @@ func (m *machine) countsSuffice(p *Pod) bool {
 
 // wholeCoreCPUs counts the free CPUs outside the cores that hold a reserved one.
 func (m *machine) wholeCoreCPUs(s *state) int64 {
-	return s.cpuCount.in(m.all) - int64(s.cpus.countIn(&m.cpu.siblings))
+	return s.cpuCount.In(m.all) - int64(s.cpus.countIn(&m.cpu.siblings))
 }
 
 func (a *attempt) takeCPUs(c *Container, zones mask) bool {
@@ -64,13 +64,13 @@ func (a *attempt) takeCPUs(c *Container, zones mask) bool {
 			return a.refuse(refusal.WholeCores, v1.ResourceCPU, need, free, 0)
 		}
 	}
-	free := a.cpuCount.in(a.all) + a.reusable.cpuCount.in(a.all)
+	free := a.cpuCount.In(a.all) + a.reusable.cpuCount.In(a.all)
 	switch {
 	case free < need && a.cpu.regular: // elsewhere the kubelet can make up the count with a CPU that is taken
 	case a.coarse || a.pickIsMoot(zones, need):
-		a.cpuCount.drain(a.all, a.cpuCount.drain(zones, int16(need)))
+		a.cpuCount.Drain(a.all, a.cpuCount.Drain(zones, int16(need)))
 		if c.Role == Init && zones != 0 {
-			a.reusable.cpuCount[zones.first()], a.reusable.cpuZones = int16(need), zones
+			a.reusable.cpuCount[zones.First()], a.reusable.cpuZones = int16(need), zones
 		}
 		return true
 	case a.pickCPUs(c, zones):
@@ -85,7 +85,7 @@ func (a *attempt) pickIsMoot(zones mask, need int64) bool {
 	if a.depth != verdictOnly || !a.cpu.regular || a.acrossZones {
 		return false
 	}
-	return a.cpuTakers == 0 || a.cpuTakers == 1 && zones.width() == 1 && a.cpuCount.in(zones) >= need &&
+	return a.cpuTakers == 0 || a.cpuTakers == 1 && zones.Width() == 1 && a.cpuCount.In(zones) >= need &&
 		a.reusable.cpuZones == 0 && !a.alignBySocket && !(a.fullCores && a.cpu.hasSiblings)
 }
 
@@ -122,7 +122,7 @@ func (a *attempt) pickCPUs(c *Container, zones mask) bool {
 }
 
 func (m *machine) alignedCPUs(zones mask) (cpus cpuSet) {
-	for z := range zones.zones() {
+	for z := range zones.Zones() {
 		cpus.addAll(&m.cpu.zones[z].cpus)
 	}
 	for i, own := range m.cpu.socketZones {

@@ -3,6 +3,8 @@ package numa
 import (
 	"math"
 	"slices"
+
+	"headroom.internal/headroom/internal/model/zoneset"
 )
 
 // zoneList is a few zone indexes in a chosen order.
@@ -65,7 +67,7 @@ type distribution struct {
 	*picker
 	step     int // CPUs are dealt in whole cores under full-pcpus-only
 	ranked   zoneList
-	counts   perZone[int16]
+	counts   zoneset.Amounts[int16]
 	bySocket bool
 	work     int
 }
@@ -87,7 +89,7 @@ func (p *picker) distribute(work *int) (ok, endless bool) {
 		}
 	}
 	steps := p.needed / d.step
-	stepsPerZone := (len(p.cpu.threads)-1)/d.step/p.cpu.withCPUs.width() + 1
+	stepsPerZone := (len(p.cpu.threads)-1)/d.step/p.cpu.withCPUs.Width() + 1
 	for k := (steps-1)/stepsPerZone + 1; k <= min(steps, d.ranked.n); k++ {
 		zones, extra, endless := d.best(k)
 		*work += d.work
@@ -145,7 +147,7 @@ func (d *distribution) best(k int) (zones, extra zoneList, endless bool) {
 	return zones, extra, false
 }
 
-func (d *distribution) bestExtra(zones *zoneList, left perZone[int16], remainder int) (extra zoneList, balance float64, endless bool) {
+func (d *distribution) bestExtra(zones *zoneList, left zoneset.Amounts[int16], remainder int) (extra zoneList, balance float64, endless bool) {
 	if remainder == 0 {
 		return extra, d.deviation(&left), false
 	}
@@ -159,7 +161,7 @@ func (d *distribution) bestExtra(zones *zoneList, left perZone[int16], remainder
 	for k := roomy.n; k >= 1; k-- {
 		for c := (combinations{from: roomy, k: k}); c.next(); {
 			extra.overwrite(&c.zoneList)
-			if left.in(c.mask()) < int64(remainder) {
+			if left.In(c.mask()) < int64(remainder) {
 				continue
 			}
 			after := left
@@ -175,7 +177,7 @@ func (d *distribution) bestExtra(zones *zoneList, left perZone[int16], remainder
 }
 
 // roundRobin takes the remainder from the zones a step at a time, and tells whether they had it.
-func (d *distribution) roundRobin(zones *zoneList, left *perZone[int16], remainder int) bool {
+func (d *distribution) roundRobin(zones *zoneList, left *zoneset.Amounts[int16], remainder int) bool {
 	for remainder > 0 {
 		before := remainder
 		for _, z := range zones.list() {
@@ -192,10 +194,10 @@ func (d *distribution) roundRobin(zones *zoneList, left *perZone[int16], remaind
 }
 
 // deviation is the standard deviation over the zones that had a free CPU, rounded as the kubelet rounds it.
-func (d *distribution) deviation(left *perZone[int16]) float64 {
+func (d *distribution) deviation(left *zoneset.Amounts[int16]) float64 {
 	d.work += 4
 	round := func(x float64) float64 { return math.Round(x*1000) / 1000 }
-	mean, squares := round(float64(left.in(d.ranked.mask()))/float64(d.ranked.n)), 0.0
+	mean, squares := round(float64(left.In(d.ranked.mask()))/float64(d.ranked.n)), 0.0
 	for _, z := range d.ranked.list() {
 		squares += (float64(left[z]) - mean) * (float64(left[z]) - mean)
 	}

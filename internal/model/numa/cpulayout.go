@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"headroom.internal/headroom/internal/model/zoneset"
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
 
@@ -23,8 +24,8 @@ type cpuLayout struct {
 	withCPUs     mask
 	// socketZones has the zones of each socket.
 	socketZones []mask
-	total       perZone[int16]
-	allocatable perZone[int16]
+	total       zoneset.Amounts[int16]
+	allocatable zoneset.Amounts[int16]
 	// threads lists the CPUs core by core.
 	threads        []uint16
 	threadsPerCore int
@@ -48,7 +49,7 @@ type core struct{ first, end uint16 }
 
 func (l *cpuLayout) threadsOf(c core) []uint16 { return l.threads[c.first:c.end] }
 
-func (l *cpuLayout) countByZone(s *cpuSet) (counts perZone[int16]) {
+func (l *cpuLayout) countByZone(s *cpuSet) (counts zoneset.Amounts[int16]) {
 	for z := range l.zones {
 		counts[z] = int16(s.countIn(&l.zones[z].cpus))
 	}
@@ -120,7 +121,7 @@ func (n *Node) readCPUs(facts *v1alpha1.NodeFactsSpec) error {
 	for _, d := range slices.Concat(l.zones, l.sockets, l.caches) {
 		slices.SortFunc(d.cores, func(a, b core) int { return cmp.Compare(l.threads[a.first], l.threads[b.first]) })
 	}
-	l.socketsFirst = len(l.sockets) < l.withCPUs.width()
+	l.socketsFirst = len(l.sockets) < l.withCPUs.Width()
 	l.threadsPerCore = len(l.threads) / cores
 	l.regular = l.threadsPerCore == mostThreads
 	overlaps := 0
@@ -134,9 +135,9 @@ func (n *Node) readCPUs(facts *v1alpha1.NodeFactsSpec) error {
 		}
 		l.socketZones = append(l.socketZones, zones)
 		l.regular = l.regular && socket.size == l.sockets[0].size
-		overlaps += zones.width()
+		overlaps += zones.Width()
 	}
-	l.regular = l.regular && overlaps == max(len(l.sockets), l.withCPUs.width())
+	l.regular = l.regular && overlaps == max(len(l.sockets), l.withCPUs.Width())
 	l.siblings.removeAll(&reserved)
 	l.hasSiblings = l.siblings.count() > 0
 	l.total = l.countByZone(&all)

@@ -28,7 +28,7 @@ func (a *attempt) askDevices(c *Container) {
 // deviceWidth is the fewest zones that could hold the devices, counting those that are busy or unhealthy.
 func (a *attempt) deviceWidth(k *ask, extra int64) int {
 	for _, zones := range a.masks() {
-		if !k.over.covers(zones) {
+		if !k.over.Covers(zones) {
 			continue
 		}
 		total := extra
@@ -38,10 +38,10 @@ func (a *attempt) deviceWidth(k *ask, extra int64) int {
 			}
 		}
 		if total >= k.need {
-			return zones.width()
+			return zones.Width()
 		}
 	}
-	return k.over.width()
+	return k.over.Width()
 }
 
 // placeUnplaced tries what unhealthy devices in unknown zones can do: narrow the preferred width, and add zones
@@ -54,7 +54,7 @@ func (a *attempt) placeUnplaced(k *ask) {
 		return
 	}
 	room := k.pool.unplaced
-	for z := range (a.all &^ k.over).zones() {
+	for z := range (a.all &^ k.over).Zones() {
 		if room > 0 && a.choose(2, DoubtUnplaced) == 1 {
 			k.over |= 1 << z
 			room--

@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"headroom.internal/headroom/internal/model/refusal"
+	"headroom.internal/headroom/internal/model/zoneset"
 )
 
 // refuse records why the attempt fails, and returns false.
@@ -15,7 +16,7 @@ func (a *attempt) refuse(cause refusal.Cause, name v1.ResourceName, needed, free
 	}
 	a.refusal = refusal.Refusal{
 		Cause: cause, Reason: refusal.ReasonUnexpected, Source: refusal.Facts,
-		Resource: name, Needed: needed, Free: free, Zones: a.idMask(zones),
+		Resource: name, Needed: needed, Free: free, Zones: zoneset.IDs(zones, a.ids),
 	}
 	switch cause {
 	case refusal.PartialCore, refusal.WholeCores:
@@ -56,9 +57,9 @@ func (a *attempt) explainAsks() {
 	own, theirs := a.bestPreferred(a.asks[i:i+1]), a.bestPreferred(others)
 	beside := a.closest(k, func(zones mask) bool { return a.suits(others, zones) })
 	switch _, needed, free := a.scarcest(k, beside); {
-	case own.width() != theirs.width():
+	case own.Width() != theirs.Width():
 		a.refuseIn(refusal.ZoneSpan, k, own)
-		a.refusal.Found = strconv.Itoa(theirs.width())
+		a.refusal.Found = strconv.Itoa(theirs.Width())
 	case free < needed:
 		a.refuseIn(refusal.ZoneMismatch, k, beside)
 	default: // there is room, but a group, an init container or a limit of zero holds it to other zones
@@ -87,7 +88,7 @@ func (a *attempt) explainShortage(k *ask, width int) {
 		a.refuse(refusal.SharedPool, k.name, 0, 0, 0)
 		return
 	}
-	wide := func(zones mask) bool { return zones.width() == width && k.over.covers(zones) }
+	wide := func(zones mask) bool { return zones.Width() == width && k.over.Covers(zones) }
 	a.refuseIn(refusal.ZoneShortage, k, a.closest(k, wide))
 	if a.refusal.Free < a.refusal.Needed {
 		return
@@ -109,7 +110,7 @@ func (a *attempt) explainShortage(k *ask, width int) {
 func (a *attempt) explainMemory(h hint) bool {
 	k := &ask{of: ofMemory, over: a.all}
 	anyOffer := a.firstMemoryOffer(0) != 0
-	enough := a.closest(k, func(zones mask) bool { return zones.covers(h.zones) && a.lacks(zones, a.spare(zones)) < 0 })
+	enough := a.closest(k, func(zones mask) bool { return zones.Covers(h.zones) && a.lacks(zones, a.spare(zones)) < 0 })
 	switch {
 	case a.policy == singleZone && !anyOffer:
 		a.explainShortage(k, 1)

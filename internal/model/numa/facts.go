@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"unique"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
@@ -136,7 +134,7 @@ func (n *Node) readMemory(facts *v1alpha1.NodeFactsSpec) error {
 				if k = len(n.memory); k == maxMemoryKinds {
 					return doubt(DoubtSize)
 				}
-				n.memory = append(n.memory, memoryKind{name: interned(memory.Resource)})
+				n.memory = append(n.memory, memoryKind{name: memory.Resource})
 			}
 			if seen[k] || memory.Allocatable < 0 || memory.Allocatable >= maxAmount/maxZones {
 				return fmt.Errorf("zone %d lists %q twice, or with an impossible amount", zone.ID, memory.Resource)
@@ -159,7 +157,7 @@ func (n *Node) readDevices(facts *v1alpha1.NodeFactsSpec) error {
 		if n.pool(devices.Resource) != nil || devices.Unplaced < 0 {
 			return fmt.Errorf("devices %q are listed twice, or with a negative count", devices.Resource)
 		}
-		p := pool{name: interned(devices.Resource), first: len(n.groups), end: len(n.groups), unplaced: int64(devices.Unplaced)}
+		p := pool{name: devices.Resource, first: len(n.groups), end: len(n.groups), unplaced: int64(devices.Unplaced)}
 		for _, group := range devices.Groups {
 			if min(group.Healthy, group.Unhealthy) < 0 || group.Healthy > math.MaxInt32-group.Unhealthy || n.group(&p, group.Zones) >= 0 {
 				return fmt.Errorf("a group of devices %q is listed twice, or with an impossible count", p.name)
@@ -288,7 +286,7 @@ func (n *Node) readPinned(facts *v1alpha1.NodeFactsSpec) error {
 		return fmt.Errorf("more than %d memory blocks", maxEntries)
 	}
 	// A block of one zone can land inside a group, but no group can form over it: the narrowest came last.
-	slices.SortStableFunc(blocks, func(a, b block) int { return cmp.Compare(a.zones.width(), b.zones.width()) })
+	slices.SortStableFunc(blocks, func(a, b block) int { return cmp.Compare(a.zones.Width(), b.zones.Width()) })
 	for _, b := range slices.Backward(blocks) {
 		n.now.tie(b.zones)
 	}
@@ -296,7 +294,7 @@ func (n *Node) readPinned(facts *v1alpha1.NodeFactsSpec) error {
 		return n.readLedger(facts.MemoryLedger)
 	}
 	for _, b := range blocks {
-		if n.now.memory[b.kind].drain(b.zones, b.bytes) > 0 {
+		if n.now.memory[b.kind].Drain(b.zones, b.bytes) > 0 {
 			return fmt.Errorf("pods hold more %q than their zones have", n.memory[b.kind].name)
 		}
 	}
@@ -317,7 +315,7 @@ func (n *Node) readLedger(ledger *v1alpha1.MemoryLedger) error {
 	for z, zone := range ledger.Zones {
 		if n.now.blocks[z] > 0 {
 			group, exist := n.maskOf(zone.Group)
-			if !exist || !group.covers(1<<z) {
+			if !exist || !group.Covers(1<<z) {
 				return fmt.Errorf("the memory ledger puts zone %d in the group %v", n.ids[z], zone.Group)
 			}
 			n.now.group[z] = group
@@ -333,6 +331,3 @@ func (n *Node) readLedger(ledger *v1alpha1.MemoryLedger) error {
 	n.unpin(&n.now, ended)
 	return nil
 }
-
-// interned shares a name among nodes. Every verdict compares it, and one copy stays in the processor's cache.
-func interned(name v1.ResourceName) v1.ResourceName { return unique.Make(name).Value() }

@@ -35,11 +35,11 @@ type ask struct {
 }
 
 func (a *attempt) prefers(k *ask, zones mask) bool {
-	return zones.width() == k.width || k.sockets > 0 && a.cpu.socketsIn(zones) == k.sockets
+	return zones.Width() == k.width || k.sockets > 0 && a.cpu.socketsIn(zones) == k.sockets
 }
 
 func (a *attempt) offers(k *ask, zones mask) bool {
-	if !k.over.covers(zones) {
+	if !k.over.Covers(zones) {
 		return false
 	}
 	if k.of == ofMemory {
@@ -56,7 +56,7 @@ func (a *attempt) free(k *ask, zones mask) (free int64, strays bool) {
 	if k.of == ofDevices {
 		return a.freeDevices(k.pool, zones)
 	}
-	return a.cpuCount.in(zones) + a.reusable.cpuCount.in(zones), !zones.covers(a.reusable.cpuZones)
+	return a.cpuCount.In(zones) + a.reusable.cpuCount.In(zones), !zones.Covers(a.reusable.cpuZones)
 }
 
 // candidates are the masks that the policy considers, best first.
@@ -94,7 +94,7 @@ func (a *attempt) merge() (hint, bool) {
 // bestPreferred finds the best mask that every resource offers and prefers, or 0.
 func (a *attempt) bestPreferred(asks []ask) (best mask) {
 	for _, zones := range a.candidates() {
-		if best != 0 && (!a.preferClosest || zones.width() > best.width()) {
+		if best != 0 && (!a.preferClosest || zones.Width() > best.Width()) {
 			break
 		}
 		if a.suits(asks, zones) && (best == 0 || a.distance(zones) < a.distance(best)) {
@@ -118,8 +118,8 @@ func (m *machine) distance(zones mask) (sum int64) {
 	if !m.preferClosest {
 		return 0
 	}
-	for from := range zones.zones() {
-		for to := range zones.zones() {
+	for from := range zones.Zones() {
+		for to := range zones.Zones() {
 			sum += int64(m.distances[from][to])
 		}
 	}
@@ -140,7 +140,7 @@ func (a *attempt) bestUnpreferred() mask {
 		for _, zones := range a.masks() {
 			if a.offers(k, zones) {
 				offers.add(zones)
-				narrowest = cmp.Or(narrowest, zones.width())
+				narrowest = cmp.Or(narrowest, zones.Width())
 			}
 		}
 		target = max(target, narrowest)
@@ -155,10 +155,10 @@ func (a *attempt) bestUnpreferred() mask {
 		}
 	}
 	miss := func(zones mask) int {
-		if zones.width() > target {
-			return maxZones + zones.width()
+		if zones.Width() > target {
+			return maxZones + zones.Width()
 		}
-		return target - zones.width()
+		return target - zones.Width()
 	}
 	var best mask
 	for _, zones := range a.masks() {

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+
+	"headroom.internal/headroom/internal/model/zoneset"
 )
 
 // machine is the part of a node that pods do not change.
@@ -22,7 +24,7 @@ type machine struct {
 
 type memoryKind struct {
 	name        v1.ResourceName
-	allocatable perZone[int64]
+	allocatable zoneset.Amounts[int64]
 }
 
 // pool is the devices of one resource: the groups from first up to end.
@@ -46,9 +48,9 @@ type deviceGroup struct {
 // state is what the managers have left. It is comparable, and has no padding so that it hashes fast.
 type state struct {
 	cpus     cpuSet // free and not reserved
-	memory   [maxMemoryKinds]perZone[int64]
+	memory   [maxMemoryKinds]zoneset.Amounts[int64]
 	devices  [maxDeviceGroups]int32 // free and healthy
-	cpuCount perZone[int16]
+	cpuCount zoneset.Amounts[int16]
 	// blocks counts the memory blocks that lie in each zone, and group is the zones of the latest, or 0 with none.
 	blocks [maxZones]uint16
 	group  [maxZones]mask
@@ -57,7 +59,7 @@ type state struct {
 // holding is what one pod, or one of its init containers, gives back when it ends.
 type holding struct {
 	cpus     []uint16
-	cpuCount perZone[int16]
+	cpuCount zoneset.Amounts[int16]
 	blocks   []block
 	devices  []heldDevices
 }
@@ -89,7 +91,7 @@ func (m *machine) release(s *state, h *holding) {
 	m.unpin(s, h.blocks)
 }
 
-func (m *machine) masks() []mask { return masksOf[len(m.ids)] }
+func (m *machine) masks() []mask { return zoneset.All(len(m.ids)) }
 
 func (m *machine) pool(name v1.ResourceName) *pool {
 	for i := range m.pools {
@@ -108,14 +110,6 @@ func (m *machine) kind(name v1.ResourceName) int {
 		}
 	}
 	return -1
-}
-
-// idMask turns zone indexes into zone IDs.
-func (m *machine) idMask(zones mask) (ids uint64) {
-	for z := range zones.zones() {
-		ids |= 1 << m.ids[z]
-	}
-	return ids
 }
 
 // asSeen returns the pod as this kubelet's managers see it, or nil if they would all pass it by.

@@ -46,18 +46,18 @@ func (a *attempt) memoryWidth() int {
 next:
 	for _, zones := range a.masks() {
 		for i, k := range a.need.kinds[:a.need.n] {
-			if a.machine.memory[k].allocatable.in(zones) < a.need.bytes[i] {
+			if a.machine.memory[k].allocatable.In(zones) < a.need.bytes[i] {
 				continue next
 			}
 		}
-		return zones.width()
+		return zones.Width()
 	}
 	return len(a.ids)
 }
 
 func (a *attempt) firstMemoryOffer(covering mask) mask {
 	for _, zones := range a.masks() {
-		if zones.covers(covering) && a.offersMemory(zones) {
+		if zones.Covers(covering) && a.offersMemory(zones) {
 			return zones
 		}
 	}
@@ -71,7 +71,7 @@ func (a *attempt) offersMemory(zones mask) bool {
 
 // keepsGroups tells that each of the zones is unused, or is used as just this group.
 func (s *state) keepsGroups(zones mask) bool {
-	for z := range zones.zones() {
+	for z := range zones.Zones() {
 		if s.group[z] != 0 && s.group[z] != zones {
 			return false
 		}
@@ -91,7 +91,7 @@ func (a *attempt) lacks(zones mask, spare *spareMemory) int {
 
 func (a *attempt) freeMemory(i int, zones mask, spare *spareMemory) int64 {
 	k := a.need.kinds[i]
-	free := a.state.memory[k].in(zones)
+	free := a.state.memory[k].In(zones)
 	if spare != nil {
 		free += spare.bytes[k]
 	}
@@ -120,12 +120,12 @@ func (a *attempt) takeMemory(c *Container, at int, h hint) bool {
 	zones := h.zones
 	// This first look ignores what is reusable. A hint may then be widened, but not made worse.
 	if zones == 0 || a.lacks(zones, nil) >= 0 {
-		if zones = a.firstMemoryOffer(zones); zones == 0 || h.preferred && zones.width() != a.memoryWidth() {
+		if zones = a.firstMemoryOffer(zones); zones == 0 || h.preferred && zones.Width() != a.memoryWidth() {
 			return a.explainMemory(h)
 		}
 	}
 	// One zone is not checked against the groups, so another resource's hint can land memory inside one.
-	if zones.width() > 1 && !a.keepsGroups(zones) {
+	if zones.Width() > 1 && !a.keepsGroups(zones) {
 		return a.explainMemory(h)
 	}
 	a.pin(c.Role, at, zones)
@@ -147,7 +147,7 @@ func (a *attempt) pin(role Role, at int, zones mask) {
 				spare.bytes[k] += bytes
 			}
 		}
-		a.state.memory[k].drain(zones, bytes-reused)
+		a.state.memory[k].Drain(zones, bytes-reused)
 		a.tie(zones)
 		if a.depth != verdictOnly {
 			a.record(block{bytes: bytes, container: int32(at), zones: zones, kind: k}, reused)
@@ -172,7 +172,7 @@ func (a *attempt) isInit(b *block) bool {
 }
 
 func (s *state) tie(zones mask) {
-	for z := range zones.zones() {
+	for z := range zones.Zones() {
 		s.blocks[z]++
 		s.group[z] = zones
 	}
@@ -183,10 +183,10 @@ func (s *state) tie(zones mask) {
 func (m *machine) unpin(s *state, blocks []block) {
 	for _, wide := range [...]bool{false, true} {
 		for _, b := range blocks {
-			if b.zones.width() > 1 != wide {
+			if b.zones.Width() > 1 != wide {
 				continue
 			}
-			for z := range b.zones.zones() {
+			for z := range b.zones.Zones() {
 				freed := min(b.bytes, m.memory[b.kind].allocatable[z]-s.memory[b.kind][z])
 				s.memory[b.kind][z] += freed
 				b.bytes -= freed

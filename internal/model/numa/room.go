@@ -34,7 +34,7 @@ func (v *View) hasRoomForAll(p *Pod) bool {
 // container takes from one zone only, one of them is still untouched when the last container comes.
 func (v *View) hasZoneForEach(p *Pod) bool {
 	n := v.node
-	shared := func(g deviceGroup) bool { return g.zones.width() != 1 }
+	shared := func(g deviceGroup) bool { return g.zones.Width() != 1 }
 	if n.policy != singleZone || slices.ContainsFunc(n.groups, shared) {
 		return false
 	}
@@ -42,7 +42,7 @@ func (v *View) hasZoneForEach(p *Pod) bool {
 	need := func(pod *Pod, count int) {
 		var load load
 		load.add(&n.machine, pod, 1)
-		for z := range roomy.zones() {
+		for z := range roomy.Zones() {
 			if !load.fits(&n.machine, &n.now, z) {
 				roomy &^= 1 << z
 			}
@@ -53,7 +53,7 @@ func (v *View) hasZoneForEach(p *Pod) bool {
 	for _, f := range v.inFlight {
 		need(f.pod, f.count)
 	}
-	return roomy.width() >= containers
+	return roomy.Width() >= containers
 }
 
 // load is the sum of the requests of some containers.
@@ -116,11 +116,11 @@ func (l *load) fits(m *machine, s *state, z int) bool {
 			continue
 		}
 		for g := p.first; g < p.end; g++ {
-			if !p.placed || m.groups[g].zones.covers(zone) {
+			if !p.placed || m.groups[g].zones.Covers(zone) {
 				free += int64(s.devices[g])
 			}
 		}
-		if free < l.devices[j] || p.placed && !p.zones.covers(zone) {
+		if free < l.devices[j] || p.placed && !p.zones.Covers(zone) {
 			return false
 		}
 	}

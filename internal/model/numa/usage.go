@@ -32,7 +32,7 @@ func (v *View) Zones() []ZoneUsage {
 			resources = append(resources, ResourceUsage{v1.ResourceCPU, 1000 * int64(n.cpu.allocatable[z]), 1000 * int64(s.cpuCount[z])})
 		}
 		for k, kind := range n.memory {
-			if kind.allocatable.in(n.all) > 0 {
+			if kind.allocatable.In(n.all) > 0 {
 				resources = append(resources, ResourceUsage{kind.name, kind.allocatable[z], s.memory[k][z]})
 			}
 		}
@@ -103,7 +103,7 @@ func (a *attempt) holdingSince(before *state) (h v1alpha1.PodHolding) {
 		if b.container >= 0 {
 			pinned.Container = a.pod.Containers[b.container].Name
 		}
-		for z := range b.zones.zones() {
+		for z := range b.zones.Zones() {
 			pinned.Zones = append(pinned.Zones, a.ids[z])
 		}
 		h.Memory = append(h.Memory, pinned)

@@ -94,7 +94,7 @@ func (s *search) expectInitReleases(w *world) {
 	}
 	lasting := s.lastinglyTied(w)
 	for rest := s.pinned; len(rest) > 0; {
-		n, matters := 0, !lasting.covers(rest[0].zones)
+		n, matters := 0, !lasting.Covers(rest[0].zones)
 		for ; n < len(rest) && rest[n].container == rest[0].container; n++ {
 			matters = matters || rest[n].bytes > 0 && !s.ample[rest[n].kind]
 		}
@@ -113,7 +113,7 @@ func (s *search) expectInitReleases(w *world) {
 func (s *search) lastinglyTied(w *world) (tied mask) {
 	blocks := w.blocks
 	discount := func(b block, times uint16) {
-		for z := range b.zones.zones() {
+		for z := range b.zones.Zones() {
 			blocks[z] -= times
 		}
 	}
