@@ -17,7 +17,7 @@ const namespace = "{{ .Release.Namespace }}"
 var listed = regexp.MustCompile(`(?m)^( *)- '` + regexp.QuoteMeta(namespace) + `'$`)
 
 func main() {
-	mutating, validating := guard.Configurations(guard.Endpoint{Namespace: namespace})
+	mutating, validating := guard.Endpoint{Namespace: namespace}.Configurations()
 	mutating.Labels = map[string]string{"app.kubernetes.io/name": "headroom", "app.kubernetes.io/component": "guard"}
 	// AKS would rewrite the namespace selectors, which already spare kube-system, and Helm's next upgrade would conflict.
 	mutating.Annotations = map[string]string{"admissions.enforcer/disabled": "true"}

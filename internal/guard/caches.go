@@ -1,16 +1,11 @@
 package guard
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
-	nodev1 "k8s.io/api/node/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/informers"
@@ -19,165 +14,33 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
-	"headroom.internal/headroom/internal/model/admission"
-	"headroom.internal/headroom/internal/model/quota"
-	"headroom.internal/headroom/internal/model/rollout"
 	"headroom.internal/headroom/internal/state/leader"
 )
 
-const (
-	byOwner      = "owner"
-	byNode       = "node"
-	byNomination = "nomination"
-)
-
-// caches hold what the guard needs of the cluster, and no more.
-type caches struct {
-	factory informers.SharedInformerFactory
-	owned   ownedPods
-	// ownedFeed tells when owned is loaded.
-	ownedFeed cache.ResourceEventHandlerRegistration
-
-	pods, nodes, claims, leases                     cache.SharedIndexInformer
-	quotas, limitRanges                             cache.SharedIndexInformer
-	priorityClasses, runtimeClasses, storageClasses cache.SharedIndexInformer
-	replicaSets, controllerRevisions                cache.SharedIndexInformer
-	// scalable is by resource.
-	scalable map[string]cache.SharedIndexInformer
+// sharedCaches hold the objects that more than one check reads.
+type sharedCaches struct {
+	factory             informers.SharedInformerFactory
+	pods, nodes, leases cache.SharedIndexInformer
 }
 
-func newCaches(client kubernetes.Interface, schedulerLease cache.ObjectName) (*caches, error) {
+func newSharedCaches(client kubernetes.Interface, schedulerLease cache.ObjectName) *sharedCaches {
 	f := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(trim))
-	core, apps := f.Core().V1(), f.Apps().V1()
-	c := &caches{
+	return &sharedCaches{
 		factory: f,
-		owned:   ownedPods{byOwner: map[string][]*rollout.Pod{}},
 		pods: f.InformerFor(&v1.Pod{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
-			return coreinformers.NewFilteredPodInformer(client, "", 0, cache.Indexers{byNode: podNode, byNomination: podNomination},
+			return coreinformers.NewFilteredPodInformer(client, "", 0, cache.Indexers{},
 				func(o *metav1.ListOptions) { o.FieldSelector = "status.phase!=Failed,status.phase!=Succeeded" })
 		}),
+		nodes: f.Core().V1().Nodes().Informer(),
 		leases: f.InformerFor(&coordinationv1.Lease{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
 			return coordinationinformers.NewFilteredLeaseInformer(client, schedulerLease.Namespace, 0, nil, func(o *metav1.ListOptions) {
 				o.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, schedulerLease.Name).String()
 			})
 		}),
-		nodes:               core.Nodes().Informer(),
-		claims:              core.PersistentVolumeClaims().Informer(),
-		quotas:              core.ResourceQuotas().Informer(),
-		limitRanges:         core.LimitRanges().Informer(),
-		priorityClasses:     f.Scheduling().V1().PriorityClasses().Informer(),
-		runtimeClasses:      f.Node().V1().RuntimeClasses().Informer(),
-		storageClasses:      f.Storage().V1().StorageClasses().Informer(),
-		replicaSets:         apps.ReplicaSets().Informer(),
-		controllerRevisions: apps.ControllerRevisions().Informer(),
 	}
-	c.scalable = map[string]cache.SharedIndexInformer{
-		"deployments": apps.Deployments().Informer(), "statefulsets": apps.StatefulSets().Informer(), "replicasets": c.replicaSets,
-	}
-	owners := cache.Indexers{byOwner: revisionOwner}
-	var err error
-	c.ownedFeed, err = c.pods.AddEventHandler(&c.owned)
-	return c, errors.Join(err, c.replicaSets.AddIndexers(owners), c.controllerRevisions.AddIndexers(owners))
-}
-
-// start returns once the caches are loaded, or ctx has ended.
-func (c *caches) start(ctx context.Context) {
-	c.factory.Start(ctx.Done())
-	c.factory.WaitForCacheSync(ctx.Done())
-	cache.WaitForCacheSync(ctx.Done(), c.ownedFeed.HasSynced)
-}
-
-func (c *caches) onPodSeen(seen func(*v1.Pod)) error {
-	_, err := c.pods.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(object any) { seen(object.(*rollout.Pod).Pod) }})
-	return err
-}
-
-func podNode(object any) ([]string, error) { return []string{object.(*rollout.Pod).Spec.NodeName}, nil }
-
-func podNomination(object any) ([]string, error) {
-	if node := admission.NominatedTo(object.(*rollout.Pod).Pod); node != "" {
-		return []string{node}, nil
-	}
-	return nil, nil
-}
-
-func revisionOwner(object any) ([]string, error) {
-	if revision := object.(*summary).revision; revision != nil {
-		return []string{string(revision.Owner)}, nil
-	}
-	return nil, nil
-}
-
-func typed[T any](objects []any) []T {
-	result := make([]T, len(objects))
-	for i, object := range objects {
-		result[i] = object.(T)
-	}
-	return result
-}
-
-func all[T any](informer cache.SharedIndexInformer) []T { return typed[T](informer.GetStore().List()) }
-
-func indexed[T any](informer cache.SharedIndexInformer, index, key string) []T {
-	objects, _ := informer.GetIndexer().ByIndex(index, key) // Fails only on an index that does not exist.
-	return typed[T](objects)
-}
-
-// named returns nil if there is no such object.
-func named[T any](informer cache.SharedIndexInformer, namespace, name string) *T {
-	object, _, _ := informer.GetStore().GetByKey(cache.NewObjectName(namespace, name).String()) // Never fails.
-	result, _ := object.(*T)
-	return result
-}
-
-// limits are the quotas and LimitRanges of a namespace.
-func (c *caches) limits(namespace string) quota.Rules {
-	return quota.Rules{
-		Quotas:      indexed[*v1.ResourceQuota](c.quotas, cache.NamespaceIndex, namespace),
-		LimitRanges: indexed[*v1.LimitRange](c.limitRanges, cache.NamespaceIndex, namespace),
-	}
-}
-
-// state adds to those limits the rest of what a forecast for the workload needs.
-func (c *caches) state(namespace string, limits quota.Rules, w *rollout.Workload) rollout.State {
-	s := rollout.State{Rules: limits, Now: time.Now()}
-	s.PriorityClasses = all[*schedulingv1.PriorityClass](c.priorityClasses)
-	s.RuntimeClasses = all[*nodev1.RuntimeClass](c.runtimeClasses)
-	s.StorageClasses = all[*storagev1.StorageClass](c.storageClasses)
-	owners := []string{terminatingIn(namespace), string(w.UID)}
-	for _, set := range indexed[*summary](c.replicaSets, byOwner, string(w.UID)) {
-		s.Revisions = append(s.Revisions, set.revision)
-		owners = append(owners, string(set.UID))
-	}
-	s.Pods = c.owned.of(owners)
-	for _, revision := range indexed[*summary](c.controllerRevisions, byOwner, string(w.UID)) {
-		s.Revisions = append(s.Revisions, revision.revision)
-	}
-	s.Claims = func(yield func(string) bool) {
-		for _, claim := range indexed[*summary](c.claims, cache.NamespaceIndex, namespace) {
-			if !yield(claim.Name) {
-				return
-			}
-		}
-	}
-	if w.Kind == rollout.DaemonSet {
-		s.Nodes = all[*v1.Node](c.nodes)
-	}
-	return s
-}
-
-func (c *caches) podsOn(node string) []*v1.Pod { return c.podsBy(byNode, node) }
-
-func (c *caches) nomineesFor(node string) []*v1.Pod { return c.podsBy(byNomination, node) }
-
-func (c *caches) podsBy(index, node string) (pods []*v1.Pod) {
-	for _, pod := range indexed[*rollout.Pod](c.pods, index, node) {
-		pods = append(pods, pod.Pod)
-	}
-	return pods
 }
 
 // schedulerIsLive tells whether someone holds the scheduler's Lease.
-func (c *caches) schedulerIsLive(now time.Time) bool {
-	return slices.ContainsFunc(all[*coordinationv1.Lease](c.leases), func(l *coordinationv1.Lease) bool { return leader.Held(l, now) })
+func (c *sharedCaches) schedulerIsLive() bool {
+	return slices.ContainsFunc(c.leases.GetStore().List(), func(lease any) bool { return leader.Held(lease.(*coordinationv1.Lease), time.Now()) })
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/guard/certs"
 )
 
 // The modes.
@@ -87,4 +88,13 @@ func (o *Options) addresses() (host, listen string) {
 		host, listen = u.Hostname(), net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))
 	}
 	return host, cmp.Or(o.ListenAddress, listen)
+}
+
+func (o *Options) certs() certs.Options {
+	host, _ := o.addresses()
+	options := certs.Options{Namespace: o.Namespace, Host: host, CertFile: o.CertFile, KeyFile: o.KeyFile, CAFile: o.CAFile}
+	if o.URL != "" {
+		options.Register = o.Configurations
+	}
+	return options
 }

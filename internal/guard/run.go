@@ -5,11 +5,11 @@ package guard
 import (
 	"context"
 	"net"
+	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apiserver/pkg/server"
+	genericserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -18,6 +18,11 @@ import (
 	"k8s.io/klog/v2"
 
 	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/guard/adopt"
+	"headroom.internal/headroom/internal/guard/certs"
+	"headroom.internal/headroom/internal/guard/pinned"
+	"headroom.internal/headroom/internal/guard/server"
+	"headroom.internal/headroom/internal/guard/workloads"
 	"headroom.internal/headroom/internal/state/nodereports"
 )
 
@@ -34,7 +39,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
-	trust, err := newTrust(client, options)
+	keeper, err := certs.New(client, options.certs())
 	if err != nil {
 		return err
 	}
@@ -47,26 +52,47 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 
 	events := record.NewBroadcaster(record.WithContext(ctx))
 	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: client.CoreV1().Events("")})
-	g, err := newGuard(client, options, nodeReports.Get, events.NewRecorder(scheme.Scheme, v1.EventSource{Component: names.Guard}))
+	recorder := events.NewRecorder(scheme.Scheme, v1.EventSource{Component: names.Guard})
+	shared := newSharedCaches(client, options.lease())
+
+	workloadsCheck, err := workloads.New(workloads.Config{
+		Client: client, Pods: shared.pods, Nodes: shared.nodes, Events: recorder, WarnOnly: options.Mode == Warn,
+	})
 	if err != nil {
 		return err
 	}
+	pinnedCheck, err := pinned.New(pinned.Config{
+		Pods: shared.pods, Nodes: shared.nodes, Knowledge: nodeReports.Get, WarnOnly: options.Mode == Warn,
+		SchedulerName: options.SchedulerName, SchedulerLease: options.SchedulerLease, SchedulerIsLive: shared.schedulerIsLive,
+	})
+	if err != nil {
+		return err
+	}
+	adoptCheck := &adopt.Check{SchedulerName: options.SchedulerName, SchedulerIsLive: shared.schedulerIsLive}
+
+	var warm atomic.Bool
 	go nodeReports.Run(ctx)
 	go func() {
-		g.caches.start(ctx)
+		shared.factory.Start(ctx.Done())
+		workloadsCheck.Start(ctx)
+		shared.factory.WaitForCacheSync(ctx.Done())
 		nodeReports.WaitForSync(ctx)
-		g.warm.Store(ctx.Err() == nil)
+		warm.Store(ctx.Err() == nil)
 		klog.FromContext(ctx).Info("Caches are loaded", "mode", options.Mode)
 	}()
 
-	go wait.UntilWithContext(ctx, trust.keep, upkeepPeriod)
-	select {
-	case <-trust.ready:
-	case <-ctx.Done():
+	certificate := keeper.Start(ctx)
+	if ctx.Err() != nil {
 		return nil
 	}
-	serving := server.SecureServingInfo{Listener: listener, Cert: trust.served}
-	stopped, _, err := serving.Serve(g.handler(), timeoutSeconds*time.Second, ctx.Done())
+	handler := server.Config{Warm: warm.Load, Reviewers: map[string]server.Reviewer{
+		server.WorkloadsHook: workloadsCheck.Review,
+		server.HandOverHook:  pinnedCheck.HandOver,
+		server.PodsHook:      pinnedCheck.Review,
+		server.AdoptHook:     adoptCheck.Review,
+	}}.Handler()
+	serving := genericserver.SecureServingInfo{Listener: listener, Cert: certificate}
+	stopped, _, err := serving.Serve(handler, server.TimeoutSeconds*time.Second, ctx.Done())
 	if err != nil {
 		return err
 	}

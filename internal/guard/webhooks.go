@@ -10,20 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/guard/server"
 )
-
-// The webhooks. Each is served at its name, which is also its metric label.
-const (
-	workloadsHook = "workloads"
-	handOverHook  = "hand-over"
-	podsHook      = "pods"
-	// Adoption is a webhook because a MutatingAdmissionPolicy is off by default on 1.34,
-	// and could not tell whether the scheduler is running.
-	adoptHook = "adopt"
-)
-
-// timeoutSeconds is how long the API server waits for one webhook before it goes on without the answer.
-const timeoutSeconds = 3
 
 // Endpoint is where the API server finds the guard.
 type Endpoint struct {
@@ -34,7 +22,7 @@ type Endpoint struct {
 }
 
 // Configurations returns the guard's two webhook configurations, with no caBundle.
-func Configurations(e Endpoint) (*registrationv1.MutatingWebhookConfiguration, *registrationv1.ValidatingWebhookConfiguration) {
+func (e Endpoint) Configurations() (*registrationv1.MutatingWebhookConfiguration, *registrationv1.ValidatingWebhookConfiguration) {
 	create, update := registrationv1.Create, registrationv1.Update
 	pinned := registrationv1.MatchCondition{Name: "pinned", Expression: "has(object.spec.nodeName) && object.spec.nodeName != ''"}
 	notMirror := registrationv1.MatchCondition{
@@ -43,7 +31,7 @@ func Configurations(e Endpoint) (*registrationv1.MutatingWebhookConfiguration, *
 	}
 	const controlled = "has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(o, has(o.controller) && o.controller)"
 
-	workloads := e.webhook(workloadsHook,
+	workloads := e.webhook(server.WorkloadsHook,
 		rule("apps", []string{
 			"deployments", "deployments/scale", "statefulsets", "statefulsets/scale", "daemonsets", "replicasets", "replicasets/scale",
 		}, create, update),
@@ -52,14 +40,14 @@ func Configurations(e Endpoint) (*registrationv1.MutatingWebhookConfiguration, *
 		{Name: "spec-changes", Expression: "request.operation == 'CREATE' || object.spec != oldObject.spec"},
 		{Name: "not-a-deployments-replicaset", Expression: "request.resource.resource != 'replicasets' || !(" + controlled + ")"},
 	}
-	pods := e.webhook(podsHook, rule("", []string{"pods"}, create))
+	pods := e.webhook(server.PodsHook, rule("", []string{"pods"}, create))
 	pods.MatchConditions = []registrationv1.MatchCondition{pinned, notMirror}
 
-	handOver := e.mutatingWebhook(handOverHook, pinned, notMirror, registrationv1.MatchCondition{Name: "controlled", Expression: controlled})
+	handOver := e.mutatingWebhook(server.HandOverHook, pinned, notMirror, registrationv1.MatchCondition{Name: "controlled", Expression: controlled})
 	// A later webhook may inject a sidecar with which the pod no longer fits.
 	handOver.ReinvocationPolicy = new(registrationv1.IfNeededReinvocationPolicy)
 
-	adopt := e.mutatingWebhook(adoptHook,
+	adopt := e.mutatingWebhook(server.AdoptHook,
 		registrationv1.MatchCondition{Name: "default-scheduler", Expression: fmt.Sprintf("object.spec.schedulerName == '%s'", v1.DefaultSchedulerName)},
 		registrationv1.MatchCondition{Name: "not-pinned", Expression: "!has(object.spec.nodeName) || object.spec.nodeName == ''"})
 	adopt.NamespaceSelector.MatchLabels = map[string]string{names.AdoptLabel: "true"}
@@ -92,7 +80,7 @@ func (e Endpoint) webhook(hook string, rules ...registrationv1.RuleWithOperation
 			{Key: names.GuardLabel, Operator: metav1.LabelSelectorOpNotIn, Values: []string{"off"}},
 		}},
 		FailurePolicy:           new(registrationv1.Ignore),
-		TimeoutSeconds:          new(int32(timeoutSeconds)),
+		TimeoutSeconds:          new(int32(server.TimeoutSeconds)),
 		SideEffects:             new(registrationv1.SideEffectClassNoneOnDryRun),
 		AdmissionReviewVersions: []string{"v1"},
 	}

@@ -1,15 +1,15 @@
-package guard
+package workloads
 
 import (
 	"fmt"
-	"slices"
 	"testing"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"headroom.internal/headroom/internal/guard/guardtest"
+	"headroom.internal/headroom/internal/guard/server"
 	"headroom.internal/headroom/test/objects"
 )
 
@@ -26,11 +26,11 @@ func BenchmarkReview(b *testing.B) {
 		set.Spec.VolumeClaimTemplates = []v1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}}}
 		r.store(r.caches.scalable["statefulsets"], set)
 		for i := range benchPods {
-			r.store(r.caches.claims, &v1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: tenant, Name: fmt.Sprint("data-db-", i)}})
+			r.store(r.caches.claims, &v1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: guardtest.Tenant, Name: fmt.Sprint("data-db-", i)}})
 		}
-		r.measure(b, "passes", workloadsHook, question(set, resized(set, "cpu=2")), "^passed")
-		r.measure(b, "refused", workloadsHook, question(set, resized(set, "cpu=3")), "^refused")
-		r.measure(b, "scale-to-two-billion", workloadsHook, scale(benchPods, 2_000_000_000), "^warned")
+		r.Measure(b, "passes", server.WorkloadsHook, guardtest.Question(set, resized(set, "cpu=2")), "^passed")
+		r.Measure(b, "refused", server.WorkloadsHook, guardtest.Question(set, resized(set, "cpu=3")), "^refused")
+		r.Measure(b, "scale-to-two-billion", server.WorkloadsHook, scale(benchPods, 2_000_000_000), "^warned")
 	})
 
 	b.Run("deployment", func(b *testing.B) {
@@ -38,19 +38,13 @@ func BenchmarkReview(b *testing.B) {
 		web := objects.Deployment("web", benchPods, small)
 		web.UID = "Deploymentweb"
 		r.store(r.caches.replicaSets, &appsv1.ReplicaSet{
-			ObjectMeta: metav1.ObjectMeta{Name: "web", UID: "ReplicaSetweb", OwnerReferences: controlledBy("Deployment", "web")},
+			ObjectMeta: metav1.ObjectMeta{Name: "web", UID: "ReplicaSetweb", OwnerReferences: guardtest.ControlledBy("Deployment", "web")},
 			Spec:       appsv1.ReplicaSetSpec{Template: web.Spec.Template},
 		})
-		r.running(benchPods, 100, &web.Spec.Template, controlledBy("ReplicaSet", "web"))
+		r.running(benchPods, 100, &web.Spec.Template, guardtest.ControlledBy("ReplicaSet", "web"))
 		larger := web.DeepCopy()
 		larger.Spec.Template.Spec = large
-		r.measure(b, "passes", workloadsHook, question(web, larger), "^passed")
-
-		r.node("node-0", "cpu=100 memory=200Gi pods=110")
-		r.schedulerRenewed(0)
-		onFullNode := pinned("cpu=1")
-		onFullNode.Spec.NodeName = "node-0"
-		r.measure(b, "pinned-burst", handOverHook, question(nil, onFullNode), "^patched")
+		r.Measure(b, "passes", server.WorkloadsHook, guardtest.Question(web, larger), "^passed")
 	})
 
 	// A cluster has at most 5,000 nodes, so it takes two DaemonSets to fill the namespace.
@@ -58,16 +52,16 @@ func BenchmarkReview(b *testing.B) {
 		const nodes = benchPods / 2
 		r := newBenchRig(b)
 		for i := range nodes {
-			r.node(fmt.Sprint("node-", i), "cpu=100")
+			r.store(r.Nodes, guardtest.Node(fmt.Sprint("node-", i), "cpu=100"))
 		}
 		logs := objects.DaemonSet("logs", small)
 		logs.UID = "DaemonSetlogs"
 		for _, name := range []string{"logs", "metrics"} {
-			r.running(nodes, 1, &logs.Spec.Template, controlledBy("DaemonSet", name))
+			r.running(nodes, 1, &logs.Spec.Template, guardtest.ControlledBy("DaemonSet", name))
 		}
 		larger := logs.DeepCopy()
 		larger.Spec.Template.Spec = large
-		r.measure(b, "passes", workloadsHook, question(logs, larger), "^passed")
+		r.Measure(b, "passes", server.WorkloadsHook, guardtest.Question(logs, larger), "^passed")
 	})
 }
 
@@ -75,20 +69,4 @@ func newBenchRig(b *testing.B) *rig {
 	r := newRig(b)
 	r.quota("limits.cpu=20000 limits.memory=20000Gi pods=20000", fmt.Sprintf("limits.cpu=%d limits.memory=%[1]dGi pods=%[1]d", benchPods))
 	return r
-}
-
-func (r *rig) measure(b *testing.B, name, hook string, body []byte, want string) {
-	r.expect(hook, body, want)
-	b.Run(name, func(b *testing.B) {
-		b.ReportAllocs()
-		var took []time.Duration
-		for b.Loop() {
-			start := time.Now()
-			r.post(hook, body)
-			took = append(took, time.Since(start))
-		}
-		slices.Sort(took)
-		b.ReportMetric(took[len(took)/2].Seconds()*1000, "p50-ms")
-		b.ReportMetric(took[len(took)*99/100].Seconds()*1000, "p99-ms")
-	})
 }

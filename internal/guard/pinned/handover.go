@@ -1,24 +1,24 @@
-package guard
+package pinned
 
 import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/guard/server"
 )
 
 // cannotWait says why the scheduler might never place the pod even once its kubelet would admit it,
 // and is empty if nothing stands in the way.
-func (g *guard) cannotWait(pod *v1.Pod, f fate) string {
-	hard := func(c v1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == v1.DoNotSchedule }
+func (c *Check) cannotWait(pod *v1.Pod, f fate) string {
+	hard := func(t v1.TopologySpreadConstraint) bool { return t.WhenUnsatisfiable == v1.DoNotSchedule }
 	switch a := pod.Spec.Affinity; {
-	case !g.caches.schedulerIsLive(time.Now()):
-		return fmt.Sprintf("scheduler %s is not running (nobody holds Lease %s)", g.options.SchedulerName, g.options.SchedulerLease)
+	case !c.SchedulerIsLive():
+		return fmt.Sprintf("scheduler %s is not running (nobody holds Lease %s)", c.SchedulerName, c.SchedulerLease)
 	case len(f.unlisted) > 0:
 		return fmt.Sprintf("a scheduler would wait for %s, which the node does not list", f.unlisted[0])
 	case a != nil && a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0,
@@ -30,30 +30,23 @@ func (g *guard) cannotWait(pod *v1.Pod, f fate) string {
 	return ""
 }
 
-// operation is one step of a JSON patch. An add replaces what is there.
-type operation struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value any    `json:"value,omitempty"`
-}
-
 // handOverPatch turns a pinned pod into one that the scheduler can place on that node alone.
 // It touches as little as it can, since the pod may have fields that this version does not know.
-func handOverPatch(pod *v1.Pod, scheduler string) []operation {
+func handOverPatch(pod *v1.Pod, scheduler string) []server.Operation {
 	annotations := map[string]string{}
 	maps.Copy(annotations, pod.Annotations)
 	annotations[names.PinnedAnnotation] = pod.Spec.NodeName
-	patch := []operation{
+	patch := []server.Operation{
 		{Op: "remove", Path: "/spec/nodeName"},
-		{"add", "/spec/schedulerName", scheduler},
-		{"add", "/metadata/annotations", annotations},
+		server.Add("/spec/schedulerName", scheduler),
+		server.Add("/metadata/annotations", annotations),
 		// A kubelet ignores NoSchedule taints, a cordon included, and honours NoExecute ones.
-		{"add", "/spec/tolerations", append(slices.Clone(pod.Spec.Tolerations), v1.Toleration{Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoSchedule})},
+		server.Add("/spec/tolerations", append(slices.Clone(pod.Spec.Tolerations), v1.Toleration{Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoSchedule})),
 	}
 	if pod.Spec.Affinity == nil {
-		return append(patch, operation{"add", "/spec/affinity", v1.Affinity{NodeAffinity: tiedTo(pod.Spec.NodeName, nil)}})
+		return append(patch, server.Add("/spec/affinity", v1.Affinity{NodeAffinity: tiedTo(pod.Spec.NodeName, nil)}))
 	}
-	return append(patch, operation{"add", "/spec/affinity/nodeAffinity", tiedTo(pod.Spec.NodeName, pod.Spec.Affinity.NodeAffinity)})
+	return append(patch, server.Add("/spec/affinity/nodeAffinity", tiedTo(pod.Spec.NodeName, pod.Spec.Affinity.NodeAffinity)))
 }
 
 // tiedTo narrows an affinity to one node. The kubelet enforces the pod's own terms, so they stay.

@@ -1,4 +1,4 @@
-package guard
+package workloads
 
 import (
 	"testing"
@@ -8,16 +8,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/guard/guardtest"
 )
 
 func TestOwnedPodsFollowEvents(t *testing.T) {
-	pod := func(name string, deleted *metav1.Time) *rollout.Pod {
-		return rollout.NewPod(&v1.Pod{ObjectMeta: metav1.ObjectMeta{
-			Namespace: tenant, Name: name, DeletionTimestamp: deleted, OwnerReferences: controlledBy("StatefulSet", "db"),
-		}})
+	pod := func(name string, deleted *metav1.Time) *v1.Pod {
+		return &v1.Pod{ObjectMeta: metav1.ObjectMeta{
+			Namespace: guardtest.Tenant, Name: name, DeletionTimestamp: deleted, OwnerReferences: guardtest.ControlledBy("StatefulSet", "db"),
+		}}
 	}
-	o := &ownedPods{byOwner: map[string][]*rollout.Pod{}}
+	o := newOwnedPods()
 	for _, name := range []string{"db-10", "db-1", "db-9", "db-2"} {
 		o.OnAdd(pod(name, nil), false)
 	}
@@ -25,11 +25,11 @@ func TestOwnedPodsFollowEvents(t *testing.T) {
 	o.OnUpdate(pod("db-1", nil), pod("db-1", &metav1.Time{}))
 	o.OnDelete(cache.DeletedFinalStateUnknown{Obj: pod("db-2", nil)})
 	var got []string
-	for _, p := range o.of([]string{"StatefulSetdb", terminatingIn(tenant)}) {
+	for _, p := range o.of([]string{"StatefulSetdb", terminatingIn(guardtest.Tenant)}) {
 		got = append(got, p.Name)
-		o.OnDelete(p)
+		o.OnDelete(p.Pod)
 	}
-	if diff := cmp.Diff([]string{"db-9", "db-10", "db-1"}, got); diff != "" || len(o.byOwner) > 0 {
+	if diff := cmp.Diff([]string{"db-9", "db-10", "db-1"}, got); diff != "" || len(o.byOwner)+len(o.byName) > 0 {
 		t.Errorf("%s\nleft over: %v", diff, o.byOwner)
 	}
 }

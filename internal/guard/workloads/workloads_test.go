@@ -1,6 +1,7 @@
-package guard
+package workloads
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
@@ -9,12 +10,14 @@ import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 
 	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/guard/guardtest"
+	"headroom.internal/headroom/internal/guard/server"
 	"headroom.internal/headroom/test/objects"
 )
 
 // database is a StatefulSet of 1 CPU under a quota of 2, and its update to 4.
-func database(t testing.TB, args ...string) (r *rig, before, after *appsv1.StatefulSet) {
-	r = newRig(t, args...)
+func database(t testing.TB) (r *rig, before, after *appsv1.StatefulSet) {
+	r = newRig(t)
 	r.quota("limits.cpu=2", "limits.cpu=1")
 	before = r.statefulSet(1)
 	return r, before, resized(before, "cpu=4")
@@ -30,7 +33,7 @@ func scale(from, to int32) []byte {
 	of := func(n int32) *autoscalingv1.Scale {
 		return &autoscalingv1.Scale{Spec: autoscalingv1.ScaleSpec{Replicas: n}}
 	}
-	return question(of(from), of(to), func(r *admissionv1.AdmissionRequest) {
+	return guardtest.Question(of(from), of(to), func(r *admissionv1.AdmissionRequest) {
 		r.Resource.Resource, r.SubResource, r.Name = "statefulsets", "scale", "db"
 	})
 }
@@ -39,13 +42,11 @@ const loss = `StatefulSet db would lose its only running pod.*quota team has too
 
 func TestHarmfulUpdateIsRefusedOnlyWhenThatIsSure(t *testing.T) {
 	for name, tc := range map[string]struct {
-		args    []string
 		prepare func(*rig)
 		want    string
 	}{
 		"as a rule":             {want: "^refused: " + loss},
-		"not in warn mode":      {args: []string{"--mode=warn"}, want: "^warned: " + loss},
-		"not with cold caches":  {prepare: func(r *rig) { r.warm.Store(false) }, want: "^passed"},
+		"not in warn mode":      {prepare: func(r *rig) { r.WarnOnly = true }, want: "^warned: " + loss},
 		"not if the read fails": {prepare: func(r *rig) { r.live.Store(nil) }, want: "^warned: " + loss + ".*could not be confirmed"},
 		"not if the quota has just been raised": {want: "^passed", prepare: func(r *rig) {
 			raised := r.live.Load().DeepCopy()
@@ -54,11 +55,11 @@ func TestHarmfulUpdateIsRefusedOnlyWhenThatIsSure(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r, before, after := database(t, tc.args...)
+			r, before, after := database(t)
 			if tc.prepare != nil {
 				tc.prepare(r)
 			}
-			r.expect(workloadsHook, question(before, after), tc.want)
+			r.Expect(server.WorkloadsHook, guardtest.Question(before, after), tc.want)
 		})
 	}
 }
@@ -66,12 +67,12 @@ func TestHarmfulUpdateIsRefusedOnlyWhenThatIsSure(t *testing.T) {
 func TestDryRunWarnsAndRecordsNothing(t *testing.T) {
 	r, before, after := database(t)
 	r.recorded.Events = make(chan string, 9)
-	after.OwnerReferences = controlledBy("Database", "main")
-	r.expect(workloadsHook, question(before, after, dryRun), "^warned: .*will be refused: "+loss)
+	after.OwnerReferences = guardtest.ControlledBy("Database", "main")
+	r.Expect(server.WorkloadsHook, guardtest.Question(before, after, guardtest.DryRun), "^warned: .*will be refused: "+loss)
 	if len(r.recorded.Events) != 0 {
 		t.Errorf("a dry run recorded %s", <-r.recorded.Events)
 	}
-	r.expect(workloadsHook, question(before, after), "^refused")
+	r.Expect(server.WorkloadsHook, guardtest.Question(before, after), "^refused")
 	if got := len(r.recorded.Events); got != 2 {
 		t.Errorf("the refusal recorded %d events, want one each on the workload and its owner", got)
 	}
@@ -79,20 +80,39 @@ func TestDryRunWarnsAndRecordsNothing(t *testing.T) {
 
 func TestAnnotationForcesOneUpdate(t *testing.T) {
 	r, before, after := database(t)
-	_, token, _ := strings.Cut(r.expect(workloadsHook, question(before, after), "^refused"), names.ForceAnnotation+"=")
+	_, token, _ := strings.Cut(r.Expect(server.WorkloadsHook, guardtest.Question(before, after), "^refused"), names.ForceAnnotation+"=")
 	annotated := func(s *appsv1.StatefulSet) *appsv1.StatefulSet {
 		s = s.DeepCopy()
 		s.Annotations = map[string]string{names.ForceAnnotation: token}
 		return s
 	}
-	r.expect(workloadsHook, question(before, annotated(after)), "^warned: "+loss)
-	r.expect(workloadsHook, question(annotated(before), after), "^warned: "+loss)
-	r.expect(workloadsHook, question(annotated(before), annotated(resized(before, "cpu=5"))), "^refused")
+	r.Expect(server.WorkloadsHook, guardtest.Question(before, annotated(after)), "^warned: "+loss)
+	r.Expect(server.WorkloadsHook, guardtest.Question(annotated(before), after), "^warned: "+loss)
+	r.Expect(server.WorkloadsHook, guardtest.Question(annotated(before), annotated(resized(before, "cpu=5"))), "^refused")
 }
 
 func TestScaleSubresource(t *testing.T) {
 	r, _, _ := database(t)
-	r.expect(workloadsHook, scale(1, 0), "^passed")
-	r.expect(workloadsHook, scale(1, 2), "^passed")
-	r.expect(workloadsHook, scale(1, 1<<31-1), "^warned: .* 2 of the 2147483647 pods")
+	r.Expect(server.WorkloadsHook, scale(1, 0), "^passed")
+	r.Expect(server.WorkloadsHook, scale(1, 2), "^passed")
+	r.Expect(server.WorkloadsHook, scale(1, 1<<31-1), "^warned: .* 2 of the 2147483647 pods")
+}
+
+func TestAnotherKindIsAnErrorAndNoDenial(t *testing.T) {
+	r, _, _ := database(t)
+	if w := r.Post(server.WorkloadsHook, guardtest.Question(nil, objects.Quota("team", ""))); w.Code != http.StatusBadRequest {
+		t.Errorf("got %d %s", w.Code, w.Body)
+	}
+}
+
+func FuzzReview(f *testing.F) {
+	r, before, after := database(f)
+	spec := after.Spec.Template.Spec
+	for _, seed := range [][]byte{
+		guardtest.Question(before, after), scale(1, 3), scale(1, -3), guardtest.Question(nil, objects.Job("db", 3, spec)),
+		guardtest.Question(before, objects.Deployment("db", -1, spec)), guardtest.Question(objects.DaemonSet("db", objects.Spec()), objects.DaemonSet("db", spec)),
+	} {
+		f.Add(seed)
+	}
+	r.Fuzz(f, server.WorkloadsHook)
 }

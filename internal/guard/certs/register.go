@@ -1,4 +1,4 @@
-package guard
+package certs
 
 import (
 	"bytes"
@@ -16,8 +16,8 @@ import (
 
 // register creates or replaces both webhook configurations. Only a guard with a URL does so: in a cluster they
 // come and go with the manifests.
-func register(ctx context.Context, client kubernetes.Interface, endpoint Endpoint, bundle []byte) error {
-	mutating, validating := Configurations(endpoint)
+func register(ctx context.Context, client kubernetes.Interface, configurations Configurations, bundle []byte) error {
+	mutating, validating := configurations()
 	setBundle(bundle, mutatingClients(mutating))
 	setBundle(bundle, validatingClients(validating))
 	api := client.AdmissionregistrationV1()
@@ -41,15 +41,15 @@ func publishBundle(ctx context.Context, client kubernetes.Interface, bundle []by
 		updateBundle(ctx, api.ValidatingWebhookConfigurations(), validatingClients, bundle))
 }
 
-// configurations is what the clients of both kinds of webhook configuration have in common.
-type configurations[T any] interface {
+// configurationClient is what the clients of both kinds of webhook configuration have in common.
+type configurationClient[T any] interface {
 	Get(ctx context.Context, name string, options metav1.GetOptions) (T, error)
 	Update(ctx context.Context, object T, options metav1.UpdateOptions) (T, error)
 	Create(ctx context.Context, object T, options metav1.CreateOptions) (T, error)
 }
 
 // put creates the configuration, or edits the one that exists.
-func put[T any](ctx context.Context, client configurations[T], object T, edit func(T)) error {
+func put[T any](ctx context.Context, client configurationClient[T], object T, edit func(T)) error {
 	existing, err := client.Get(ctx, names.Guard, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
@@ -64,7 +64,7 @@ func put[T any](ctx context.Context, client configurations[T], object T, edit fu
 	return nil
 }
 
-func updateBundle[T any](ctx context.Context, client configurations[T], clients func(T) []*registrationv1.WebhookClientConfig, bundle []byte) error {
+func updateBundle[T any](ctx context.Context, client configurationClient[T], clients func(T) []*registrationv1.WebhookClientConfig, bundle []byte) error {
 	object, err := client.Get(ctx, names.Guard, metav1.GetOptions{})
 	if err == nil && setBundle(bundle, clients(object)) {
 		_, err = client.Update(ctx, object, metav1.UpdateOptions{FieldManager: names.Guard})

@@ -1,4 +1,4 @@
-package guard
+package pinned
 
 import (
 	"encoding/json"
@@ -16,21 +16,16 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/guard/guardtest"
+	"headroom.internal/headroom/internal/guard/server"
 	"headroom.internal/headroom/test/objects"
 )
-
-func pinnedRig(t testing.TB, args ...string) *rig {
-	r := newRig(t, args...)
-	r.node("edge", "cpu=4 memory=8Gi pods=110")
-	r.schedulerRenewed(0)
-	return r
-}
 
 var serial atomic.Int64
 
 func pinned(resources string, edits ...func(*v1.Pod)) *v1.Pod {
 	pod := objects.Pod(fmt.Sprint("pod-", serial.Add(1)), objects.Spec(objects.Guaranteed(resources)))
-	pod.Namespace, pod.UID, pod.OwnerReferences, pod.Spec.NodeName = tenant, types.UID(pod.Name), controlledBy("ReplicaSet", "web"), "edge"
+	pod.Namespace, pod.UID, pod.OwnerReferences, pod.Spec.NodeName = guardtest.Tenant, types.UID(pod.Name), guardtest.ControlledBy("ReplicaSet", "web"), "edge"
 	for _, edit := range edits {
 		edit(pod)
 	}
@@ -41,7 +36,6 @@ func TestPinnedPod(t *testing.T) {
 	const rejected = `the kubelet of edge would reject this pod \(OutOfcpu\): needs 5 cpu`
 	bare := func(pod *v1.Pod) { pod.OwnerReferences = nil }
 	for name, tc := range map[string]struct {
-		args               []string
 		prepare            func(*rig)
 		pod                *v1.Pod
 		mutates, validates string
@@ -49,10 +43,10 @@ func TestPinnedPod(t *testing.T) {
 		"one that fits is untouched":   {pod: pinned("cpu=4"), mutates: "^passed", validates: "^passed"},
 		"one that does not is handed":  {pod: pinned("cpu=5"), mutates: "^patched: " + rejected, validates: "^refused"},
 		"a bare one gets a warning":    {pod: pinned("cpu=5", bare), mutates: "^passed", validates: "^warned: " + rejected},
-		"warn mode changes nothing":    {args: []string{"--mode=warn"}, pod: pinned("cpu=5"), mutates: "^passed", validates: "^warned: " + rejected},
+		"warn mode changes nothing":    {prepare: func(r *rig) { r.WarnOnly = true }, pod: pinned("cpu=5"), mutates: "^passed", validates: "^warned: " + rejected},
 		"an unlisted resource is told": {pod: pinned("example.com/nic=1"), mutates: "^passed", validates: "^warned: .*example.com/nic.*without it"},
 		"with no scheduler it is refused": {
-			prepare: func(r *rig) { r.schedulerRenewed(2 * time.Hour) }, pod: pinned("cpu=5"),
+			prepare: func(r *rig) { r.stopScheduler() }, pod: pinned("cpu=5"),
 			mutates: "^passed", validates: "^refused: " + rejected + ".*headroom is not running",
 		},
 		"and where a scheduler would never place it": {
@@ -72,17 +66,17 @@ func TestPinnedPod(t *testing.T) {
 			pod: pinned("cpu=5", func(pod *v1.Pod) { pod.Spec.NodeName = "future" }), mutates: "^passed", validates: "^passed",
 		},
 		"nor a critical one that its kubelet makes room for": {
-			prepare: func(r *rig) { r.store(r.caches.pods, pinned("cpu=3")) },
+			prepare: func(r *rig) { r.store(r.Pods, pinned("cpu=3")) },
 			pod:     pinned("cpu=3", func(pod *v1.Pod) { pod.Spec.Priority = new(int32(2000001000)) }), mutates: "^passed", validates: "^passed",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := pinnedRig(t, tc.args...)
+			r := newRig(t)
 			if tc.prepare != nil {
 				tc.prepare(r)
 			}
-			r.expect(handOverHook, question(nil, tc.pod), tc.mutates)
-			r.expect(podsHook, question(nil, tc.pod), tc.validates)
+			r.Expect(server.HandOverHook, guardtest.Question(nil, tc.pod), tc.mutates)
+			r.Expect(server.PodsHook, guardtest.Question(nil, tc.pod), tc.validates)
 		})
 	}
 }
@@ -103,30 +97,30 @@ func TestPinnedPodMakesWayForANominee(t *testing.T) {
 		"and one that could not be held": {pod: pinned("cpu=2"), schedulerDown: true, mutates: "^passed", validates: "^passed"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := pinnedRig(t)
+			r := newRig(t)
 			if tc.schedulerDown {
-				r.schedulerRenewed(2 * time.Hour)
+				r.stopScheduler()
 			}
-			r.store(r.caches.pods, pinned("cpu=2", func(pod *v1.Pod) {
+			r.store(r.Pods, pinned("cpu=2", func(pod *v1.Pod) {
 				pod.DeletionTimestamp = new(metav1.Now())
 				pod.Status.Conditions = []v1.PodCondition{{Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: v1.PodReasonPreemptionByScheduler}}
 			}))
-			r.store(r.caches.pods, pinned("cpu=3", important, func(pod *v1.Pod) { pod.Spec.NodeName, pod.Status.NominatedNodeName = "", "edge" }))
-			r.expect(handOverHook, question(nil, tc.pod), tc.mutates)
-			r.expect(podsHook, question(nil, tc.pod), tc.validates)
+			r.store(r.Pods, pinned("cpu=3", important, func(pod *v1.Pod) { pod.Spec.NodeName, pod.Status.NominatedNodeName = "", "edge" }))
+			r.Expect(server.HandOverHook, guardtest.Question(nil, tc.pod), tc.mutates)
+			r.Expect(server.PodsHook, guardtest.Question(nil, tc.pod), tc.validates)
 		})
 	}
 }
 
 func TestBurstGetsOnlyTheRoomThereIs(t *testing.T) {
-	r := pinnedRig(t)
-	r.expect(podsHook, question(nil, pinned("cpu=4"), dryRun), "^passed")
+	r := newRig(t)
+	r.Expect(server.PodsHook, guardtest.Question(nil, pinned("cpu=4"), guardtest.DryRun), "^passed")
 	start := time.Now()
 	var allowed atomic.Int32
 	var burst sync.WaitGroup
 	for range 20 {
 		burst.Go(func() {
-			if r.ask(podsHook, question(nil, pinned("cpu=1"))).Allowed {
+			if r.Ask(server.PodsHook, guardtest.Question(nil, pinned("cpu=1"))).Allowed {
 				allowed.Add(1)
 			}
 		})
@@ -138,12 +132,12 @@ func TestBurstGetsOnlyTheRoomThereIs(t *testing.T) {
 }
 
 func TestEachAnswerCountsAResidentAtItsPresentSize(t *testing.T) {
-	r := pinnedRig(t)
+	r := newRig(t)
 	resident := pinned("")
 	for _, step := range []struct{ size, want string }{{"cpu=1", "^passed"}, {"cpu=3", "^patched"}, {"cpu=2", "^passed"}} {
 		resident.Spec.Containers[0] = objects.Guaranteed(step.size)
-		r.store(r.caches.pods, resident)
-		r.expect(handOverHook, question(nil, pinned("cpu=2")), step.want)
+		r.store(r.Pods, resident)
+		r.Expect(server.HandOverHook, guardtest.Question(nil, pinned("cpu=2")), step.want)
 	}
 }
 
@@ -178,9 +172,9 @@ func TestHandOverKeepsThePodsOwnAffinity(t *testing.T) {
 	}
 	for i, affinity := range []*v1.Affinity{nil, {}, objects.Prefer("other"), requiring(has("a"), has("b")), requiring(v1.NodeSelectorTerm{}, has("b"))} {
 		pod := pinned("cpu=5", func(pod *v1.Pod) { pod.Spec.Affinity = affinity })
-		patch := must(jsonpatch.DecodePatch(pinnedRig(t).ask(handOverHook, question(nil, pod)).Patch))
+		patch := guardtest.Must(jsonpatch.DecodePatch(newRig(t).Ask(server.HandOverHook, guardtest.Question(nil, pod)).Patch))
 		var handed v1.Pod
-		if err := json.Unmarshal(must(patch.Apply(encode(pod))), &handed); err != nil {
+		if err := json.Unmarshal(guardtest.Must(patch.Apply(guardtest.Encode(pod))), &handed); err != nil {
 			t.Fatal(err)
 		}
 		if handed.Spec.NodeName != "" || handed.Spec.SchedulerName != names.Scheduler || handed.Annotations[names.PinnedAnnotation] != "edge" ||
@@ -190,8 +184,8 @@ func TestHandOverKeepsThePodsOwnAffinity(t *testing.T) {
 		for _, name := range []string{"edge", "other"} {
 			for _, label := range []string{"a", "b", "c"} {
 				node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{label: ""}}}
-				want := name == "edge" && must(nodeaffinity.GetRequiredNodeAffinity(pod).Match(node))
-				if got := must(nodeaffinity.GetRequiredNodeAffinity(&handed).Match(node)); got != want {
+				want := name == "edge" && guardtest.Must(nodeaffinity.GetRequiredNodeAffinity(pod).Match(node))
+				if got := guardtest.Must(nodeaffinity.GetRequiredNodeAffinity(&handed).Match(node)); got != want {
 					t.Errorf("affinity %d: on node %s with label %s, match is %t", i, name, label, got)
 				}
 			}

@@ -1,4 +1,4 @@
-package guard
+package pinned
 
 import (
 	v1 "k8s.io/api/core/v1"

@@ -1,4 +1,4 @@
-package guard
+package pinned
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
 
+	"headroom.internal/headroom/internal/guard/server"
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/model/refusal"
@@ -43,82 +44,76 @@ func (f fate) String() string {
 }
 
 // judge counts the pod as on its way if it fits and arriving is set. An unknown or exempt node admits everything.
-func (g *guard) judge(pod *v1.Pod, arriving bool) fate {
+func (c *Check) judge(pod *v1.Pod, arriving bool) fate {
 	f := fate{node: pod.Spec.NodeName}
-	object := named[v1.Node](g.caches.nodes, "", f.node)
+	object := c.node(f.node)
 	if object == nil || admission.Exempt(object) || kubelettypes.IsMirrorPod(pod) {
 		return f
 	}
 	// No scheduler will claim DRA devices for a pinned pod, so the kubelet's own count is the whole truth.
 	// If that is short, the pod goes to the scheduler, where upstream judges what DRA backs.
 	prepared := admission.NewPod(pod, admission.Options{})
-	g.arrivals.admit(f.node, time.Now(), g.caches.podsOn, func(others []*v1.Pod) *v1.Pod {
-		g.lastDemands = g.lastDemands.renewed(others)
-		node := admission.NewNode(object, others, g.knowledge(f.node)).MeasuredBy(g.lastDemands.of)
+	c.arrivals.admit(f.node, time.Now(), c.podsOn, func(others []*v1.Pod) *v1.Pod {
+		c.lastDemands = c.lastDemands.renewed(others)
+		node := admission.NewNode(object, others, c.Knowledge(f.node)).MeasuredBy(c.lastDemands.of)
 		f.Verdict, f.unlisted = node.Judge(prepared), node.Unlisted(prepared)
 		if !f.Refused {
-			f.Verdict = node.Yield(prepared, g.caches.nomineesFor(f.node))
+			f.Verdict = node.Yield(prepared, c.nomineesFor(f.node))
 		}
-		if f.uncertain() && (g.onlyWarns(pod) || g.cannotWait(pod, f) != "") {
+		if f.uncertain() && (c.onlyWarns(pod) || c.cannotWait(pod, f) != "") {
 			f.Verdict = admission.Verdict{}
 		}
 		if f.Refused || !arriving {
 			return nil
 		}
-		return trimPod(pod.DeepCopy())
+		return pod
 	})
 	return f
 }
 
-func (g *guard) onlyWarns(pod *v1.Pod) bool {
-	return g.options.Mode == Warn || metav1.GetControllerOfNoCopy(pod) == nil
+func (c *Check) onlyWarns(pod *v1.Pod) bool {
+	return c.WarnOnly || metav1.GetControllerOfNoCopy(pod) == nil
 }
 
-func readPod(request *admissionv1.AdmissionRequest) (*v1.Pod, error) {
-	pod := &v1.Pod{}
-	if err := json.Unmarshal(request.Object.Raw, pod); err != nil {
-		return nil, fmt.Errorf("reading the Pod: %w", err)
-	}
-	return pod, nil
-}
-
-func (g *guard) handOver(_ context.Context, request *admissionv1.AdmissionRequest) (answer, error) {
-	pod, err := readPod(request)
+// HandOver is the mutating webhook.
+func (c *Check) HandOver(_ context.Context, request *admissionv1.AdmissionRequest) (server.Answer, error) {
+	pod, err := server.ReadPod(request)
 	// Gates beside a nodeName are invalid, and must stay so.
-	if err != nil || g.onlyWarns(pod) || len(pod.Spec.SchedulingGates) > 0 {
-		return answer{result: passed}, err
+	if err != nil || c.onlyWarns(pod) || len(pod.Spec.SchedulingGates) > 0 {
+		return server.Answer{Result: server.Passed}, err
 	}
 	// Pod-level resources get their defaults only after the mutating webhooks.
-	f := g.judge(quota.Rules{}.Pod(&v1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}), false)
-	if !f.Refused || g.cannotWait(pod, f) != "" {
-		return answer{result: passed}, nil
+	f := c.judge(quota.Rules{}.Pod(&v1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}), false)
+	if !f.Refused || c.cannotWait(pod, f) != "" {
+		return server.Answer{Result: server.Passed}, nil
 	}
-	patch, err := json.Marshal(handOverPatch(pod, g.options.SchedulerName))
-	return answer{
-		result: handedOver, patch: patch,
-		warnings: []string{fmt.Sprintf("%v; it waits for that node under scheduler %s instead", f, g.options.SchedulerName)},
+	patch, err := json.Marshal(handOverPatch(pod, c.SchedulerName))
+	return server.Answer{
+		Result: server.HandedOver, Patch: patch,
+		Warnings: []string{fmt.Sprintf("%v; it waits for that node under scheduler %s instead", f, c.SchedulerName)},
 	}, err
 }
 
-func (g *guard) reviewPod(_ context.Context, request *admissionv1.AdmissionRequest) (answer, error) {
-	pod, err := readPod(request)
+// Review is the validating webhook.
+func (c *Check) Review(_ context.Context, request *admissionv1.AdmissionRequest) (server.Answer, error) {
+	pod, err := server.ReadPod(request)
 	if err != nil {
-		return answer{}, err
+		return server.Answer{}, err
 	}
-	f := g.judge(pod, !isDryRun(request))
+	f := c.judge(pod, !server.IsDryRun(request))
 	switch {
 	case !f.Refused:
-		a := answer{result: passed}
+		a := server.Answer{Result: server.Passed}
 		for _, name := range f.unlisted {
-			a.result = warned
-			a.warnings = append(a.warnings, fmt.Sprintf("%s does not list %s, so this pod will run without it", f.node, name))
+			a.Result = server.Warned
+			a.Warnings = append(a.Warnings, fmt.Sprintf("%s does not list %s, so this pod will run without it", f.node, name))
 		}
 		return a, nil
-	case g.onlyWarns(pod):
-		return warning(f.String()), nil
+	case c.onlyWarns(pod):
+		return server.Warning(f.String()), nil
 	}
-	if why := g.cannotWait(pod, f); why != "" {
-		return answer{result: refused, refusal: fmt.Sprintf("%v. It cannot wait as a Pending pod, because %s", f, why)}, nil
+	if why := c.cannotWait(pod, f); why != "" {
+		return server.Answer{Result: server.Denied, Denial: fmt.Sprintf("%v. It cannot wait as a Pending pod, because %s", f, why)}, nil
 	}
-	return answer{result: refused, refusal: fmt.Sprintf("%v. Another pod has just taken the room; the next try will wait as a Pending pod", f)}, nil
+	return server.Answer{Result: server.Denied, Denial: fmt.Sprintf("%v. Another pod has just taken the room; the next try will wait as a Pending pod", f)}, nil
 }

@@ -1,9 +1,10 @@
-package guard
+package workloads
 
 import (
 	"slices"
 	"sync"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"headroom.internal/headroom/internal/model/rollout"
@@ -15,6 +16,11 @@ type ownedPods struct {
 	mu sync.RWMutex
 	// byOwner keeps like pods side by side, so that a forecast takes thousands as one.
 	byOwner map[string][]*rollout.Pod
+	byName  map[cache.ObjectName]*rollout.Pod
+}
+
+func newOwnedPods() *ownedPods {
+	return &ownedPods{byOwner: map[string][]*rollout.Pod{}, byName: map[cache.ObjectName]*rollout.Pod{}}
 }
 
 var _ cache.ResourceEventHandler = (*ownedPods)(nil)
@@ -39,9 +45,15 @@ func (o *ownedPods) OnDelete(object any) {
 }
 
 func (o *ownedPods) OnUpdate(before, after any) {
+	var measured *rollout.Pod
+	if pod, ok := after.(*v1.Pod); ok {
+		measured = rollout.NewPod(pod)
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if pod, ok := before.(*rollout.Pod); ok {
+	if old, ok := before.(*v1.Pod); ok && o.byName[cache.MetaObjectToName(old)] != nil {
+		pod := o.byName[cache.MetaObjectToName(old)]
+		delete(o.byName, cache.MetaObjectToName(old))
 		owner := ownerOf(pod)
 		if i, found := slices.BinarySearchFunc(o.byOwner[owner], pod, rollout.ComparePods); found {
 			if o.byOwner[owner] = slices.Delete(o.byOwner[owner], i, i+1); len(o.byOwner[owner]) == 0 {
@@ -49,7 +61,8 @@ func (o *ownedPods) OnUpdate(before, after any) {
 			}
 		}
 	}
-	if pod, ok := after.(*rollout.Pod); ok && ownerOf(pod) != "" {
+	if pod := measured; pod != nil && ownerOf(pod) != "" {
+		o.byName[cache.MetaObjectToName(pod)] = pod
 		owner := ownerOf(pod)
 		i, _ := slices.BinarySearchFunc(o.byOwner[owner], pod, rollout.ComparePods)
 		o.byOwner[owner] = slices.Insert(o.byOwner[owner], i, pod)

@@ -1,4 +1,5 @@
-package guard
+// Package workloads denies an update that quota would strand after it has taken running pods away.
+package workloads
 
 import (
 	"context"
@@ -12,15 +13,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
 
 	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/guard/server"
 	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/model/rollout"
 )
 
 // freshTimeout leaves time to answer before the API server stops waiting.
-const freshTimeout = (timeoutSeconds - 1) * time.Second
+const freshTimeout = (server.TimeoutSeconds - 1) * time.Second
 
 // The reasons of Events.
 const (
@@ -28,6 +33,29 @@ const (
 	reasonForced  = "UpdateForced"
 	reasonWarned  = "QuotaTooSmall"
 )
+
+// Config is what the check needs from the rest of the guard.
+type Config struct {
+	Client      kubernetes.Interface
+	Pods, Nodes cache.SharedIndexInformer
+	Events      record.EventRecorder
+	WarnOnly    bool
+}
+
+// Check judges changes to workloads.
+type Check struct {
+	Config
+	caches *caches
+}
+
+// New must be called before the informers start.
+func New(config Config) (*Check, error) {
+	caches, err := newCaches(config.Client, config.Pods, config.Nodes)
+	return &Check{Config: config, caches: caches}, err
+}
+
+// Start returns once the check's own caches are loaded, or ctx has ended.
+func (k *Check) Start(ctx context.Context) { k.caches.start(ctx) }
 
 // change is a request for a workload.
 type change struct {
@@ -38,32 +66,33 @@ type change struct {
 	tokens [2]string
 }
 
-func (g *guard) reviewWorkload(ctx context.Context, request *admissionv1.AdmissionRequest) (answer, error) {
-	limits := g.caches.limits(request.Namespace)
+// Review is the validating webhook.
+func (k *Check) Review(ctx context.Context, request *admissionv1.AdmissionRequest) (server.Answer, error) {
+	limits := k.caches.limits(request.Namespace)
 	if limits.Unlimited() {
-		return answer{result: passed}, nil
+		return server.Answer{Result: server.Passed}, nil
 	}
-	c, err := g.readChange(request)
+	c, err := k.readChange(request)
 	if err != nil || c.after == nil || c.before != nil && !rollout.Matters(c.before, c.after) {
-		return answer{result: passed}, err
+		return server.Answer{Result: server.Passed}, err
 	}
-	state := g.caches.state(request.Namespace, limits, c.after)
+	state := k.caches.state(request.Namespace, limits, c.after)
 	forecast := rollout.Change(c.before, c.after, state)
 	if forecast.Avoidable {
 		// The quota may have been raised a moment ago, by the same commit.
-		if err := g.refresh(ctx, request.Namespace, &state.Rules); err != nil {
-			return answer{result: failed, warnings: []string{fmt.Sprintf("%v (not refused, since this could not be confirmed: %v)", forecast, err)}}, nil
+		if err := k.refresh(ctx, request.Namespace, &state.Rules); err != nil {
+			return server.Answer{Result: server.Failed, Warnings: []string{fmt.Sprintf("%v (not refused, since this could not be confirmed: %v)", forecast, err)}}, nil
 		}
 		forecast = rollout.Change(c.before, c.after, state)
 	}
 	if forecast.Outcome == rollout.Finishes {
-		return answer{result: passed}, nil
+		return server.Answer{Result: server.Passed}, nil
 	}
 
-	a := warning(forecast.String())
-	if !forecast.Avoidable || g.options.Mode == Warn {
+	a := server.Warning(forecast.String())
+	if !forecast.Avoidable || k.WarnOnly {
 		if len(c.owners) > 0 {
-			g.record(request, c, reasonWarned, forecast.String())
+			k.record(request, c, reasonWarned, forecast.String())
 		}
 		return a, nil
 	}
@@ -71,21 +100,21 @@ func (g *guard) reviewWorkload(ctx context.Context, request *admissionv1.Admissi
 	refusal := fmt.Sprintf("%v. To go ahead anyway, annotate the %s with %s=%s", forecast, c.after.Kind, names.ForceAnnotation, token)
 	switch {
 	case c.tokens[0] == token || c.tokens[1] == token:
-		a.result = forced
-		g.record(request, c, reasonForced, forecast.String())
-	case isDryRun(request):
-		a = warning("unless its limits are raised first, this update will be refused: " + refusal)
+		a.Result = server.Forced
+		k.record(request, c, reasonForced, forecast.String())
+	case server.IsDryRun(request):
+		a = server.Warning("unless its limits are raised first, this update will be refused: " + refusal)
 	default:
-		a = answer{result: refused, refusal: refusal}
-		g.record(request, c, reasonRefused, refusal)
+		a = server.Answer{Result: server.Denied, Denial: refusal}
+		k.record(request, c, reasonRefused, refusal)
 	}
 	return a, nil
 }
 
 // readChange leaves after nil if the request is about no workload that the guard knows.
-func (g *guard) readChange(request *admissionv1.AdmissionRequest) (c change, err error) {
+func (k *Check) readChange(request *admissionv1.AdmissionRequest) (c change, err error) {
 	if request.SubResource == "scale" {
-		return g.readScale(request)
+		return k.readScale(request)
 	}
 	var meta metav1.Object
 	if request.Operation == admissionv1.Update {
@@ -117,12 +146,12 @@ func readWorkload(raw runtime.RawExtension) (*rollout.Workload, metav1.Object, e
 }
 
 // readScale takes the template, which a Scale lacks, from the cache.
-func (g *guard) readScale(request *admissionv1.AdmissionRequest) (change, error) {
+func (k *Check) readScale(request *admissionv1.AdmissionRequest) (change, error) {
 	var from, to autoscalingv1.Scale
 	if err := errors.Join(json.Unmarshal(request.OldObject.Raw, &from), json.Unmarshal(request.Object.Raw, &to)); err != nil {
 		return change{}, fmt.Errorf("reading the Scale: %w", err)
 	}
-	informer, known := g.caches.scalable[request.Resource.Resource]
+	informer, known := k.caches.scalable[request.Resource.Resource]
 	if !known {
 		return change{}, fmt.Errorf("%q are no workloads", request.Resource.Resource)
 	}
@@ -136,14 +165,14 @@ func (g *guard) readScale(request *admissionv1.AdmissionRequest) (change, error)
 }
 
 // refresh replaces the cached quotas and LimitRanges with those that the API server has now.
-func (g *guard) refresh(ctx context.Context, namespace string, rules *quota.Rules) error {
+func (k *Check) refresh(ctx context.Context, namespace string, rules *quota.Rules) error {
 	ctx, cancel := context.WithTimeout(ctx, freshTimeout)
 	defer cancel()
-	quotas, err := g.client.CoreV1().ResourceQuotas(namespace).List(ctx, metav1.ListOptions{})
+	quotas, err := k.Client.CoreV1().ResourceQuotas(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
-	limitRanges, err := g.client.CoreV1().LimitRanges(namespace).List(ctx, metav1.ListOptions{})
+	limitRanges, err := k.Client.CoreV1().LimitRanges(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
@@ -160,8 +189,8 @@ func pointers[T any](items []T) []*T {
 }
 
 // record puts the answer where an operator's user will find it: on the workload and on its owners.
-func (g *guard) record(request *admissionv1.AdmissionRequest, c change, reason, message string) {
-	if isDryRun(request) {
+func (k *Check) record(request *admissionv1.AdmissionRequest, c change, reason, message string) {
+	if server.IsDryRun(request) {
 		return
 	}
 	workload := metav1.OwnerReference{
@@ -169,6 +198,6 @@ func (g *guard) record(request *admissionv1.AdmissionRequest, c change, reason, 
 	}
 	for _, o := range append([]metav1.OwnerReference{workload}, c.owners...) {
 		subject := &v1.ObjectReference{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: request.Namespace, Name: o.Name, UID: o.UID}
-		g.events.Event(subject, v1.EventTypeWarning, reason, message)
+		k.Events.Event(subject, v1.EventTypeWarning, reason, message)
 	}
 }

@@ -1,4 +1,4 @@
-package guard
+package adopt
 
 import (
 	"net/http"
@@ -9,20 +9,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/klog/v2"
 
+	"headroom.internal/headroom/internal/guard/guardtest"
+	"headroom.internal/headroom/internal/guard/server"
 	"headroom.internal/headroom/test/objects"
 )
 
 func FuzzAdoptionNeverRefusesOrSteals(f *testing.F) {
 	klog.SetLogger(klog.Logger{})
 	f.Cleanup(klog.ClearLogger)
-	r := newRig(f)
-	r.schedulerRenewed(0)
+	r := newRig(f, true)
 	for _, spec := range []v1.PodSpec{{SchedulerName: v1.DefaultSchedulerName}, {SchedulerName: "gang"}, {SchedulerName: v1.DefaultSchedulerName, NodeName: "edge"}} {
 		spec.Containers = objects.Spec().Containers
-		f.Add(question(nil, objects.Pod("web", spec)))
+		f.Add(guardtest.Question(nil, objects.Pod("web", spec)))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		w := r.post(adoptHook, body)
+		w := r.Post(server.AdoptHook, body)
 		if w.Code == http.StatusBadRequest {
 			return
 		}

@@ -1,0 +1,14 @@
+package server
+
+// The webhooks. Each is served at its name, which is also its metric label.
+const (
+	WorkloadsHook = "workloads"
+	HandOverHook  = "hand-over"
+	PodsHook      = "pods"
+	// Adoption is a webhook because a MutatingAdmissionPolicy is off by default on 1.34,
+	// and could not tell whether the scheduler is running.
+	AdoptHook = "adopt"
+)
+
+// TimeoutSeconds is how long the API server waits for one webhook before it goes on without the answer.
+const TimeoutSeconds = 3

@@ -1,0 +1,91 @@
+// Package server receives the API server's admission reviews, passes each to its check, and counts the answers.
+package server
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apiserver/pkg/server/healthz"
+	"k8s.io/component-base/metrics/legacyregistry"
+	"k8s.io/klog/v2"
+)
+
+// maxBodyBytes has room for an object and its old version at the API server's limit of 3 MiB each.
+const maxBodyBytes = 7 << 20
+
+// Config is what a handler serves.
+type Config struct {
+	// Reviewers are by the name of their webhook.
+	Reviewers map[string]Reviewer
+	// Warm tells whether the caches are loaded. Until they are, every request passes.
+	Warm func() bool
+}
+
+// Handler serves the webhooks, the health checks and the metrics.
+func (c Config) Handler() http.Handler {
+	mux := http.NewServeMux()
+	for hook, review := range c.Reviewers {
+		mux.HandleFunc("POST /"+hook, func(w http.ResponseWriter, r *http.Request) {
+			start := time.Now()
+			result, err := c.serve(w, r, review)
+			if err != nil {
+				// To the API server an HTTP error is a failed call, which its failure policy ignores.
+				result = Failed
+				status := http.StatusBadRequest
+				if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+					status, err = http.StatusRequestEntityTooLarge, fmt.Errorf("the body is larger than %d bytes", maxBodyBytes)
+				}
+				http.Error(w, err.Error(), status)
+				klog.ErrorS(err, "A request was not judged", "webhook", hook)
+			}
+			reviews.WithLabelValues(hook, string(result)).Inc()
+			reviewSeconds.WithLabelValues(hook).Observe(time.Since(start).Seconds())
+		})
+	}
+	healthz.InstallHandler(mux)
+	healthz.InstallLivezHandler(mux)
+	healthz.InstallReadyzHandler(mux, healthz.NamedCheck("caches", func(*http.Request) error {
+		if !c.Warm() {
+			return errors.New("still loading")
+		}
+		return nil
+	}))
+	mux.Handle("GET /metrics", legacyregistry.Handler())
+	return mux
+}
+
+func (c Config) serve(w http.ResponseWriter, r *http.Request, review Reviewer) (Result, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	if err != nil {
+		return Failed, err
+	}
+	var question admissionv1.AdmissionReview
+	if err := json.Unmarshal(body, &question); err != nil {
+		return Failed, fmt.Errorf("the body is no AdmissionReview: %w", err)
+	}
+	if question.Request == nil {
+		return Failed, errors.New("the AdmissionReview has no request")
+	}
+	a := Answer{Result: Cold}
+	if c.Warm() {
+		if a, err = review(r.Context(), question.Request); err != nil {
+			return Failed, err
+		}
+	}
+
+	response := &admissionv1.AdmissionResponse{UID: question.Request.UID, Allowed: a.Result != Denied, Warnings: a.Warnings, Patch: a.Patch}
+	if a.Patch != nil {
+		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
+	}
+	if !response.Allowed {
+		response.Result = &metav1.Status{Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: a.Denial}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	return a.Result, json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: question.TypeMeta, Response: response})
+}

@@ -1,0 +1,36 @@
+package workloads
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"headroom.internal/headroom/internal/model/rollout"
+)
+
+// summary stands in the cache for a workload, a revision or a volume claim.
+type summary struct {
+	metav1.ObjectMeta
+	workload *rollout.Workload
+	revision *rollout.Revision
+}
+
+// trim turns an object into what the caches keep of it. It may be given its own result again.
+func trim(object any) (any, error) {
+	switch o := object.(type) {
+	case *appsv1.Deployment, *appsv1.StatefulSet, *appsv1.ReplicaSet, *appsv1.ControllerRevision, *v1.PersistentVolumeClaim:
+		meta := o.(metav1.Object)
+		// A workload's template keeps the whole object alive.
+		meta.SetManagedFields(nil)
+		meta.SetAnnotations(nil)
+		s := &summary{revision: rollout.RevisionOf(o.(runtime.Object)), ObjectMeta: metav1.ObjectMeta{
+			Namespace: meta.GetNamespace(), Name: meta.GetName(), UID: meta.GetUID(), ResourceVersion: meta.GetResourceVersion(),
+		}}
+		if s.revision == nil {
+			s.workload, s.OwnerReferences = rollout.WorkloadOf(o.(runtime.Object)), meta.GetOwnerReferences()
+		}
+		return s, nil
+	}
+	return object, nil
+}
