@@ -15,6 +15,7 @@ import (
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // creationFindings is about the pods that should exist and do not. explained tells whether other findings may account for that.
@@ -48,7 +49,7 @@ func (q *inquiry) notCreated(ctx context.Context, w *source.Workload, missing in
 	}
 	limits := q.limitsOf(ctx, ref.Namespace)
 	state := limits.State(ctx, w.Workload, w, q.family.Bearing(w.UID))
-	if w.Kind == rollout.DaemonSet && !state.Unlimited() {
+	if w.Kind == workload.DaemonSet && !state.Unlimited() {
 		state.Nodes, _ = q.Nodes(ctx, "", "")
 	}
 	forecast := answer.NewForecast(rollout.Ahead(w.Workload, state))
@@ -103,7 +104,7 @@ func (q *inquiry) quotaSteps(ref answer.Ref, forecast answer.Forecast) (steps []
 
 // controllerSaid is the refusal that a workload's controller last met.
 func (q *inquiry) controllerSaid(ctx context.Context, w *source.Workload) string {
-	if w.Kind == rollout.Deployment || w.Kind == rollout.ReplicaSet {
+	if w.Kind == workload.Deployment || w.Kind == workload.ReplicaSet {
 		return replicaFailure(w.Object)
 	}
 	return q.Warning(ctx, w.Object, "FailedCreate")

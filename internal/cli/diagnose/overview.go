@@ -21,7 +21,7 @@ import (
 	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/quota"
-	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // startupPatience is how long a pod or a workload may be unready before that is worth a look.
@@ -166,7 +166,7 @@ func (g *glance) addWorkloads(ctx context.Context) {
 			ref := source.NewWorkload(object).Ref()
 			g.add(cause, ref, 0, summary, "why", ref.String())
 		}
-	}, rollout.ReplicaSet, rollout.Job)
+	}, workload.ReplicaSet, workload.Job)
 }
 
 func (g *glance) addQuotas(ctx context.Context) {

@@ -21,6 +21,7 @@ import (
 	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // Fit tries the bundle's workloads in order, each beside those before it.
@@ -110,7 +111,7 @@ func (t *trial) run(ctx context.Context, countSpare bool) {
 		t.result.Verdict = answer.CannotTell
 	default:
 		t.result.Verdict = answer.Fits
-		if countSpare && t.Kind != rollout.DaemonSet {
+		if countSpare && t.Kind != workload.DaemonSet {
 			t.placeSpare(ctx, next)
 		}
 	}
@@ -149,7 +150,7 @@ func (t *trial) placeWanted(ctx context.Context, next func() (replica, bool), al
 			fit++
 			continue
 		}
-		refused, stopped = append(refused, r.pod), t.Kind != rollout.DaemonSet
+		refused, stopped = append(refused, r.pod), t.Kind != workload.DaemonSet
 	}
 	if len(refused) > 0 {
 		t.result.Obstacles = t.simulator.Survey(ctx, refused...)

@@ -24,6 +24,7 @@ import (
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // restartedAt is what "kubectl rollout restart" adds to a template, and a later "kubectl apply" leaves there.
@@ -55,7 +56,7 @@ func newPlan(ctx context.Context, c *source.Cluster, w *manifest.Workload, t *te
 			metav1.SetMetaDataAnnotation(&w.Template.ObjectMeta, restartedAt, at)
 		}
 		// A ReplicaSet or Job leaves its pods alone, whatever becomes of its template.
-		p.edited = w.Kind != rollout.ReplicaSet && w.Kind != rollout.Job && !equality.Semantic.DeepEqual(p.live.Template, w.Template)
+		p.edited = w.Kind != workload.ReplicaSet && w.Kind != workload.Job && !equality.Semantic.DeepEqual(p.live.Template, w.Template)
 	}
 	for _, pod := range t.pods[w.Ref] {
 		if p.isCurrent(pod) {
@@ -104,7 +105,7 @@ func (p *plan) newModel(ctx context.Context) (*v1.Pod, error) {
 	pod := p.rules.Pod(p.Template)
 	pod.Namespace, pod.Name = p.Ref.Namespace, p.Name
 	pod.Labels = labels.Merge(pod.Labels, p.controllerLabels())
-	if p.Kind == rollout.DaemonSet {
+	if p.Kind == workload.DaemonSet {
 		daemonutil.AddOrUpdateDaemonPodTolerations(&pod.Spec)
 	}
 	for _, class := range p.rules.RuntimeClasses {
@@ -126,13 +127,13 @@ func (p *plan) newModel(ctx context.Context) (*v1.Pod, error) {
 func (p *plan) controllerLabels() labels.Set {
 	added := labels.Set{}
 	switch p.Kind {
-	case rollout.Deployment:
+	case workload.Deployment:
 		added[appsv1.DefaultDeploymentUniqueLabelKey] = "new"
-	case rollout.StatefulSet, rollout.DaemonSet:
+	case workload.StatefulSet, workload.DaemonSet:
 		added[appsv1.ControllerRevisionHashLabelKey] = "new"
-	case rollout.Job:
+	case workload.Job:
 		added[batchv1.JobNameLabel], added["job-name"] = p.Name, p.Name
-	case rollout.ReplicaSet:
+	case workload.ReplicaSet:
 	}
 	if len(p.current) > 0 {
 		for key := range added {
@@ -161,7 +162,7 @@ func (p *plan) forecast(state rollout.State) (forecast rollout.Forecast, allowed
 	default:
 		forecast = rollout.Ahead(p.Workload.Workload, state)
 	}
-	forecast.Kind = rollout.Kind(p.Ref.Kind)
+	forecast.Kind = workload.Kind(p.Ref.Kind)
 	if forecast.Outcome == rollout.Finishes {
 		return forecast, math.MaxInt
 	}

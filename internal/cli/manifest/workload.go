@@ -10,12 +10,12 @@ import (
 	"k8s.io/utils/ptr"
 
 	"headroom.internal/headroom/internal/cli/answer"
-	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // Workload is anything with a pod template. A Pod or ReplicationController is modelled as a ReplicaSet, and a CronJob as its next Job.
 type Workload struct {
-	*rollout.Workload
+	*workload.Workload
 	Ref answer.Ref
 	// Object is as the user wrote it, with its defaults.
 	Object runtime.Object
@@ -46,7 +46,7 @@ func newWorkload(ref answer.Ref, object runtime.Object) *Workload {
 		}
 		model = &appsv1.ReplicaSet{Spec: appsv1.ReplicaSetSpec{Template: template}}
 	}
-	if w.Workload = rollout.WorkloadOf(model); w.Workload == nil {
+	if w.Workload = workload.Of(model); w.Workload == nil {
 		return nil
 	}
 	w.Name = ref.Name

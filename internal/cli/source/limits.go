@@ -15,6 +15,7 @@ import (
 
 	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // lazy is a list that is read when first needed, so that a user is told of no gap that does not matter.
@@ -47,7 +48,7 @@ type Limits struct {
 	cluster   *Cluster
 	namespace string
 	claims    lazy[*v1.PersistentVolumeClaim]
-	revisions map[types.UID][]*rollout.Revision
+	revisions map[types.UID][]*workload.Revision
 }
 
 // Quotas reads the ResourceQuotas of a namespace. The empty one is taken as EachPod takes it.
@@ -115,7 +116,7 @@ func (l *Limits) Claims(ctx context.Context) []*v1.PersistentVolumeClaim {
 
 // State is what a forecast for w starts from. live is w as the cluster has it, or nil.
 // pods must hold its pods and the namespace's terminating ones.
-func (l *Limits) State(ctx context.Context, w *rollout.Workload, live *Workload, pods []*v1.Pod) rollout.State {
+func (l *Limits) State(ctx context.Context, w *workload.Workload, live *Workload, pods []*v1.Pod) rollout.State {
 	state := rollout.State{Rules: l.Rules(ctx, &w.Template.Spec), Now: l.cluster.Now}
 	if state.Unlimited() {
 		return state
@@ -132,22 +133,22 @@ func (l *Limits) State(ctx context.Context, w *rollout.Workload, live *Workload,
 	}
 	switch {
 	case live == nil:
-	case w.Kind == rollout.Deployment:
+	case w.Kind == workload.Deployment:
 		for _, set := range live.ReplicaSets {
-			state.Revisions = append(state.Revisions, rollout.RevisionOf(set.Object))
+			state.Revisions = append(state.Revisions, workload.RevisionOf(set.Object))
 		}
-	case w.Kind == rollout.StatefulSet, w.Kind == rollout.DaemonSet:
+	case w.Kind == workload.StatefulSet, w.Kind == workload.DaemonSet:
 		state.Revisions = l.controllerRevisions(ctx)[live.UID]
 	}
 	return state
 }
 
-func (l *Limits) controllerRevisions(ctx context.Context) map[types.UID][]*rollout.Revision {
+func (l *Limits) controllerRevisions(ctx context.Context) map[types.UID][]*workload.Revision {
 	if l.revisions == nil {
-		l.revisions = map[types.UID][]*rollout.Revision{}
+		l.revisions = map[types.UID][]*workload.Revision{}
 		read := Read{Resource: "controllerrevisions", Namespace: l.namespace, Effect: "every pod counts as up to date"}
 		Each(ctx, l.cluster, read, l.cluster.AppsV1().ControllerRevisions(l.namespace).List, metav1.ListOptions{}, func(object *appsv1.ControllerRevision) {
-			if revision := rollout.RevisionOf(object); revision != nil {
+			if revision := workload.RevisionOf(object); revision != nil {
 				l.revisions[revision.Owner] = append(l.revisions[revision.Owner], revision)
 			}
 		})
@@ -177,6 +178,6 @@ func (f *Family) Add(c *Cluster, pod *v1.Pod) {
 }
 
 // Bearing is the pods that a forecast for a workload needs.
-func (f *Family) Bearing(workload types.UID) []*v1.Pod {
-	return slices.Concat(f.ByOwner[workload], f.Terminating)
+func (f *Family) Bearing(owner types.UID) []*v1.Pod {
+	return slices.Concat(f.ByOwner[owner], f.Terminating)
 }

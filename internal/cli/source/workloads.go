@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"headroom.internal/headroom/internal/cli/answer"
-	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // Workload is a live Deployment, StatefulSet, DaemonSet, ReplicaSet or Job.
 type Workload struct {
-	*rollout.Workload
+	*workload.Workload
 	Object Object
 	// ReplicaSets are a Deployment's.
 	ReplicaSets []*Workload
@@ -27,7 +27,7 @@ type Workload struct {
 // Ref names the workload.
 func (w *Workload) Ref() answer.Ref {
 	ref := answer.Ref{Group: appsv1.GroupName, Kind: string(w.Kind), Namespace: w.Object.GetNamespace(), Name: w.Name}
-	if w.Kind == rollout.Job {
+	if w.Kind == workload.Job {
 		ref.Group = batchv1.GroupName
 	}
 	return ref
@@ -48,17 +48,17 @@ func (w *Workload) Wanted() int {
 
 // EachWorkload visits the workloads of a namespace, or of all if it is empty, and tells whether it saw them all.
 // Deployments come before ReplicaSets.
-func (c *Cluster) EachWorkload(ctx context.Context, namespace string, visit func(Object), except ...rollout.Kind) bool {
+func (c *Cluster) EachWorkload(ctx context.Context, namespace string, visit func(Object), except ...workload.Kind) bool {
 	apps, whole := c.AppsV1(), true
 	for _, kind := range []struct {
-		name rollout.Kind
+		name workload.Kind
 		list Lister[runtime.Object]
 	}{
-		{rollout.Deployment, untyped(apps.Deployments(namespace).List)},
-		{rollout.ReplicaSet, untyped(apps.ReplicaSets(namespace).List)},
-		{rollout.StatefulSet, untyped(apps.StatefulSets(namespace).List)},
-		{rollout.DaemonSet, untyped(apps.DaemonSets(namespace).List)},
-		{rollout.Job, untyped(c.BatchV1().Jobs(namespace).List)},
+		{workload.Deployment, untyped(apps.Deployments(namespace).List)},
+		{workload.ReplicaSet, untyped(apps.ReplicaSets(namespace).List)},
+		{workload.StatefulSet, untyped(apps.StatefulSets(namespace).List)},
+		{workload.DaemonSet, untyped(apps.DaemonSets(namespace).List)},
+		{workload.Job, untyped(c.BatchV1().Jobs(namespace).List)},
 	} {
 		if !slices.Contains(except, kind.name) {
 			read := Read{Resource: strings.ToLower(string(kind.name)) + "s", Namespace: namespace, Effect: "they are left out"}
@@ -71,7 +71,7 @@ func (c *Cluster) EachWorkload(ctx context.Context, namespace string, visit func
 // NewWorkload reads an object that EachWorkload gave.
 func NewWorkload(object Object) *Workload {
 	object.SetManagedFields(nil)
-	return &Workload{Workload: rollout.WorkloadOf(object), Object: object}
+	return &Workload{Workload: workload.Of(object), Object: object}
 }
 
 // Workloads reads the workloads of a namespace, and remembers their owners.
@@ -80,9 +80,9 @@ func (c *Cluster) Workloads(ctx context.Context, namespace string) (workloads []
 	whole = c.EachWorkload(ctx, namespace, func(object Object) {
 		c.Remember(object)
 		w := NewWorkload(object)
-		if w.Kind == rollout.Deployment {
+		if w.Kind == workload.Deployment {
 			deployments[string(w.UID)] = w
-		} else if owner := metav1.GetControllerOfNoCopy(object); owner != nil && w.Kind == rollout.ReplicaSet {
+		} else if owner := metav1.GetControllerOfNoCopy(object); owner != nil && w.Kind == workload.ReplicaSet {
 			if deployment := deployments[string(owner.UID)]; deployment != nil {
 				deployment.ReplicaSets, w.Managed = append(deployment.ReplicaSets, w), true
 			}

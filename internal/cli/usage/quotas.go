@@ -19,6 +19,7 @@ import (
 	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // Quotas gives the accounts of a namespace's quotas, or of all if it is empty. It holds one namespace's pods at a time.
@@ -72,7 +73,7 @@ func addNamespace(ctx context.Context, c *source.Cluster, namespace string, node
 		}
 	}
 	for _, w := range workloads {
-		if !podsKnown || w.Kind == rollout.ReplicaSet || w.Kind == rollout.Job {
+		if !podsKnown || w.Kind == workload.ReplicaSet || w.Kind == workload.Job {
 			continue // These never replace their pods.
 		}
 		state := limits.State(ctx, w.Workload, w, family.Bearing(w.UID))

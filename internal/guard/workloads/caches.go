@@ -15,6 +15,7 @@ import (
 
 	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 const byOwner = "owner"
@@ -104,7 +105,7 @@ func (c *caches) limits(namespace string) quota.Rules {
 }
 
 // state adds to those limits the rest of what a forecast for the workload needs.
-func (c *caches) state(namespace string, limits quota.Rules, w *rollout.Workload) rollout.State {
+func (c *caches) state(namespace string, limits quota.Rules, w *workload.Workload) rollout.State {
 	s := rollout.State{Rules: limits, Now: time.Now()}
 	s.PriorityClasses = all[*schedulingv1.PriorityClass](c.priorityClasses)
 	s.RuntimeClasses = all[*nodev1.RuntimeClass](c.runtimeClasses)
@@ -125,7 +126,7 @@ func (c *caches) state(namespace string, limits quota.Rules, w *rollout.Workload
 			}
 		}
 	}
-	if w.Kind == rollout.DaemonSet {
+	if w.Kind == workload.DaemonSet {
 		s.Nodes = all[*v1.Node](c.nodes)
 	}
 	return s

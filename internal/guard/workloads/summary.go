@@ -6,14 +6,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // summary stands in the cache for a workload, a revision or a volume claim.
 type summary struct {
 	metav1.ObjectMeta
-	workload *rollout.Workload
-	revision *rollout.Revision
+	workload *workload.Workload
+	revision *workload.Revision
 }
 
 // trim turns an object into what the caches keep of it. It may be given its own result again.
@@ -24,11 +24,11 @@ func trim(object any) (any, error) {
 		// A workload's template keeps the whole object alive.
 		meta.SetManagedFields(nil)
 		meta.SetAnnotations(nil)
-		s := &summary{revision: rollout.RevisionOf(o.(runtime.Object)), ObjectMeta: metav1.ObjectMeta{
+		s := &summary{revision: workload.RevisionOf(o.(runtime.Object)), ObjectMeta: metav1.ObjectMeta{
 			Namespace: meta.GetNamespace(), Name: meta.GetName(), UID: meta.GetUID(), ResourceVersion: meta.GetResourceVersion(),
 		}}
 		if s.revision == nil {
-			s.workload, s.OwnerReferences = rollout.WorkloadOf(o.(runtime.Object)), meta.GetOwnerReferences()
+			s.workload, s.OwnerReferences = workload.Of(o.(runtime.Object)), meta.GetOwnerReferences()
 		}
 		return s, nil
 	}

@@ -22,6 +22,7 @@ import (
 	"headroom.internal/headroom/internal/guard/server"
 	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // freshTimeout leaves time to answer before the API server stops waiting.
@@ -60,7 +61,7 @@ func (k *Check) Start(ctx context.Context) { k.caches.start(ctx) }
 // change is a request for a workload.
 type change struct {
 	// before is nil for a new workload.
-	before, after *rollout.Workload
+	before, after *workload.Workload
 	owners        []metav1.OwnerReference
 	// tokens are the force annotations before and after. An operator may drop one that its user put there.
 	tokens [2]string
@@ -96,7 +97,7 @@ func (k *Check) Review(ctx context.Context, request *admissionv1.AdmissionReques
 		}
 		return a, nil
 	}
-	token := rollout.Token(c.before, c.after)
+	token := workload.Token(c.before, c.after)
 	refusal := fmt.Sprintf("%v. To go ahead anyway, annotate the %s with %s=%s", forecast, c.after.Kind, names.ForceAnnotation, token)
 	switch {
 	case c.tokens[0] == token || c.tokens[1] == token:
@@ -133,12 +134,12 @@ func (k *Check) readChange(request *admissionv1.AdmissionRequest) (c change, err
 	return c, nil
 }
 
-func readWorkload(raw runtime.RawExtension) (*rollout.Workload, metav1.Object, error) {
+func readWorkload(raw runtime.RawExtension) (*workload.Workload, metav1.Object, error) {
 	object, kind, err := scheme.Codecs.UniversalDeserializer().Decode(raw.Raw, nil, nil)
 	if err != nil {
 		return nil, nil, err
 	}
-	w := rollout.WorkloadOf(object)
+	w := workload.Of(object)
 	if w == nil {
 		return nil, nil, fmt.Errorf("%v is no workload", kind)
 	}
@@ -193,10 +194,10 @@ func (k *Check) record(request *admissionv1.AdmissionRequest, c change, reason, 
 	if server.IsDryRun(request) {
 		return
 	}
-	workload := metav1.OwnerReference{
+	self := metav1.OwnerReference{
 		APIVersion: request.Resource.Group + "/" + request.Resource.Version, Kind: string(c.after.Kind), Name: c.after.Name, UID: c.after.UID,
 	}
-	for _, o := range append([]metav1.OwnerReference{workload}, c.owners...) {
+	for _, o := range append([]metav1.OwnerReference{self}, c.owners...) {
 		subject := &v1.ObjectReference{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: request.Namespace, Name: o.Name, UID: o.UID}
 		k.Events.Event(subject, v1.EventTypeWarning, reason, message)
 	}

@@ -8,6 +8,8 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
+
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // daemonSet follows pkg/controller/daemon: it first gives each eligible node a pod, and then replaces the old ones,
@@ -45,10 +47,10 @@ func (c *course) daemonSet() func(*play) bool {
 		if !p.addFresh(missing) {
 			return false
 		}
-		if scaled(c.plan.surge, p.wanted, true) > 0 {
+		if scaled(c.Plan.Surge, p.wanted, true) > 0 {
 			return p.createFirst(old)
 		}
-		return p.deleteFirst(old, max(1, scaled(c.plan.unavailable, p.wanted, true)), c.plan.strategy == rolling)
+		return p.deleteFirst(old, max(1, scaled(c.Plan.Unavailable, p.wanted, true)), c.Plan.Strategy == workload.Rolling)
 	}
 }
 

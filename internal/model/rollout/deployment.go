@@ -3,13 +3,15 @@ package rollout
 import (
 	"cmp"
 	"slices"
+
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // deployment follows pkg/controller/deployment: with k pods of the new template, the old ones are cut to
 // replicas - maxUnavailable - k, whether or not the next new one can be created. A ReplicaSet or Job has no old pods.
 func (c *course) deployment() func(*play) bool {
 	slices.SortFunc(c.members, func(a, b member) int {
-		return cmp.Or(downFirst(a.running, b.running), cmp.Compare(a.revision.created, b.revision.created))
+		return cmp.Or(downFirst(a.running, b.running), cmp.Compare(a.revision.Created, b.revision.Created))
 	})
 	var current, outdated queue
 	for _, m := range c.members {
@@ -26,7 +28,7 @@ func (c *course) deployment() func(*play) bool {
 			return p.addFresh(p.wanted - p.pods)
 		}
 		last := old[len(old)-1].cohort
-		if c.plan.strategy == never {
+		if c.Plan.Strategy == workload.Never {
 			// While it is paused, a scale-up makes pods of the template that is running.
 			p.add(c.another(last), false, p.wanted-p.pods)
 			return p.pods >= p.wanted
@@ -45,11 +47,11 @@ func (c *course) deployment() func(*play) bool {
 
 func (c *course) deploymentUnavailable() int64 {
 	replicas := int64(c.Replicas)
-	if c.plan.strategy == recreate {
+	if c.Plan.Strategy == workload.Recreate {
 		return replicas
 	}
-	unavailable := scaled(c.plan.unavailable, replicas, false)
-	if unavailable == 0 && scaled(c.plan.surge, replicas, true) == 0 {
+	unavailable := scaled(c.Plan.Unavailable, replicas, false)
+	if unavailable == 0 && scaled(c.Plan.Surge, replicas, true) == 0 {
 		return 1
 	}
 	return unavailable

@@ -7,6 +7,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // Outcome is how a change ends. Its values appear in JSON output.
@@ -23,7 +25,7 @@ const (
 
 // Forecast is the course of a change. When it Finishes, only Kind, Name and Outcome are set.
 type Forecast struct {
-	Kind    Kind
+	Kind    workload.Kind
 	Name    string
 	Outcome Outcome
 

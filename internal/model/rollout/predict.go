@@ -1,3 +1,8 @@
+// Package rollout works out what quota will make of a workload or of a change to it: whether its pods all get
+// replaced, how many running ones are lost if not, and the least quota that would do.
+//
+// It follows the controllers of Kubernetes v1.37, and assumes that new pods become ready and that nothing else
+// takes or frees quota meanwhile. Its work grows with the pods that exist, never with spec.replicas.
 package rollout
 
 import (
@@ -9,43 +14,49 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // Change forecasts the update from before to after, or the creation of after if before is nil.
 // It reports only what the change brings about: one that asks for no pod Finishes, even if the workload is stuck.
-func Change(before, after *Workload, state State) Forecast {
+func Change(before, after *workload.Workload, state State) Forecast {
 	if before == nil {
 		return newCourse(after, after, state, false).forecast()
 	}
 	if !Matters(before, after) {
-		return after.finishes()
+		return finishes(after)
 	}
 	c := newCourse(before, after, state, false)
 	f := c.forecast()
 	rolls := startsRollout(before, after) && (c.edited || c.outdated)
 	if f.Outcome == Stalls && !rolls && after.Replicas <= before.Replicas {
-		return after.finishes()
+		return finishes(after)
 	}
 	f.Avoidable = f.Outcome == Loses && rolls && !c.rollback
 	return f
 }
 
 // Matters tells whether the update changes the scale or may start a rollout. If not, Change needs no State.
-func Matters(before, after *Workload) bool {
+func Matters(before, after *workload.Workload) bool {
 	return after.Replicas != before.Replicas || startsRollout(before, after)
 }
 
-func startsRollout(before, after *Workload) bool {
-	return after.plan.strategy != never && (before.plan != after.plan || !equality.Semantic.DeepEqual(before.Template, after.Template))
+func startsRollout(before, after *workload.Workload) bool {
+	return after.Plan.Strategy != workload.Never && (before.Plan != after.Plan || !equality.Semantic.DeepEqual(before.Template, after.Template))
 }
 
 // Restart forecasts replacing every pod with one just like it, as a new image or `kubectl rollout restart` would.
-func Restart(w *Workload, state State) Forecast { return newCourse(w, w, state, true).forecast() }
+func Restart(w *workload.Workload, state State) Forecast {
+	return newCourse(w, w, state, true).forecast()
+}
 
 // Ahead forecasts what the workload still has to do as it stands: pods that are missing, and a rollout under way.
-func Ahead(w *Workload, state State) Forecast { return newCourse(w, w, state, false).forecast() }
+func Ahead(w *workload.Workload, state State) Forecast {
+	return newCourse(w, w, state, false).forecast()
+}
 
-func (w *Workload) finishes() Forecast {
+func finishes(w *workload.Workload) Forecast {
 	return Forecast{Kind: w.Kind, Name: w.Name, Outcome: Finishes}
 }
 
@@ -53,7 +64,7 @@ func (w *Workload) finishes() Forecast {
 type cohort struct {
 	cost     cost
 	sample   *Pod
-	revision *Revision // Nil if they belong to another workload.
+	revision *workload.Revision // Nil if they belong to another workload.
 	updated  bool
 }
 
@@ -67,7 +78,7 @@ func (m member) ordinal() int64 { return m.pods[0].ordinal }
 
 // course is everything that is known before the controller takes its first step.
 type course struct {
-	*Workload
+	*workload.Workload
 	state   State
 	tariff  *tariff
 	members []member
@@ -80,22 +91,22 @@ type course struct {
 	rollback bool // The template changes to one that is running.
 }
 
-func newCourse(before, after *Workload, state State, restart bool) *course {
+func newCourse(before, after *workload.Workload, state State, restart bool) *course {
 	c := &course{Workload: after, state: state, tariff: newTariff(state.Rules)}
 	if state.Unlimited() {
 		return c
 	}
 	c.edited = !equality.Semantic.DeepEqual(before.Template, after.Template)
-	current := &Revision{digest: digestOf(after.Template)}
+	current := &workload.Revision{Digest: workload.DigestOf(after.Template)}
 	// A pod whose revision is not known is taken to be of the workload's latest.
-	latest := newRevision(before.UID, "", metav1.NewTime(state.Now), before.Template)
+	latest := workload.NewRevision(before.UID, "", metav1.NewTime(state.Now), before.Template)
 	if !c.edited {
 		current = latest
 	}
-	revisions := map[string]*Revision{}
+	revisions := map[string]*workload.Revision{}
 	for _, r := range state.Revisions {
 		if r.Owner == before.UID {
-			revisions[r.key] = r
+			revisions[r.Key] = r
 		}
 	}
 
@@ -108,13 +119,13 @@ func newCourse(before, after *Workload, state State, restart bool) *course {
 			group = &cohort{sample: pod}
 			cohorts[pod.cohort] = group
 			switch {
-			case after.Kind == Deployment:
+			case after.Kind == workload.Deployment:
 				group.revision = revisions[pod.revision]
 			case pod.Owner == before.UID && pod.Owner != "":
 				group.revision = cmp.Or(revisions[pod.revision], latest)
 			}
 			if group.revision != nil {
-				group.updated = after.Kind == ReplicaSet || after.Kind == Job || !restart && group.revision.digest == current.digest
+				group.updated = after.Kind == workload.ReplicaSet || after.Kind == workload.Job || !restart && group.revision.Digest == current.Digest
 			}
 			if group.revision != nil || pod.DeletionTimestamp != nil {
 				group.cost = c.tariff.pod(pod.Pod, state.Now)
@@ -139,10 +150,10 @@ func newCourse(before, after *Workload, state State, restart bool) *course {
 
 // runs cuts the state's pods into stretches that the controller treats alike. All later work is for each stretch.
 func (c *course) runs() iter.Seq[[]*Pod] {
-	first, partition, end := c.ordinals()
+	first, partition, end := c.Ordinals()
 	continues := func(last, next *Pod) bool {
 		follows := next.ordinal == last.ordinal+1 && next.ordinal != first && next.ordinal != partition && next.ordinal != end
-		return last.cohort == next.cohort && last.running == next.running && (c.Kind != StatefulSet || follows || next.leaving())
+		return last.cohort == next.cohort && last.running == next.running && (c.Kind != workload.StatefulSet || follows || next.leaving())
 	}
 	return func(yield func([]*Pod) bool) {
 		for pods := c.state.Pods; len(pods) > 0; {
@@ -164,7 +175,7 @@ func withInjected(template *v1.PodTemplateSpec, live *cohort) *v1.PodTemplateSpe
 		return template
 	}
 	own := slices.Concat(template.Spec.InitContainers, template.Spec.Containers)
-	declared := func(c v1.Container) bool { return slices.Contains(live.revision.containers, c.Name) }
+	declared := func(c v1.Container) bool { return slices.Contains(live.revision.Containers, c.Name) }
 	injected := func(containers []v1.Container) []v1.Container {
 		return slices.DeleteFunc(slices.Clone(containers), func(c v1.Container) bool {
 			return declared(c) || slices.ContainsFunc(own, func(o v1.Container) bool { return o.Name == c.Name })
@@ -184,21 +195,21 @@ func withInjected(template *v1.PodTemplateSpec, live *cohort) *v1.PodTemplateSpe
 
 func (c *course) forecast() Forecast {
 	if c.state.Unlimited() {
-		return c.finishes()
+		return finishes(c.Workload)
 	}
 	var script func(*play) bool
 	switch c.Kind {
-	case StatefulSet:
+	case workload.StatefulSet:
 		script = c.statefulSet()
-	case DaemonSet:
+	case workload.DaemonSet:
 		script = c.daemonSet()
-	case Deployment, ReplicaSet, Job:
+	case workload.Deployment, workload.ReplicaSet, workload.Job:
 		script = c.deployment()
 	}
 	p := c.newPlay(false)
 	running := p.running
 	if script(p) {
-		return c.finishes()
+		return finishes(c.Workload)
 	}
 	unbounded := c.newPlay(true)
 	script(unbounded)
@@ -207,7 +218,7 @@ func (c *course) forecast() Forecast {
 		Obstacles: unbounded.obstacles, Shortages: unbounded.shortages(),
 	}
 	if lost := min(running, p.wanted) - p.running; lost > 0 {
-		f.Outcome, f.Lost, f.AtMost, f.OnDelete = Loses, lost, p.racy && lost > 1, c.plan.strategy == onDelete
+		f.Outcome, f.Lost, f.AtMost, f.OnDelete = Loses, lost, p.racy && lost > 1, c.Plan.Strategy == workload.OnDelete
 	}
 	return f
 }

@@ -11,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"headroom.internal/headroom/internal/model/workload"
 	"headroom.internal/headroom/test/objects"
 )
 
@@ -36,7 +37,7 @@ func brief(f Forecast) string {
 }
 
 type changes map[string]struct {
-	before, after *Workload
+	before, after *workload.Workload
 	world         *world
 	want          string
 }
@@ -54,7 +55,9 @@ func (cases changes) check(t *testing.T) {
 func pending(pod *v1.Pod) { pod.Status.Phase = v1.PodPending }
 
 func TestDeployment(t *testing.T) {
-	d := func(replicas int32, spec v1.PodSpec) *Workload { return deployment(replicas, spec, "25%", "25%") }
+	d := func(replicas int32, spec v1.PodSpec) *workload.Workload {
+		return deployment(replicas, spec, "25%", "25%")
+	}
 	three, four, grown := d(3, cpus(1)), d(4, cpus(1)), d(4, cpus(3))
 	paused := deployment(4, cpus(3), "paused", "")
 	stuck := func() *world { return new(world).run(four, 0, 3).run(grown, 0, 0).limit("limits.cpu=4") }
@@ -167,20 +170,22 @@ func TestDaemonSet(t *testing.T) {
 func TestJob(t *testing.T) {
 	suspended, short := objects.Job("app", 5, cpus(1)), objects.Job("app", 5, cpus(1))
 	suspended.Spec.Suspend, short.Spec.Completions = new(true), new(int32(3))
-	job, limited := workload(objects.Job("app", 5, cpus(1))), new(world).limit("pods=3")
+	job, limited := read(objects.Job("app", 5, cpus(1))), new(world).limit("pods=3")
 	changes{
 		"its parallelism does not fit":   {nil, job, limited, "Stalls q1:pods=5"},
-		"it needs fewer pods than that":  {nil, workload(short), limited, "Finishes"},
-		"it is suspended":                {nil, workload(suspended), limited, "Finishes"},
-		"it is resumed":                  {workload(suspended), job, limited, "Stalls q1:pods=5"},
-		"its own pods count towards it":  {workload(short), job, new(world).run(job, 0, 3).limit("pods=5"), "Finishes"},
+		"it needs fewer pods than that":  {nil, read(short), limited, "Finishes"},
+		"it is suspended":                {nil, read(suspended), limited, "Finishes"},
+		"it is resumed":                  {read(suspended), job, limited, "Stalls q1:pods=5"},
+		"its own pods count towards it":  {read(short), job, new(world).run(job, 0, 3).limit("pods=5"), "Finishes"},
 		"without limits everything fits": {nil, job, new(world), "Finishes"},
 	}.check(t)
 }
 
 func TestCosts(t *testing.T) {
 	one := statefulSet(1, cpus(1))
-	of := func(resources string) *Workload { return statefulSet(1, objects.Spec(objects.Guaranteed(resources))) }
+	of := func(resources string) *workload.Workload {
+		return statefulSet(1, objects.Spec(objects.Guaranteed(resources)))
+	}
 	proxy := objects.Sidecar("proxy", objects.Guaranteed("cpu=1"))
 	inject := func(pod *v1.Pod) { pod.Spec.InitContainers = []v1.Container{proxy} }
 	withProxy, bareInit, scratch := cpus(1), cpus(1), cpus(1)
@@ -244,17 +249,17 @@ func TestRestartAndAhead(t *testing.T) {
 }
 
 func TestTokenNamesOneUpdate(t *testing.T) {
-	restarted := func(at string) *Workload {
+	restarted := func(at string) *workload.Workload {
 		w := statefulSet(1, cpus(4))
 		w.Template.Annotations = map[string]string{"kubectl.kubernetes.io/restartedAt": at}
 		return w
 	}
 	before := statefulSet(1, cpus(1))
-	token := Token(before, restarted("noon"))
-	if Token(before, restarted("one")) != token {
+	token := workload.Token(before, restarted("noon"))
+	if workload.Token(before, restarted("one")) != token {
 		t.Error("trying again changes the token")
 	}
-	if Token(before, statefulSet(1, cpus(5))) == token || Token(restarted("noon"), restarted("one")) == token {
+	if workload.Token(before, statefulSet(1, cpus(5))) == token || workload.Token(restarted("noon"), restarted("one")) == token {
 		t.Error("the token fits another update")
 	}
 }

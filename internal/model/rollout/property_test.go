@@ -6,12 +6,13 @@ import (
 	"reflect"
 	"testing"
 
+	"headroom.internal/headroom/internal/model/workload"
 	"headroom.internal/headroom/test/objects"
 )
 
 // naive plays a controller one pod at a time, as eagerly as it likes, under a quota of two resources.
 type naive struct {
-	kind                                    Kind
+	kind                                    workload.Kind
 	recreate                                bool
 	replicas, surge, unavailable, partition int
 	hard, used, oldSize, newSize            [2]int
@@ -43,7 +44,7 @@ func (n *naive) step() bool {
 	pods := n.old + n.fresh
 	switch {
 	case n.recreate && n.old > 0:
-	case n.kind == Deployment || n.surge > 0:
+	case n.kind == workload.Deployment || n.surge > 0:
 		if n.fresh < n.replicas && pods < n.replicas+n.surge && n.create() {
 			return true
 		}
@@ -68,31 +69,31 @@ func (n naive) finish() (finished bool, lost, updated int) {
 	return n.fresh == n.replicas-n.partition, max(0, n.replicas-n.old-n.fresh), n.fresh
 }
 
-func (n naive) workload(size [2]int, image string) *Workload {
+func (n naive) workload(size [2]int, image string) *workload.Workload {
 	spec := objects.Spec(objects.Guaranteed(fmt.Sprintf("cpu=%d memory=%dGi", size[0], size[1])))
 	spec.Containers[0].Image = image
 	surge, down := fmt.Sprint(n.surge), fmt.Sprint(n.unavailable)
 	switch {
 	case n.recreate:
 		return deployment(int32(n.replicas), spec, "recreate", "")
-	case n.kind == Deployment:
+	case n.kind == workload.Deployment:
 		return deployment(int32(n.replicas), spec, surge, down)
-	case n.kind == DaemonSet:
+	case n.kind == workload.DaemonSet:
 		return daemonSet(spec, surge, down)
 	}
 	return statefulSet(int32(n.replicas), spec, unavailable(down), partition(int32(n.partition)))
 }
 
 func randomNaive(r *rand.Rand) naive {
-	n := naive{kind: []Kind{Deployment, StatefulSet, DaemonSet}[r.IntN(3)], replicas: 1 + r.IntN(9), unavailable: 1 + r.IntN(4)}
+	n := naive{kind: []workload.Kind{workload.Deployment, workload.StatefulSet, workload.DaemonSet}[r.IntN(3)], replicas: 1 + r.IntN(9), unavailable: 1 + r.IntN(4)}
 	switch {
-	case n.kind == StatefulSet:
+	case n.kind == workload.StatefulSet:
 		n.partition = r.IntN(2) * r.IntN(n.replicas)
-	case n.kind == Deployment && r.IntN(4) == 0:
+	case n.kind == workload.Deployment && r.IntN(4) == 0:
 		n.recreate = true
 	case r.IntN(2) == 0:
 		n.surge, n.unavailable = 1+r.IntN(4), 0
-	case n.kind == Deployment:
+	case n.kind == workload.Deployment:
 		n.surge = r.IntN(4)
 	}
 	n.old = n.replicas

@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"iter"
 	"maps"
@@ -15,14 +14,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
-	"headroom.internal/headroom/internal/base/quantities"
 	"headroom.internal/headroom/internal/model/quota"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // State is the workload's namespace as it stands. Objects of other workloads may be included.
@@ -32,7 +29,7 @@ type State struct {
 	// Any order will do, and that of ComparePods is the quickest.
 	Pods []*Pod
 	// Revisions tell which template each pod was made from. Only they tie a Deployment to its pods.
-	Revisions []*Revision
+	Revisions []*workload.Revision
 	// Claims yields the names of the volume claims that exist. It is read only for a StatefulSet that lacks pods.
 	Claims iter.Seq[string]
 	// Nodes are needed only for a DaemonSet. If there are none, it is taken to stay on the nodes it is on.
@@ -59,14 +56,14 @@ func NewPod(pod *v1.Pod) *Pod {
 	p := &Pod{Pod: pod, revision: pod.Labels[appsv1.ControllerRevisionHashLabelKey], running: isRunning(pod)}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		p.Owner = owner.UID
-		switch Kind(owner.Kind) {
-		case ReplicaSet:
+		switch workload.Kind(owner.Kind) {
+		case workload.ReplicaSet:
 			p.revision = string(owner.UID)
-		case StatefulSet:
+		case workload.StatefulSet:
 			p.ordinal, _ = ordinalOf(pod.Name, owner.Name)
-		case DaemonSet:
+		case workload.DaemonSet:
 			p.node, _ = daemonutil.GetTargetNodeName(pod)
-		case Deployment, Job:
+		case workload.Deployment, workload.Job:
 		}
 	}
 
@@ -120,57 +117,4 @@ func ordinalOf(name, prefix string) (int64, bool) {
 	}
 	n, err := strconv.ParseUint(name[dash+1:], 10, 32)
 	return int64(n), err == nil
-}
-
-// Revision is one template that a workload has had.
-type Revision struct {
-	// Owner is the UID of the workload.
-	Owner types.UID
-
-	// key is what its pods have as their revision.
-	key        string
-	created    int64
-	digest     digest
-	containers []string
-}
-
-// RevisionOf reads a ReplicaSet or ControllerRevision. It returns nil for anything else, or one without an owner.
-func RevisionOf(object runtime.Object) *Revision {
-	switch o := object.(type) {
-	case *appsv1.ReplicaSet:
-		if owner := metav1.GetControllerOfNoCopy(o); owner != nil {
-			return newRevision(owner.UID, string(o.UID), o.CreationTimestamp, &o.Spec.Template)
-		}
-	case *appsv1.ControllerRevision:
-		var patch struct {
-			Spec struct{ Template v1.PodTemplateSpec }
-		}
-		if owner := metav1.GetControllerOfNoCopy(o); owner != nil && quantities.Unmarshal(o.Data.Raw, &patch) == nil {
-			key := o.Name
-			if Kind(owner.Kind) == DaemonSet {
-				key = o.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]
-			}
-			return newRevision(owner.UID, key, o.CreationTimestamp, &patch.Spec.Template)
-		}
-	}
-	return nil
-}
-
-func newRevision(owner types.UID, key string, created metav1.Time, template *v1.PodTemplateSpec) *Revision {
-	r := &Revision{Owner: owner, key: key, created: created.Unix(), digest: digestOf(template)}
-	for container := range podutil.ContainerIter(&template.Spec, podutil.InitContainers|podutil.Containers) {
-		r.containers = append(r.containers, container.Name)
-	}
-	return r
-}
-
-// digest stands for a template, so that a cache of revisions need not hold them.
-type digest [sha256.Size]byte
-
-func digestOf(template *v1.PodTemplateSpec) digest {
-	whole := &v1.PodTemplate{Template: *template.DeepCopy()}
-	coredefaults.SetObjectDefaults_PodTemplate(whole)
-	delete(whole.Template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
-	encoded, _ := whole.Marshal() // Never fails.
-	return sha256.Sum256(encoded)
 }

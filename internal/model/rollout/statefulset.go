@@ -5,12 +5,14 @@ import (
 	"maps"
 	"slices"
 	"sort"
+
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // statefulSet follows pkg/controller/statefulset: it creates the missing ordinals, deletes those out of range, and
 // only then replaces pods, from the highest ordinal down to the partition, deleting before it creates.
 func (c *course) statefulSet() func(*play) bool {
-	first, partition, end := c.ordinals()
+	first, partition, end := c.Ordinals()
 	slices.SortFunc(c.members, func(a, b member) int { return cmp.Compare(a.ordinal(), b.ordinal()) })
 
 	var condemned, down, outdated queue
@@ -22,7 +24,7 @@ func (c *course) statefulSet() func(*play) bool {
 		case m.updated:
 		case m.ordinal() < partition:
 			heldBack = m.cohort
-		case !m.running && c.plan.parallel:
+		case !m.running && c.Plan.Parallel:
 			down = down.with(m.run)
 		default:
 			outdated = outdated.with(m.run)
@@ -32,7 +34,7 @@ func (c *course) statefulSet() func(*play) bool {
 
 	return func(p *play) bool {
 		condemned, old := slices.Clone(condemned), slices.Concat(down, outdated)
-		if c.plan.strategy == recreate {
+		if c.Plan.Strategy == workload.Recreate {
 			p.remove(&condemned, p.pods)
 			if !p.deleteFirst(old, p.pods, false) {
 				return false
@@ -45,7 +47,7 @@ func (c *course) statefulSet() func(*play) bool {
 			}
 		}
 		p.remove(&condemned, p.pods)
-		return p.deleteFirst(old, max(1, scaled(c.plan.unavailable, p.wanted, false)), c.plan.parallel)
+		return p.deleteFirst(old, max(1, scaled(c.Plan.Unavailable, p.wanted, false)), c.Plan.Parallel)
 	}
 }
 
@@ -67,7 +69,7 @@ func (c *course) gaps(heldBack *cohort) (gaps []gap) {
 		claims[i] = c.tariff.claim(c.Claims[i].Name, &c.Claims[i].Spec)
 	}
 	claimed := c.claimed(holes)
-	_, partition, end := c.ordinals()
+	_, partition, end := c.Ordinals()
 	older := c.fresh
 	if heldBack != nil {
 		older = c.another(heldBack)
@@ -97,18 +99,12 @@ func (c *course) gaps(heldBack *cohort) (gaps []gap) {
 	return gaps
 }
 
-// ordinals are a StatefulSet's first, the first that is to be updated, and the one after its last.
-func (w *Workload) ordinals() (first, partition, end int64) {
-	first = int64(w.plan.firstOrdinal)
-	return first, first + int64(w.plan.partition), first + int64(w.Replicas)
-}
-
 // hole is the ordinals [from, to), none of which has a pod.
 type hole struct{ from, to int64 }
 
 // holes needs the members in order of ordinal.
 func (c *course) holes() (holes []hole) {
-	next, _, end := c.ordinals()
+	next, _, end := c.Ordinals()
 	for _, m := range c.members {
 		if to := min(m.ordinal(), end); next < to {
 			holes = append(holes, hole{next, to})

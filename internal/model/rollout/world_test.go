@@ -14,6 +14,7 @@ import (
 	quotav1 "k8s.io/apiserver/pkg/quota/v1"
 
 	"headroom.internal/headroom/internal/model/quota"
+	"headroom.internal/headroom/internal/model/workload"
 	"headroom.internal/headroom/test/objects"
 )
 
@@ -27,13 +28,13 @@ func newImage(spec v1.PodSpec) v1.PodSpec {
 	return spec
 }
 
-func workload(object runtime.Object) *Workload {
-	w := WorkloadOf(object)
+func read(object runtime.Object) *workload.Workload {
+	w := workload.Of(object)
 	w.UID = appUID
 	return w
 }
 
-func deployment(replicas int32, spec v1.PodSpec, surge, unavailable string) *Workload {
+func deployment(replicas int32, spec v1.PodSpec, surge, unavailable string) *workload.Workload {
 	d := objects.Deployment("app", replicas, spec)
 	switch surge {
 	case "recreate":
@@ -43,16 +44,16 @@ func deployment(replicas int32, spec v1.PodSpec, surge, unavailable string) *Wor
 	default:
 		d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.Parse(surge)), MaxUnavailable: new(intstr.Parse(unavailable))}
 	}
-	return workload(d)
+	return read(d)
 }
 
-func statefulSet(replicas int32, spec v1.PodSpec, edits ...func(*appsv1.StatefulSetSpec)) *Workload {
+func statefulSet(replicas int32, spec v1.PodSpec, edits ...func(*appsv1.StatefulSetSpec)) *workload.Workload {
 	s := objects.StatefulSet("app", replicas, spec)
 	s.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{}
 	for _, edit := range edits {
 		edit(&s.Spec)
 	}
-	return workload(s)
+	return read(s)
 }
 
 func partition(n int32) func(*appsv1.StatefulSetSpec) {
@@ -65,31 +66,31 @@ func unavailable(value string) func(*appsv1.StatefulSetSpec) {
 	}
 }
 
-func daemonSet(spec v1.PodSpec, surge, unavailable string) *Workload {
+func daemonSet(spec v1.PodSpec, surge, unavailable string) *workload.Workload {
 	d := objects.DaemonSet("app", spec)
 	d.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateDaemonSet{MaxSurge: new(intstr.Parse(surge)), MaxUnavailable: new(intstr.Parse(unavailable))}
-	return workload(d)
+	return read(d)
 }
 
 // world builds a namespace as the controllers would leave it.
 type world struct{ State }
 
 // run adds a revision of the workload with running pods of the ordinals, or on the nodes, from first up to end.
-func (w *world) run(of *Workload, first, end int, edits ...func(*v1.Pod)) *world {
+func (w *world) run(of *workload.Workload, first, end int, edits ...func(*v1.Pod)) *world {
 	key := fmt.Sprint("revision-", len(w.Revisions))
 	owner := metav1.OwnerReference{Kind: string(of.Kind), Name: of.Name, UID: of.UID, Controller: new(true)}
 	meta := metav1.ObjectMeta{
 		Name: key, UID: types.UID(key), OwnerReferences: []metav1.OwnerReference{owner}, CreationTimestamp: metav1.Unix(int64(len(w.Revisions)), 0),
 		Labels: map[string]string{appsv1.ControllerRevisionHashLabelKey: key},
 	}
-	if of.Kind == Deployment {
+	if of.Kind == workload.Deployment {
 		template := of.Template.DeepCopy()
 		template.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = key
-		w.Revisions = append(w.Revisions, RevisionOf(&appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Template: *template}}))
-		owner.Kind, owner.UID = string(ReplicaSet), meta.UID
+		w.Revisions = append(w.Revisions, workload.RevisionOf(&appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Template: *template}}))
+		owner.Kind, owner.UID = string(workload.ReplicaSet), meta.UID
 	} else {
 		patch, _ := json.Marshal(appsv1.StatefulSet{Spec: appsv1.StatefulSetSpec{Template: *of.Template}})
-		w.Revisions = append(w.Revisions, RevisionOf(&appsv1.ControllerRevision{ObjectMeta: meta, Data: runtime.RawExtension{Raw: patch}}))
+		w.Revisions = append(w.Revisions, workload.RevisionOf(&appsv1.ControllerRevision{ObjectMeta: meta, Data: runtime.RawExtension{Raw: patch}}))
 	}
 	for i := first; i < end; i++ {
 		pod := w.Pod(of.Template)
@@ -103,7 +104,7 @@ func (w *world) run(of *Workload, first, end int, edits ...func(*v1.Pod)) *world
 	return w
 }
 
-func settled(of *Workload) *world { return new(world).run(of, 0, int(of.Replicas)) }
+func settled(of *workload.Workload) *world { return new(world).run(of, 0, int(of.Replicas)) }
 
 func (w *world) nodes(count int) *world {
 	for i := range count {

@@ -1,9 +1,6 @@
-// Package rollout works out what quota will make of a workload or of a change to it: whether its pods all get
-// replaced, how many running ones are lost if not, and the least quota that would do.
-//
-// It follows the controllers of Kubernetes v1.37, and assumes that new pods become ready and that nothing else
-// takes or frees quota meanwhile. Its work grows with the pods that exist, never with spec.replicas.
-package rollout
+// Package workload reads what Deployments, StatefulSets, DaemonSets, ReplicaSets and Jobs have in common:
+// a template, a number of pods, a plan for replacing them, and the templates that they have had.
+package workload
 
 import (
 	"crypto/sha256"
@@ -24,7 +21,7 @@ import (
 // Kind is a kind of workload, as the API spells it.
 type Kind string
 
-// The kinds. A ReplicaSet or Job never replaces its pods, so it can only fall short.
+// The kinds.
 const (
 	Deployment  Kind = "Deployment"
 	StatefulSet Kind = "StatefulSet"
@@ -38,35 +35,36 @@ type Workload struct {
 	Kind Kind
 	Name string
 	UID  types.UID
-	// Replicas is how many pods it wants at once. A DaemonSet's come from State.Nodes instead.
+	// Replicas is how many pods it wants at once. A DaemonSet's depend on the nodes, so it has none here.
 	Replicas int32
 	Template *v1.PodTemplateSpec
 	// Claims are a StatefulSet's volumeClaimTemplates.
 	Claims []v1.PersistentVolumeClaim
-
-	plan plan
+	Plan   Plan
 }
 
-// plan is how the controller replaces pods. Changing it can start a rollout, just as changing the template can.
-type plan struct {
-	strategy           strategy
-	surge, unavailable intstr.IntOrString
+// Plan is how the controller replaces pods. Changing it can start a rollout, just as changing the template can.
+type Plan struct {
+	Strategy           Strategy
+	Surge, Unavailable intstr.IntOrString
 	// The rest is for StatefulSets.
-	partition, firstOrdinal int32
-	parallel                bool
+	Partition, FirstOrdinal int32
+	Parallel                bool
 }
 
-type strategy int
+// Strategy is the order in which a controller deletes old pods and creates new ones.
+type Strategy int
 
+// The strategies. A paused Deployment, a ReplicaSet and a Job Never replace pods.
 const (
-	never strategy = iota
-	rolling
-	recreate
-	onDelete
+	Never Strategy = iota
+	Rolling
+	Recreate
+	OnDelete
 )
 
-// WorkloadOf reads an object, which need not have its defaults yet. It returns nil for any other kind.
-func WorkloadOf(object runtime.Object) *Workload {
+// Of reads an object, which need not have its defaults yet. It returns nil for any other kind.
+func Of(object runtime.Object) *Workload {
 	switch o := object.DeepCopyObject().(type) {
 	case *appsv1.Deployment:
 		return ofDeployment(o)
@@ -89,42 +87,42 @@ func ofDeployment(d *appsv1.Deployment) *Workload {
 	switch s := d.Spec.Strategy; {
 	case d.Spec.Paused:
 	case s.Type == appsv1.RecreateDeploymentStrategyType:
-		w.plan.strategy = recreate
+		w.Plan.Strategy = Recreate
 	case s.Type == appsv1.RollingUpdateDeploymentStrategyType:
-		w.plan = plan{strategy: rolling, surge: *s.RollingUpdate.MaxSurge, unavailable: *s.RollingUpdate.MaxUnavailable}
+		w.Plan = Plan{Strategy: Rolling, Surge: *s.RollingUpdate.MaxSurge, Unavailable: *s.RollingUpdate.MaxUnavailable}
 	}
 	return w
 }
 
 func ofStatefulSet(s *appsv1.StatefulSet) *Workload {
 	appsdefaults.SetObjectDefaults_StatefulSet(s)
-	p := plan{parallel: s.Spec.PodManagementPolicy == appsv1.ParallelPodManagement}
+	p := Plan{Parallel: s.Spec.PodManagementPolicy == appsv1.ParallelPodManagement}
 	if s.Spec.Ordinals != nil {
-		p.firstOrdinal = s.Spec.Ordinals.Start
+		p.FirstOrdinal = s.Spec.Ordinals.Start
 	}
 	switch s.Spec.UpdateStrategy.Type {
 	case appsv1.OnDeleteStatefulSetStrategyType:
-		p.strategy = onDelete
+		p.Strategy = OnDelete
 	case appsv1.RecreateStatefulSetStrategyType:
-		p.strategy = recreate
+		p.Strategy = Recreate
 	case appsv1.RollingUpdateStatefulSetStrategyType:
-		p.strategy, p.unavailable = rolling, intstr.FromInt32(1)
+		p.Strategy, p.Unavailable = Rolling, intstr.FromInt32(1)
 		// A server that does not honour maxUnavailable drops the field.
 		if r := s.Spec.UpdateStrategy.RollingUpdate; r != nil {
-			p.partition, p.unavailable = ptr.Deref(r.Partition, 0), ptr.Deref(r.MaxUnavailable, p.unavailable)
+			p.Partition, p.Unavailable = ptr.Deref(r.Partition, 0), ptr.Deref(r.MaxUnavailable, p.Unavailable)
 		}
 	}
 	return &Workload{
 		Kind: StatefulSet, Name: s.Name, UID: s.UID, Replicas: *s.Spec.Replicas, Template: &s.Spec.Template,
-		Claims: s.Spec.VolumeClaimTemplates, plan: p,
+		Claims: s.Spec.VolumeClaimTemplates, Plan: p,
 	}
 }
 
 func ofDaemonSet(d *appsv1.DaemonSet) *Workload {
 	appsdefaults.SetObjectDefaults_DaemonSet(d)
-	w := &Workload{Kind: DaemonSet, Name: d.Name, UID: d.UID, Template: &d.Spec.Template, plan: plan{strategy: onDelete}}
+	w := &Workload{Kind: DaemonSet, Name: d.Name, UID: d.UID, Template: &d.Spec.Template, Plan: Plan{Strategy: OnDelete}}
 	if s := d.Spec.UpdateStrategy; s.Type == appsv1.RollingUpdateDaemonSetStrategyType {
-		w.plan = plan{strategy: rolling, surge: *s.RollingUpdate.MaxSurge, unavailable: *s.RollingUpdate.MaxUnavailable}
+		w.Plan = Plan{Strategy: Rolling, Surge: *s.RollingUpdate.MaxSurge, Unavailable: *s.RollingUpdate.MaxUnavailable}
 	}
 	return w
 }
@@ -146,17 +144,17 @@ func ofJob(j *batchv1.Job) *Workload {
 	return w
 }
 
-// scaled turns a number or percentage of total into a number. Validation has refused any other value.
-func scaled(value intstr.IntOrString, total int64, roundUp bool) int64 {
-	n, _ := intstr.GetScaledValueFromIntOrPercent(&value, int(total), roundUp)
-	return max(0, int64(n))
+// Ordinals are a StatefulSet's first, the first that is to be updated, and the one after its last.
+func (w *Workload) Ordinals() (first, partition, end int64) {
+	first = int64(w.Plan.FirstOrdinal)
+	return first, first + int64(w.Plan.Partition), first + int64(w.Replicas)
 }
 
 // Token is a short name for one particular update. It stays the same when the update is tried again, even by
 // `kubectl rollout restart` with its timestamp, and fits no later update once this one is made.
 func Token(before, after *Workload) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %x %x %v %v %d", before.UID, digestOf(before.Template),
-		digestOf(&v1.PodTemplateSpec{Spec: after.Template.Spec}), before.plan, after.plan, after.Replicas))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %x %x %v %v %d", before.UID, DigestOf(before.Template),
+		DigestOf(&v1.PodTemplateSpec{Spec: after.Template.Spec}), before.Plan, after.Plan, after.Replicas))
 	// The letter keeps YAML from reading it as a number.
 	return "u" + hex.EncodeToString(sum[:5])
 }

@@ -1,4 +1,4 @@
-package rollout
+package workload
 
 import (
 	"encoding/json"
@@ -30,7 +30,7 @@ func FuzzRevisionData(f *testing.F) {
 		want := RevisionOf(&appsv1.ReplicaSet{
 			ObjectMeta: metav1.ObjectMeta{OwnerReferences: owner}, Spec: appsv1.ReplicaSetSpec{Template: patch.Spec.Template},
 		})
-		if got.digest != want.digest {
+		if got.Digest != want.Digest {
 			t.Error("the same template is another revision in a ReplicaSet")
 		}
 	})
