@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"headroom.internal/headroom/internal/model/numa"
 	"headroom.internal/headroom/internal/model/refusal"
 )
 
@@ -77,8 +76,8 @@ func (n *Node) align(p *Pod) Verdict {
 		return Verdict{}
 	}
 	verdict := zones.Admit(p.aligned)
-	if verdict.Outcome == numa.Refused && !n.leftToUpstream(p, verdict.Refusal.Resource) {
-		return refuse(verdict.Refusal)
+	if len(verdict.Refusals) > 0 && !n.leftToUpstream(p, verdict.Refusals[0].Resource) {
+		return refuse(verdict.Refusals[0])
 	}
 	return Verdict{Doubt: verdict.Doubt}
 }

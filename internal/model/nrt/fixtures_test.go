@@ -107,8 +107,8 @@ func asks(limits ...string) *numa.Pod { return numa.NewPod(assumed("new", limits
 
 // outcome is "Admitted", "Unknown" or the cause of the refusal.
 func outcome(verdict numa.Verdict) string {
-	if verdict.Outcome == numa.Refused {
-		return string(verdict.Refusal.Cause)
+	if len(verdict.Refusals) > 0 {
+		return string(verdict.Refusals[0].Cause)
 	}
 	return verdict.Outcome.String()
 }
@@ -116,6 +116,6 @@ func outcome(verdict numa.Verdict) string {
 func expect(t *testing.T, view *View, pod *numa.Pod, want string) {
 	t.Helper()
 	if verdict := view.Admit(pod); outcome(verdict) != want {
-		t.Errorf("got %s (%+v), want %s", outcome(verdict), verdict.Refusal, want)
+		t.Errorf("got %s (%+v), want %s", outcome(verdict), verdict.Refusals, want)
 	}
 }

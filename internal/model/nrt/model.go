@@ -27,8 +27,11 @@ func (v *View) consultModels(pod *numa.Pod) (refusal.Refusal, bool) {
 	}
 	for _, model := range v.models() {
 		verdict := model.Admit(pod)
-		why := verdict.Refusal
-		if verdict.Outcome != numa.Refused || why.Resource != "" && r.poolOf(why.Resource) < 0 {
+		if len(verdict.Refusals) == 0 {
+			continue
+		}
+		why := verdict.Refusals[0]
+		if why.Resource != "" && r.poolOf(why.Resource) < 0 {
 			continue
 		}
 		if v.wary {

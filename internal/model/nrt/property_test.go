@@ -15,7 +15,6 @@ import (
 	"k8s.io/utils/cpuset"
 
 	"headroom.internal/headroom/internal/model/numa"
-	"headroom.internal/headroom/internal/model/refusal"
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 	"headroom.internal/headroom/test/objects"
 )
@@ -273,11 +272,11 @@ func TestWhatIsRefusedTheExactModelRefuses(t *testing.T) {
 		for range 10 {
 			pod := numa.NewPod(m.randomPod())
 			got, want := view.Admit(pod), exact.Admit(pod)
-			proven := got.Outcome == numa.Refused && (got.Refusal.Cause != refusal.InFlight || !view.wary)
+			proven := got.Outcome == numa.Refused || got.Outcome == numa.Wait && !view.wary
 			if proven && want.Outcome == numa.Admitted {
 				facts, _ := json.Marshal(m.facts())
 				zones, _ := json.Marshal(object.Zones)
-				t.Fatalf("seed %d: needless %+v\npod %+v\nzones %s\nfacts %s", seed, got.Refusal, pod.Containers, zones, facts)
+				t.Fatalf("seed %d: needless %+v\npod %+v\nzones %s\nfacts %s", seed, got.Refusals, pod.Containers, zones, facts)
 			}
 			if want.Outcome == numa.Refused {
 				if rejected++; proven {

@@ -47,7 +47,7 @@ func TestParseTakesWhatExportersWrite(t *testing.T) {
 		if zones := view.Zones(); len(zones) != 2 || zones[0].ID != 1 || zones[1].ID != 8 {
 			t.Errorf("zones = %+v", zones)
 		}
-		if got := view.Admit(asks("cpu=8")).Refusal.Zones; got != 1<<1 {
+		if got := view.Admit(asks("cpu=8")).Refusals[0].Zones; got != 1<<1 {
 			t.Errorf("the refusal names zones %b, want zone 1", got)
 		}
 	})
@@ -125,8 +125,8 @@ func FuzzParse(f *testing.F) {
 				}
 			}
 			for _, pod := range []*numa.Pod{asks("cpu=5"), asks("cpu=12 hugepages-1Gi=6Gi"), asks("cpu=3", "example.com/nic=3")} {
-				if verdict := view.Admit(pod); verdict.Outcome == numa.Refused && verdict.Refusal.Detail("n") == "" {
-					t.Errorf("no words for %+v", verdict.Refusal)
+				if verdict := view.Admit(pod); verdict.Outcome == numa.Refused && verdict.Refusals[0].Detail("n") == "" {
+					t.Errorf("no words for %+v", verdict.Refusals)
 				}
 			}
 		}

@@ -45,7 +45,7 @@ func (r *reading) residents(pods []*v1.Pod) []*resident {
 	storage, residents := make([]resident, len(pods)), make([]*resident, len(pods))
 	for i, pod := range pods {
 		p := &storage[i]
-		p.pod, p.asks, p.bound = pod, numa.NewPod(pod), pod.CreationTimestamp.Time
+		p.pod, p.asks, p.bound = pod, numa.NewResident(pod), pod.CreationTimestamp.Time
 		if p.asks != nil {
 			p.held.hold(r, p.asks)
 		}

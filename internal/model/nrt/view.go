@@ -96,8 +96,10 @@ func (v *View) Admit(pod *numa.Pod) numa.Verdict {
 		return numa.Verdict{}
 	case r.doubt != "":
 		return numa.Verdict{Outcome: numa.Unknown, Doubt: r.doubt}
+	case pod.TooComplex():
+		return numa.Verdict{Outcome: numa.Unknown, Doubt: numa.DoubtComplexity}
 	case r.strict && v.fitsEasily(pod):
-		return numa.Verdict{}
+		return numa.Verdict{Placement: numa.NewPlacement(v, pod)}
 	}
 	why, refused := v.disprove(pod)
 	if !refused {
@@ -106,10 +108,13 @@ func (v *View) Admit(pod *numa.Pod) numa.Verdict {
 	if !refused && r.strict {
 		why, refused = v.consultModels(pod)
 	}
-	if refused {
-		return numa.Verdict{Outcome: numa.Refused, Refusal: why}
+	switch {
+	case !refused:
+		return numa.Verdict{Placement: numa.NewPlacement(v, pod)}
+	case why.Cause == refusal.InFlight:
+		return numa.Verdict{Outcome: numa.Wait, Refusals: []refusal.Refusal{why}}
 	}
-	return numa.Verdict{}
+	return numa.Verdict{Outcome: numa.Refused, Refusals: v.withOtherShortages(why, pod)}
 }
 
 // fitsEasily tells whether one zone has room for the pod and all unreported pods together.
@@ -133,12 +138,16 @@ func (v *View) fitsEasily(pod *numa.Pod) bool {
 }
 
 func (v *View) disprove(pod *numa.Pod) (refusal.Refusal, bool) {
+	var buffer [3]claim
+	return v.disproveClaims(v.report.claims(buffer[:0], pod), pod)
+}
+
+func (v *View) disproveClaims(claims []claim, pod *numa.Pod) (refusal.Refusal, bool) {
 	r := &v.report.reading
 	if !r.strict {
 		return refusal.Refusal{}, false
 	}
-	var buffer [3]claim
-	claims, rooms, s := r.claims(buffer[:0], pod), v.possible(), search{reading: r}
+	rooms, s := v.possible(), search{reading: r}
 	for _, free := range rooms {
 		if s.fits(free, claims) {
 			return refusal.Refusal{}, false
@@ -152,8 +161,9 @@ func (v *View) disprove(pod *numa.Pod) (refusal.Refusal, bool) {
 }
 
 // Zones tells what each zone most likely has left.
-func (v *View) Zones() []numa.ZoneUsage {
-	r, free := v.report, v.possible()[0]
+func (v *View) Zones() []numa.ZoneUsage { return v.report.usage(v.possible()[0]) }
+
+func (r *reading) usage(free room) []numa.ZoneUsage {
 	var zones []numa.ZoneUsage
 	for z, id := range r.zones {
 		zone := numa.ZoneUsage{ID: id}

@@ -72,7 +72,7 @@ func TestRefusalsGiveZoneAndAmounts(t *testing.T) {
 	mismatch.Cause, mismatch.Resource, mismatch.Subject, mismatch.Needed, mismatch.Evictable = refusal.ZoneMismatch, "example.com/nic", "cpu", 1, true
 
 	for limits, want := range map[string]refusal.Refusal{"cpu=4": shortage, "cpu=8": tooBig, "cpu=3 example.com/nic=1": mismatch} {
-		if got := view.Admit(asks(limits)).Refusal; got != want {
+		if got := view.Admit(asks(limits)).Refusals[0]; got != want {
 			t.Errorf("%s:\n got %+v\nwant %+v", limits, got, want)
 		}
 	}
@@ -234,10 +234,10 @@ func busyView(t testing.TB) *View {
 	return parse(t, sign(topology(single, "container", "", ""), "all")).With([]*v1.Pod{assumed("a", "cpu=2 example.com/nic=1")})
 }
 
-func TestAdmitDoesNotAllocate(t *testing.T) {
+func TestAdmitAllocatesOnlyItsRefusals(t *testing.T) {
 	view := busyView(t)
 	for name, pod := range speedCases {
-		if allocations := testing.AllocsPerRun(100, func() { view.Admit(pod) }); allocations != 0 {
+		if allocations := testing.AllocsPerRun(100, func() { view.Admit(pod) }); int(allocations) > len(view.Admit(pod).Refusals) {
 			t.Errorf("%s: %v allocations", name, allocations)
 		}
 	}

@@ -114,7 +114,7 @@ func TestRefusalsSayWhatIsShort(t *testing.T) {
 			if got.Outcome != Refused {
 				t.Fatal(say(got))
 			}
-			r := got.Refusal
+			r := got.Refusals[0]
 			if r.Reason != tc.reason || r.Evictable != tc.evictable || r.Source != refusal.Facts || r.Detail("n1") != tc.detail {
 				t.Errorf("got %s, evictable %t, from %s: %s", r.Reason, r.Evictable, r.Source, r.Detail("n1"))
 			}
@@ -221,29 +221,12 @@ func TestZonesCountPodsInFlight(t *testing.T) {
 func TestHugeRequestsAreRefused(t *testing.T) {
 	view := node(t, newFacts("best-effort", 2, 4, podLevelManagers)).With(nil)
 	for _, name := range []v1.ResourceName{"cpu", "memory", nic} {
-		pod := guaranteed(slices.Repeat([]string{"nic=0"}, 300)...)
+		pod := guaranteed(slices.Repeat([]string{"nic=0"}, maxContainers)...)
 		for _, c := range pod.Spec.Containers {
 			c.Resources.Requests[name], c.Resources.Limits[name] = resource.MustParse("9e30"), resource.MustParse("9e30")
 		}
-		if got := view.Admit(NewPod(pod)); got.Outcome != Refused || got.Refusal.Resource != name {
+		if got := view.Admit(NewPod(pod)); got.Outcome != Refused || got.Refusals[0].Resource != name {
 			t.Errorf("%s: got %+v", name, got)
-		}
-	}
-}
-
-// Work is the model's own count of steps, so this holds on any machine.
-func TestManyContainersOnEightZonesStayBounded(t *testing.T) {
-	for _, policy := range []string{"none", "best-effort", "restricted", "single-numa-node"} {
-		f := newFacts(policy, 8, 16)
-		f.Devices[0].Groups = append(f.Devices[0].Groups, v1alpha1.DeviceGroup{Healthy: 100})
-		for z := range int32(7) {
-			f.Devices[0].Groups = append(f.Devices[0].Groups, v1alpha1.DeviceGroup{Zones: []int32{z, z + 1}, Healthy: 8})
-		}
-		n := node(t, f)
-		a := newAttempt(&n.machine)
-		got := a.judge(&n.now, NewPod(guaranteed(slices.Repeat([]string{"cpu=2,nic=1"}, 64)...)))
-		if got.Outcome == Refused || a.work > 2*maxPickWork {
-			t.Errorf("%s: %s after %d units of work", policy, say(got), a.work)
 		}
 	}
 }

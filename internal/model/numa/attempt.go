@@ -4,15 +4,10 @@ import (
 	"slices"
 	"sync"
 
+	v1 "k8s.io/api/core/v1"
+
 	"headroom.internal/headroom/internal/model/refusal"
 	"headroom.internal/headroom/internal/model/zoneset"
-)
-
-// Work is counted in units of a few nanoseconds, so that a bound gives the same verdict on every machine.
-const (
-	workPerContainer = 32
-	// maxPickWork bounds the search through the kubelet's picks for one pod.
-	maxPickWork = 1 << 19
 )
 
 // depth is how much of an admission has to be right.
@@ -47,8 +42,11 @@ type attempt struct {
 	asks      []ask
 
 	refusal refusal.Refusal
-	endless bool
-	work    int
+	// waived are the resources that are already known to be short.
+	waived []v1.ResourceName
+	// endless tells that the kubelet's own search for CPUs would not end.
+	endless      bool
+	steps, limit int
 
 	// choices are the forks of this run, and chosen counts those that it has passed.
 	choices []choice
@@ -62,7 +60,7 @@ var attempts = sync.Pool{New: func() any { return new(attempt) }}
 
 func newAttempt(m *machine) *attempt {
 	a := attempts.Get().(*attempt)
-	a.machine, a.work, a.endless, a.choices = m, 0, false, a.choices[:0]
+	a.machine, a.steps, a.limit, a.endless, a.choices, a.waived = m, 0, 0, false, a.choices[:0], a.waived[:0]
 	return a
 }
 
@@ -102,14 +100,15 @@ func (m *machine) needsHints(p *Pod) bool {
 	return m.policy > bestEffort || m.policy == bestEffort && m.pins(p)
 }
 
-// run restates topologymanager/scope*.go. Containers go in order, and none is reconsidered.
+// run restates topologymanager/scope*.go. Containers go in order, and none is reconsidered. If the steps run out,
+// it stops early and its result means nothing.
 func (a *attempt) run(from *state, p *Pod) bool {
 	a.state = *from
 	a.pod, a.chosen, a.cpuTakers = p, 0, p.cpuTakers
 	a.reusable.cpus, a.reusable.cpuCount, a.reusable.cpuZones = cpuSet{}, zoneset.Amounts[int16]{}, 0
 	clear(a.reusable.devices[:len(a.groups)])
 	a.spares, a.pinned = a.spares[:0], a.pinned[:0]
-	a.work += workPerContainer * len(p.Containers)
+	a.steps += stepsPerRun + p.stepsToRead()
 
 	var h hint
 	ok := true
@@ -123,6 +122,9 @@ func (a *attempt) run(from *state, p *Pod) bool {
 		}
 	}
 	for i := range p.Containers {
+		if a.outOfSteps() {
+			return false
+		}
 		c := &p.Containers[i]
 		if a.aligns && !a.podScope {
 			a.ask(c)
@@ -138,28 +140,54 @@ func (a *attempt) run(from *state, p *Pod) bool {
 	return true
 }
 
-// judge gives the verdict on which every way agrees.
-func (a *attempt) judge(from *state, p *Pod) (v Verdict) {
-	a.depth, a.coarse, a.aligns, a.choices = verdictOnly, a.countsSuffice(p), a.needsHints(p), a.choices[:0]
-	limit := a.work + maxPickWork
-	admitted := a.run(from, p)
-	if !admitted {
-		v.Outcome, v.Refusal = Refused, a.refusal
-	}
-	for a.nextWay() {
-		if a.work > limit || a.run(from, p) != admitted {
-			return Verdict{Outcome: Unknown, Doubt: a.doubt}
-		}
-	}
-	if a.endless {
-		return Verdict{Outcome: Unknown, Doubt: DoubtCPUPick}
-	}
-	return v
+// finding is the outcome for one pod in one state. It has a refusal if that is Refused, and a doubt if Unknown.
+type finding struct {
+	outcome Outcome
+	refusal refusal.Refusal
+	doubt   string
 }
 
-// blamesDRA tells whether the refusal names a device that a ResourceClaim provides.
-func blamesDRA(r *refusal.Refusal, p *Pod) bool {
-	return slices.ContainsFunc(p.Total.Devices, func(d Amount) bool {
-		return d.DRA && (d.Resource == r.Resource || string(d.Resource) == r.Subject)
-	})
+// judge finds the outcome on which every way agrees.
+func (a *attempt) judge(from *state, p *Pod) (found finding) {
+	a.depth, a.coarse, a.aligns, a.choices = verdictOnly, a.countsSuffice(p), a.needsHints(p), a.choices[:0]
+	before := a.steps
+	admitted := a.run(from, p)
+	if !admitted {
+		found = finding{outcome: Refused, refusal: a.refusal}
+	}
+	switch {
+	case !admitted && a.failsInEveryWay(a.refusal.Cause):
+		a.choices = a.choices[:0]
+	case a.waysLeft()*(a.steps-before) > a.limit-a.steps && !a.endless:
+		return finding{outcome: Unknown, doubt: DoubtSteps} // sooner than after spending them all
+	}
+	for !a.outOfSteps() && a.nextWay() {
+		if a.run(from, p) != admitted && !a.outOfSteps() {
+			return finding{outcome: Unknown, doubt: a.doubt}
+		}
+	}
+	switch {
+	case a.endless:
+		return finding{outcome: Unknown, doubt: DoubtCPUPick}
+	case a.outOfSteps():
+		return finding{outcome: Unknown, doubt: DoubtSteps}
+	}
+	return found
 }
+
+// failsInEveryWay tells that a refusal rests on the node's totals or on the pod itself, which no pick changes.
+func (a *attempt) failsInEveryWay(cause refusal.Cause) bool {
+	return beyondHelp(cause) || cause == refusal.DeviceShortage || cause == refusal.NoHealthyDevice ||
+		cause == refusal.ExclusiveCPUs && a.cpu.regular
+}
+
+// waysLeft is the least number of runs that are still to come.
+func (a *attempt) waysLeft() (ways int) {
+	for _, c := range a.choices {
+		ways += c.of - 1 - c.taken
+	}
+	return ways
+}
+
+// waives tells whether the pod is judged as if it did not ask for the resource.
+func (a *attempt) waives(name v1.ResourceName) bool { return slices.Contains(a.waived, name) }

@@ -72,23 +72,15 @@ func measure(b *testing.B, op func()) {
 	b.ReportMetric(float64(used()-before)/float64(b.N), "cpu-ns/op")
 }
 
-// BenchmarkAdmit measures the first verdict that a view gives on a shape of pod, and then a repeated one.
 func BenchmarkAdmit(b *testing.B) {
 	for _, zones := range []int{2, 8} {
 		for _, s := range scenes {
 			b.Run(fmt.Sprintf("%d-zones/%s", zones, s.name), func(b *testing.B) {
 				view, pod := s.set(b, zones)
-				measure(b, func() {
-					clear(view.recent.shapes[:])
-					view.Admit(pod)
-				})
+				measure(b, func() { view.Admit(pod) })
 			})
 		}
 	}
-	b.Run("repeated", func(b *testing.B) {
-		view, pod := scenes[len(scenes)-1].set(b, 2)
-		measure(b, func() { view.Admit(pod) })
-	})
 }
 
 func BenchmarkWith(b *testing.B) {
@@ -120,12 +112,18 @@ func BenchmarkFromFacts(b *testing.B) {
 	}
 }
 
-// BenchmarkBound measures a search through orders that runs into its bound.
-func BenchmarkBound(b *testing.B) {
-	var inFlight []*v1.Pod
-	for i := range 14 {
-		inFlight = append(inFlight, guaranteed(fmt.Sprintf("cpu=12,memory=%dMi", 100+i)))
+// BenchmarkCostly measures pods that run into the bounds, and reports their steps.
+func BenchmarkCostly(b *testing.B) {
+	for _, s := range costlyScenes {
+		b.Run(s.name, func(b *testing.B) {
+			view, pod, steps := node(b, s.facts).With(s.inFlight), NewPod(guaranteed(s.pod...)), 0
+			measure(b, func() {
+				a := newAttempt(&view.node.machine)
+				a.admit(view, pod)
+				steps = a.steps
+				a.done()
+			})
+			b.ReportMetric(float64(steps), "steps/op")
+		})
 	}
-	n, pod := node(b, newFacts("single-numa-node", 8, 64)), NewPod(guaranteed("cpu=1"))
-	measure(b, func() { n.With(inFlight).Admit(pod) })
 }

@@ -112,12 +112,12 @@ func node(t testing.TB, f *facts) *Node {
 func settle(t testing.TB, f *facts, pods ...*v1.Pod) *Node {
 	t.Helper()
 	for i, pod := range pods {
-		for placement := range node(t, f).With(pods[:i]).Placements(NewPod(pod)) {
-			if placement.Refusal != (refusal.Refusal{}) {
-				t.Fatalf("resident %d %s", i, placement.Refusal.Detail("n1"))
+		for way := range node(t, f).With(pods[:i]).Ways(NewPod(pod)) {
+			if way.Refusal != (refusal.Refusal{}) {
+				t.Fatalf("resident %d %s", i, way.Refusal.Detail("n1"))
 			}
-			placement.Holding.UID = pod.UID
-			f.Pods = append(f.Pods, placement.Holding)
+			way.Holding.UID = pod.UID
+			f.Pods = append(f.Pods, way.Holding)
 			break
 		}
 	}
@@ -127,8 +127,8 @@ func settle(t testing.TB, f *facts, pods ...*v1.Pod) *Node {
 // say puts a verdict in a few words.
 func say(v Verdict) string {
 	switch v.Outcome {
-	case Refused:
-		return string(v.Refusal.Cause)
+	case Refused, Wait:
+		return string(v.Refusals[0].Cause)
 	case Unknown:
 		return "unknown: " + v.Doubt
 	}

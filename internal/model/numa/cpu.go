@@ -8,11 +8,12 @@ import (
 
 // askCPUs restates the hints of cpumanager/policy_static.go.
 func (a *attempt) askCPUs(c *Container) {
-	if a.cpu == nil || c.CPUs == 0 {
+	if a.cpu == nil || c.CPUs == 0 || a.waives(v1.ResourceCPU) {
 		return
 	}
 	k := ask{of: ofCPUs, name: v1.ResourceCPU, need: int64(c.CPUs), over: a.cpu.withCPUs}
 	k.width = a.cpuWidth(k.need)
+	a.steps += 1 << min(2*k.width, len(a.ids)) // about as many sets of zones as that tried
 	if zonesPerSocket := k.over.Width() / len(a.cpu.sockets); a.alignBySocket && zonesPerSocket > 0 {
 		k.sockets = (k.width + zonesPerSocket - 1) / zonesPerSocket
 	}
@@ -51,7 +52,7 @@ func (m *machine) wholeCoreCPUs(s *state) int64 {
 }
 
 func (a *attempt) takeCPUs(c *Container, zones mask) bool {
-	if a.cpu == nil || c.CPUs == 0 {
+	if a.cpu == nil || c.CPUs == 0 || a.waives(v1.ResourceCPU) {
 		return true
 	}
 	need := int64(c.CPUs)
@@ -137,11 +138,11 @@ func (a *attempt) pick(into, from *cpuSet, n int) (ok bool) {
 	if n <= 0 {
 		return true
 	}
-	a.work += len(a.cpu.threads) / 2
+	a.steps += 96 + len(a.cpu.threads)
 	p := picker{machine: a.machine, free: *from, needed: n}
 	if a.acrossZones {
 		var endless bool
-		if ok, endless = p.distribute(&a.work); endless {
+		if ok, endless = p.distribute(&a.steps); endless {
 			a.endless = true
 		}
 	} else {

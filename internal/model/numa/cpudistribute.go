@@ -69,12 +69,13 @@ type distribution struct {
 	ranked   zoneList
 	counts   zoneset.Amounts[int16]
 	bySocket bool
-	work     int
+	// cost counts the steps that the search has taken.
+	cost int
 }
 
 // distribute spreads the need evenly over the fewest zones, so that what is left is best balanced.
 // It reports endless where the kubelet would loop for ever.
-func (p *picker) distribute(work *int) (ok, endless bool) {
+func (p *picker) distribute(cost *int) (ok, endless bool) {
 	d := distribution{picker: p, step: 1, counts: p.cpu.countByZone(&p.free), bySocket: p.alignBySocket && !p.evenSplitOnly}
 	if p.fullCores {
 		d.step = p.cpu.threadsPerCore
@@ -92,7 +93,7 @@ func (p *picker) distribute(work *int) (ok, endless bool) {
 	stepsPerZone := (len(p.cpu.threads)-1)/d.step/p.cpu.withCPUs.Width() + 1
 	for k := (steps-1)/stepsPerZone + 1; k <= min(steps, d.ranked.n); k++ {
 		zones, extra, endless := d.best(k)
-		*work += d.work
+		*cost, d.cost = *cost+d.cost, 0
 		if endless {
 			return false, true
 		}
@@ -122,6 +123,7 @@ func (d *distribution) best(k int) (zones, extra zoneList, endless bool) {
 		if balance == 0 && (!d.bySocket || oneSocket) {
 			break
 		}
+		d.cost += 8
 		share, left, usable, even := d.share(&c.zoneList, d.bySocket), d.counts, 0, true
 		for _, z := range c.list() {
 			usable += int(left[z]) / d.step * d.step
@@ -195,7 +197,7 @@ func (d *distribution) roundRobin(zones *zoneList, left *zoneset.Amounts[int16],
 
 // deviation is the standard deviation over the zones that had a free CPU, rounded as the kubelet rounds it.
 func (d *distribution) deviation(left *zoneset.Amounts[int16]) float64 {
-	d.work += 4
+	d.cost += 24
 	round := func(x float64) float64 { return math.Round(x*1000) / 1000 }
 	mean, squares := round(float64(left.In(d.ranked.mask()))/float64(d.ranked.n)), 0.0
 	for _, z := range d.ranked.list() {

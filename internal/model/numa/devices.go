@@ -10,7 +10,7 @@ import (
 func (a *attempt) askDevices(c *Container) {
 	for _, d := range c.Devices {
 		p := a.pool(d.Resource)
-		if p == nil || !p.placed {
+		if p == nil || !p.placed || a.waives(d.Resource) {
 			continue
 		}
 		k := ask{of: ofDevices, name: d.Resource, need: d.Value, pool: p, over: p.zones}
@@ -31,6 +31,7 @@ func (a *attempt) deviceWidth(k *ask, extra int64) int {
 		if !k.over.Covers(zones) {
 			continue
 		}
+		a.steps += 1 + (k.pool.end-k.pool.first)/4
 		total := extra
 		for _, g := range a.groups[k.pool.first:k.pool.end] {
 			if g.zones&zones != 0 {
@@ -78,12 +79,13 @@ func (a *attempt) freeDevices(p *pool, zones mask) (free int64, strays bool) {
 func (a *attempt) takeDevices(c *Container, zones mask, later []Container) bool {
 	for _, d := range c.Devices {
 		p := a.pool(d.Resource)
-		if p == nil || d.DRA {
+		if p == nil || d.DRA || a.waives(d.Resource) {
 			continue
 		}
 		if p.healthy == 0 {
 			return a.refuse(refusal.NoHealthyDevice, d.Resource, d.Value, 0, 0)
 		}
+		a.steps += 2 * (p.end - p.first)
 		var all, aligned uint64
 		for g := p.first; g < p.end; g++ {
 			all |= 1 << g

@@ -129,10 +129,12 @@ func (a *attempt) explainMemory(h hint) bool {
 // closest returns the first of the allowed masks that comes closest to meeting the ask, or 0 if none is allowed.
 func (a *attempt) closest(k *ask, allowed func(mask) bool) (best mask) {
 	most := -1.0
+	a.steps += len(a.masks()) / 2
 	for _, zones := range a.masks() {
 		if !allowed(zones) {
 			continue
 		}
+		a.steps += stepsPerMask
 		_, needed, free := a.scarcest(k, zones)
 		if free >= needed {
 			return zones

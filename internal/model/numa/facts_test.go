@@ -73,7 +73,7 @@ func exercise(t *testing.T, f *facts, residents []*v1.Pod) (accepted bool) {
 	inFlight := []*v1.Pod{guaranteed("init:cpu=1,memory=9Gi", "cpu=3,nic=1"), guaranteed("cpu=9,memory=20Gi")}
 	for _, view := range []*View{n.With(residents), n.With(append(inFlight, residents[0]))} {
 		for _, pod := range append(each("cpu=4,nic=2,hugepages-1Gi=0", "cpu=12,nic=3,memory=20Gi"), inFlight...) {
-			if v := view.Admit(NewPod(pod)); v.Outcome == Refused && v.Refusal.Detail("n1") == "" || v.Outcome == Unknown && v.Doubt == "" {
+			if v := view.Admit(NewPod(pod)); v.Outcome == Refused && v.Refusals[0].Detail("n1") == "" || v.Outcome == Unknown && v.Doubt == "" {
 				t.Errorf("a verdict with no grounds: %+v", v)
 			}
 		}

@@ -2,8 +2,6 @@ package numa
 
 import (
 	"cmp"
-	"iter"
-	"math/bits"
 
 	v1 "k8s.io/api/core/v1"
 )
@@ -45,7 +43,6 @@ func (a *attempt) offers(k *ask, zones mask) bool {
 	if k.of == ofMemory {
 		return a.offersMemory(zones)
 	}
-	a.work++
 	free, strays := a.free(k, zones)
 	return !strays && free >= k.need
 }
@@ -53,7 +50,9 @@ func (a *attempt) offers(k *ask, zones mask) bool {
 // free counts the CPUs or devices that the container could have in the zones, and tells whether it must also
 // reuse some that lie outside.
 func (a *attempt) free(k *ask, zones mask) (free int64, strays bool) {
+	a.steps += stepsPerMask
 	if k.of == ofDevices {
+		a.steps += (k.pool.end - k.pool.first) / 2
 		return a.freeDevices(k.pool, zones)
 	}
 	return a.cpuCount.In(zones) + a.reusable.cpuCount.In(zones), !zones.Covers(a.reusable.cpuZones)
@@ -105,6 +104,7 @@ func (a *attempt) bestPreferred(asks []ask) (best mask) {
 }
 
 func (a *attempt) suits(asks []ask, zones mask) bool {
+	a.steps++
 	for i := range asks {
 		if !a.prefers(&asks[i], zones) || !a.offers(&asks[i], zones) {
 			return false
@@ -114,13 +114,14 @@ func (a *attempt) suits(asks []ask, zones mask) bool {
 }
 
 // distance orders masks of one width as their average distance does.
-func (m *machine) distance(zones mask) (sum int64) {
-	if !m.preferClosest {
+func (a *attempt) distance(zones mask) (sum int64) {
+	if !a.preferClosest {
 		return 0
 	}
+	a.steps += zones.Width() * zones.Width() / 2
 	for from := range zones.Zones() {
 		for to := range zones.Zones() {
-			sum += int64(m.distances[from][to])
+			sum += int64(a.distances[from][to])
 		}
 	}
 	return sum
@@ -132,8 +133,7 @@ func (a *attempt) bestUnpreferred() mask {
 	var reached maskSet
 	reached.add(a.all)
 	target := 0
-	// Memory goes first, while little has been reached: only its hints need trying one by one.
-	for i := len(a.asks) - 1; i >= 0; i-- {
+	for i := range a.asks {
 		k := &a.asks[i]
 		var offers maskSet
 		narrowest := 0
@@ -143,15 +143,17 @@ func (a *attempt) bestUnpreferred() mask {
 				narrowest = cmp.Or(narrowest, zones.Width())
 			}
 		}
+		if narrowest == 0 {
+			continue
+		}
 		target = max(target, narrowest)
-		switch {
-		case narrowest == 0:
-		case k.of == ofMemory:
-			for range a.need.n { // the same list for each kind of memory
-				a.work += reached.intersect(&offers) / 4
-			}
-		default:
-			a.work += reached.intersectRising(&offers, k.over) / 4
+		lists := 1
+		if k.of == ofMemory {
+			lists = a.need.n // each kind of memory has the same list
+		}
+		for range lists {
+			a.steps += stepsPerMask * len(a.masks())
+			reached = reached.intersections(offers, a.all)
 		}
 	}
 	miss := func(zones mask) int {
@@ -170,50 +172,4 @@ func (a *attempt) bestUnpreferred() mask {
 		return a.all
 	}
 	return best
-}
-
-type maskSet [1 << maxZones / 64]uint64
-
-func (s *maskSet) add(m mask)      { s[m/64] |= 1 << (m % 64) }
-func (s *maskSet) has(m mask) bool { return s[m/64]&(1<<(m%64)) != 0 }
-
-func (s *maskSet) masks() iter.Seq[mask] {
-	return func(yield func(mask) bool) {
-		for i, w := range s {
-			for ; w != 0; w &= w - 1 {
-				if !yield(mask(i*64 + bits.TrailingZeros64(w))) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// intersect replaces the set by the intersections of its masks with the others, and returns how many it tried.
-func (s *maskSet) intersect(others *maskSet) (tried int) {
-	before := *s
-	*s = maskSet{}
-	for m := range before.masks() {
-		for other := range others.masks() {
-			s.add(m & other)
-			tried++
-		}
-	}
-	return tried
-}
-
-// intersectRising is intersect for others that hold every mask within over that covers one of them. A part of m is
-// then an intersection just if that part, with all that m lacks, is among them.
-func (s *maskSet) intersectRising(others *maskSet, over mask) (tried int) {
-	before := *s
-	*s = maskSet{}
-	for m := range before.masks() {
-		for part := m & over; part != 0; part = (part - 1) & m & over {
-			if others.has(part | over&^m) {
-				s.add(part)
-			}
-			tried++
-		}
-	}
-	return tried
 }

@@ -120,7 +120,7 @@ func (m *machine) asSeen(p *Pod) *Pod {
 	if m.podLevelManagers && p.podLevel != nil {
 		p = p.podLevel
 	}
-	if m.pins(p) {
+	if m.pins(p) || p.TooComplex() && len(m.pools) > 0 {
 		return p
 	}
 	for _, d := range p.Total.Devices {
@@ -139,15 +139,17 @@ func (m *machine) pins(p *Pod) bool {
 	return m.staticCPUs && p.cpuTakers > 0 || m.staticMemory && p.pinsMemory
 }
 
-// awaited tells whether the facts are bound to list a pod that is on the node. One that has started may already
-// have given back the memory of its init containers.
-func (m *machine) awaited(p *Pod, started bool) bool {
+// awaited tells whether a pod that is on the node is sure to appear in its facts. If not, counting it as in flight
+// would keep its room for ever. A pod that has started may already have given back its init containers' memory, and
+// one that was resized may ask for CPUs, or for a share of pod-level memory, that it was never given.
+func (m *machine) awaited(p *Pod, started, resized bool) bool {
+	pinsCPUs, pinsMemory := m.staticCPUs && !resized, m.staticMemory && !(resized && p.budget != nil)
 	whole := m.podScope && p.budget != nil
-	if whole && m.pins(p) {
+	if whole && (pinsCPUs && p.budget.CPUs > 0 || pinsMemory && len(p.budget.Memory) > 0) {
 		return true
 	}
 	return slices.ContainsFunc(p.Containers, func(c Container) bool {
-		pins := m.staticCPUs && c.CPUs > 0 || m.staticMemory && len(c.Memory) > 0 && (c.Role != Init || !started)
+		pins := pinsCPUs && c.CPUs > 0 || pinsMemory && len(c.Memory) > 0 && (c.Role != Init || !started)
 		return pins && !whole ||
 			slices.ContainsFunc(c.Devices, func(d Amount) bool { return d.Value > 0 && !d.DRA && m.pool(d.Resource) != nil })
 	})

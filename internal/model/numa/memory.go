@@ -23,6 +23,9 @@ type spareMemory struct {
 func (a *attempt) setNeed(c *Container) *Amount {
 	a.need.n = 0
 	for i := range c.Memory {
+		if a.waives(c.Memory[i].Resource) {
+			continue
+		}
 		k := a.kind(c.Memory[i].Resource)
 		if k < 0 || c.Memory[i].Fractional {
 			return &c.Memory[i]
@@ -36,7 +39,7 @@ func (a *attempt) setNeed(c *Container) *Amount {
 // askMemory restates the hints of memorymanager/policy_static.go. If no zones will do, the manager states no
 // preference at all, and fails later.
 func (a *attempt) askMemory(c *Container) {
-	if len(c.Memory) > 0 && a.staticMemory && a.setNeed(c) == nil && a.firstMemoryOffer(0) != 0 {
+	if len(c.Memory) > 0 && a.staticMemory && a.setNeed(c) == nil && a.need.n > 0 && a.firstMemoryOffer(0) != 0 {
 		a.asks = append(a.asks, ask{of: ofMemory, name: v1.ResourceMemory, over: a.all, width: a.memoryWidth()})
 	}
 }
@@ -45,6 +48,7 @@ func (a *attempt) askMemory(c *Container) {
 func (a *attempt) memoryWidth() int {
 next:
 	for _, zones := range a.masks() {
+		a.steps += stepsPerMask
 		for i, k := range a.need.kinds[:a.need.n] {
 			if a.machine.memory[k].allocatable.In(zones) < a.need.bytes[i] {
 				continue next
@@ -65,7 +69,7 @@ func (a *attempt) firstMemoryOffer(covering mask) mask {
 }
 
 func (a *attempt) offersMemory(zones mask) bool {
-	a.work++
+	a.steps += stepsPerMask + a.need.n
 	return a.keepsGroups(zones) && a.lacks(zones, a.spare(zones)) < 0
 }
 
@@ -116,6 +120,9 @@ func (a *attempt) takeMemory(c *Container, at int, h hint) bool {
 	} else if bad != nil {
 		// The kubelet has no table for this size, and crashes on the pod.
 		return a.refuse(refusal.PageSize, bad.Resource, bad.Value, 0, 0)
+	}
+	if a.need.n == 0 {
+		return true
 	}
 	zones := h.zones
 	// This first look ignores what is reusable. A hint may then be widened, but not made worse.

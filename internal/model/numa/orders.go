@@ -4,18 +4,12 @@ import (
 	"math"
 	"slices"
 	"sync"
-
-	"headroom.internal/headroom/internal/model/refusal"
 )
 
-// The bounds of the search through orders. Past one of them the pod waits for the node to report.
+// The bounds of the search through orders, beside maxOrderSteps. Past one of them it proves nothing.
 const (
-	maxFlights   = 16 // kinds of pods in flight
-	maxReleases  = 32 // kinds of departed pods, and of memory that init containers will give back
-	maxOrderWork = 1 << 19
-
-	workPerPosition = 16
-	workPerWorld    = 64
+	maxFlights  = 16 // kinds of pods in flight
+	maxReleases = 32 // kinds of departed pods, and of memory that init containers will give back
 )
 
 // position is a moment in some order of admissions.
@@ -44,61 +38,70 @@ type search struct {
 	queue    []position
 	seen     map[position]struct{}
 	ends     []int32 // the worlds in which every pod in flight has been dealt with
-	limit    int
+	states   []*state
 }
 
 var searches = sync.Pool{New: func() any {
 	return &search{worldIDs: map[uint64]int32{}, moves: map[move]span{}, seen: map[position]struct{}{}}
 }}
 
-var wait = Verdict{Outcome: Refused, Refusal: refusal.Refusal{
-	Cause: refusal.InFlight, Reason: refusal.ReasonTopologyAffinity, Source: refusal.Facts,
-}}
-
-// judgeInEveryOrder admits a pod that passes in every order and takes no other pod's place. It refuses one that
-// fails however the pods in flight end up. Any other must wait until the facts show which way it went.
-func (v *View) judgeInEveryOrder(a *attempt, p *Pod) Verdict {
+func newSearch(a *attempt) *search {
 	s := searches.Get().(*search)
-	s.attempt, s.limit = a, a.work+maxOrderWork
-	verdict := s.judge(v, p)
-	if verdict == wait && a.policy < restricted {
-		verdict.Refusal.Reason = refusal.ReasonUnexpected
-	}
-	// Clearing a map costs as much as it ever held, so a large search is not kept.
-	if len(s.queue) < 1024 {
-		clear(s.worldIDs)
-		clear(s.moves)
-		clear(s.seen)
-		s.attempt, s.flights, s.releases, s.worlds, s.results, s.queue = nil, s.flights[:0], s.releases[:0], s.worlds[:0], s.results[:0], s.queue[:0]
-		searches.Put(s)
-	}
-	return verdict
+	s.attempt = a
+	return s
 }
 
-func (s *search) judge(v *View, p *Pod) Verdict {
+func (s *search) done() {
+	// Clearing a map costs as much as it ever held, so a large search is not kept.
+	if len(s.queue) >= 1024 {
+		return
+	}
+	clear(s.worldIDs)
+	clear(s.moves)
+	clear(s.seen)
+	clear(s.flights)
+	s.attempt, s.flights, s.releases, s.worlds, s.results, s.queue = nil, s.flights[:0], s.releases[:0], s.worlds[:0], s.results[:0], s.queue[:0]
+	searches.Put(s)
+}
+
+// judge admits a pod that passes in every order and takes no other pod's place. It refuses one that fails however
+// the pods in flight end up, and leaves the reason in the attempt. Any other pod must wait until the facts show which
+// way they went. Each of these needs proof, and without it the outcome is Unknown.
+func (s *search) judge(v *View, p *Pod) Outcome {
+	s.allow(maxOrderSteps)
 	start, ok := s.prepare(v, p)
 	if !ok {
-		return wait
+		return Unknown
 	}
 	// Pods that have started were admitted, which rules some orders out. If it rules out all, the facts are behind.
 	someDoomed := s.walkWithout(start, true)
-	if len(s.ends) == 0 && !s.exhausted() {
+	if len(s.ends) == 0 && !s.inconclusive() {
 		someDoomed = s.walkWithout(start, false)
 	}
-	if s.exhausted() {
-		return wait
-	}
-	if s.refusedAtEveryEnd() {
+	outcome := Admitted
+	switch {
+	case s.inconclusive():
+	case s.refusedAtEveryEnd():
+		outcome = Refused
+		s.allow(maxPodSteps)
 		s.run(&s.worlds[s.ends[0]].state, p)
-		return Verdict{Outcome: Refused, Refusal: s.refusal}
+	case !s.safeWith(someDoomed):
+		outcome = Wait
 	}
-	if !s.safeWith(someDoomed) || s.exhausted() {
-		return wait
+	if s.inconclusive() {
+		return Unknown
 	}
-	return Verdict{}
+	return outcome
 }
 
-func (s *search) exhausted() bool { return s.work > s.limit || s.endless }
+// endStates are the states in which the pods in flight can leave the node. They last until the search is done.
+func (s *search) endStates() []*state {
+	s.states = s.states[:0]
+	for _, end := range s.ends {
+		s.states = append(s.states, &s.worlds[end].state)
+	}
+	return s.states
+}
 
 func (s *search) prepare(v *View, p *Pod) (start position, ok bool) {
 	if len(v.inFlight) > maxFlights {
@@ -134,7 +137,7 @@ func (s *search) prepare(v *View, p *Pod) (start position, ok bool) {
 }
 
 func (s *search) visit(at position) {
-	s.work += workPerPosition
+	s.steps += stepsPerPosition
 	if _, ok := s.seen[at]; !ok {
 		s.seen[at] = struct{}{}
 		s.queue = append(s.queue, at)
@@ -158,7 +161,7 @@ func (s *search) walkWithout(start position, trustStarted bool) (someDoomed bool
 	clear(s.seen)
 	s.queue, s.ends = s.queue[:0], s.ends[:0]
 	s.visit(start)
-	for i := 0; i < len(s.queue) && !s.exhausted(); i++ {
+	for i := 0; i < len(s.queue) && !s.inconclusive(); i++ {
 		at := s.queue[i]
 		s.visitReleases(at)
 		for f, left := range at.left {
@@ -199,7 +202,7 @@ func (s *search) refusedAtEveryEnd() bool {
 			return false
 		}
 	}
-	return !s.exhausted()
+	return !s.inconclusive()
 }
 
 // safeWith admits the new pod at every position visited so far, and walks on. With compare, a rejection counts
@@ -208,7 +211,7 @@ func (s *search) safeWith(compare bool) bool {
 	before := len(s.queue)
 	clear(s.seen)
 	for _, at := range s.queue[:before] {
-		if !s.mayArrive(at) {
+		if !s.mayArrive(at) || s.inconclusive() {
 			continue
 		}
 		if compare {
@@ -221,7 +224,7 @@ func (s *search) safeWith(compare bool) bool {
 			s.visit(position{r.world, at.without, at.left})
 		}
 	}
-	for i := before; i < len(s.queue) && !s.exhausted(); i++ {
+	for i := before; i < len(s.queue) && !s.inconclusive(); i++ {
 		if at := s.queue[i]; at.left != [maxFlights]uint16{} && !s.stepWith(at) {
 			return false
 		}
@@ -242,6 +245,9 @@ func (s *search) stepWith(at position) bool {
 			without = s.admit(at.without, f)
 		}
 		for _, r := range s.admit(at.world, f) {
+			if s.inconclusive() {
+				return false
+			}
 			for _, other := range without {
 				if other.admitted && !r.admitted {
 					return false

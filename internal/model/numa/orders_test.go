@@ -9,7 +9,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"headroom.internal/headroom/internal/model/refusal"
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
 
@@ -52,8 +51,11 @@ func TestPodsInFlight(t *testing.T) {
 			if say(got) != tc.want {
 				t.Errorf("got %s, want %s", say(got), tc.want)
 			}
-			if got.Refusal.Evictable != (tc.want == "ZoneShortage") {
-				t.Errorf("evictable is %t", got.Refusal.Evictable)
+			if (got.Outcome == Wait) != (tc.want == "InFlight") {
+				t.Errorf("the outcome is %v", got.Outcome)
+			}
+			if len(got.Refusals) > 0 && got.Refusals[0].Evictable != (tc.want == "ZoneShortage") {
+				t.Errorf("evictable is %t", got.Refusals[0].Evictable)
 			}
 		})
 	}
@@ -87,7 +89,7 @@ func TestABurstOfAlikePodsFillsTheNodeWithoutWaiting(t *testing.T) {
 							inFlight = append(inFlight, pod)
 						}
 					}
-					if len(inFlight) < 30 || verdict.Refusal.Cause == refusal.InFlight || verdict.Outcome != Refused {
+					if len(inFlight) < 30 || verdict.Outcome != Refused {
 						t.Fatalf("%s after %d pods", say(verdict), len(inFlight))
 					}
 					settled := settle(t, newFacts(policy, zones, 16, manyNICs), inFlight...)
@@ -95,20 +97,6 @@ func TestABurstOfAlikePodsFillsTheNodeWithoutWaiting(t *testing.T) {
 						t.Errorf("stopped at %d pods, and one more is %s", len(inFlight), say(got))
 					}
 				})
-			}
-		}
-	}
-}
-
-func TestPastTheBoundAPodWaitsUnlessOneZoneHoldsThemAll(t *testing.T) {
-	for _, kinds := range []int{14, 40} {
-		for cpus, want := range map[int]string{1: "admitted", 12: "InFlight"} {
-			var inFlight []*v1.Pod
-			for i := range kinds {
-				inFlight = append(inFlight, guaranteed(fmt.Sprintf("cpu=%d,memory=%dMi", cpus, 100+i)))
-			}
-			if got := say(node(t, newFacts("single-numa-node", 8, 64)).With(inFlight).Admit(NewPod(guaranteed("cpu=1")))); got != want {
-				t.Errorf("%d kinds of pods with %d CPUs: got %s, want %s", kinds, cpus, got, want)
 			}
 		}
 	}
@@ -138,7 +126,7 @@ func TestAZoneForEachIsClaimedOnlyWhereEveryOrderIsSafe(t *testing.T) {
 		}
 		claimed++
 		a := newAttempt(&view.node.machine)
-		if got := say(view.judgeInEveryOrder(a, ours)); got != "admitted" {
+		if got := newSearch(a).judge(view, ours); got != Admitted {
 			t.Fatalf("case %d: the search says %s", i, got)
 		}
 		a.done()
@@ -163,7 +151,7 @@ func TestOnlyEvictionsThatFreeAZoneHelp(t *testing.T) {
 	}
 
 	f.StaticPods = []v1alpha1.StaticPod{{UID: residents[0].UID}, {UID: residents[2].UID}}
-	if got := node(t, f).With(nil).Admit(pod); got.Outcome != Refused || got.Refusal.Evictable {
+	if got := node(t, f).With(nil).Admit(pod); got.Outcome != Refused || got.Refusals[0].Evictable {
 		t.Errorf("with a static pod in each zone: %+v", got)
 	}
 }

@@ -27,10 +27,13 @@ type Pod struct {
 	Total Container
 
 	shape Shape
+	// amounts counts the entries of memory and devices in all containers.
+	amounts int
 
 	pinsMemory, reusesCPUs bool
 	cpuTakers              int // containers with exclusive CPUs
-	// podLevel is the pod under PodLevelResourceManagers, if that makes a difference. Only it has a budget.
+	// podLevel is the same pod as a kubelet with PodLevelResourceManagers sees it. It is nil for a pod without
+	// pod-level resources, and budget is set only in it.
 	podLevel *Pod
 	budget   *budget
 }
@@ -80,17 +83,23 @@ type Amount struct {
 
 // NewPod returns nil for a pod that no manager of any kubelet would look at.
 func NewPod(pod *v1.Pod) *Pod {
-	guaranteed := qos.GetPodQOS(pod) == v1.PodQOSGuaranteed
-	if !guaranteed && !slices.ContainsFunc(pod.Spec.Containers, limitsDevices) && !slices.ContainsFunc(pod.Spec.InitContainers, limitsDevices) {
+	if !concernsManagers(pod) {
 		return nil
 	}
-	podLevel := resourcehelper.IsPodLevelResourcesSet(pod)
+	guaranteed, podLevel := qos.GetPodQOS(pod) == v1.PodQOSGuaranteed, resourcehelper.IsPodLevelResourcesSet(pod)
 	p := assemble(containersOf(pod, func(*v1.Container) bool { return guaranteed && !podLevel }), nil)
 	if podLevel {
 		containers := containersOf(pod, func(c *v1.Container) bool { return guaranteed && guaranteedAlone(c) })
-		p.podLevel = assemble(containers, newBudget(pod, guaranteed, containers))
+		if p.podLevel = assemble(containers, newBudget(pod, guaranteed)); !p.podLevel.TooComplex() {
+			p.podLevel.budget.findStarved(containers)
+		}
 	}
 	return p
+}
+
+func concernsManagers(pod *v1.Pod) bool {
+	return qos.GetPodQOS(pod) == v1.PodQOSGuaranteed ||
+		slices.ContainsFunc(pod.Spec.Containers, limitsDevices) || slices.ContainsFunc(pod.Spec.InitContainers, limitsDevices)
 }
 
 func containersOf(pod *v1.Pod, exclusive func(*v1.Container) bool) []Container {
@@ -173,6 +182,7 @@ func assemble(containers []Container, b *budget) *Pod {
 	var cpus peak
 	for _, c := range containers {
 		cpus.add(c.Role, int64(c.CPUs))
+		p.amounts += len(c.Memory) + len(c.Devices)
 		p.cpuTakers += min(c.CPUs, 1)
 		p.pinsMemory = p.pinsMemory || len(c.Memory) > 0
 		p.reusesCPUs = p.reusesCPUs || c.CPUs > 0 && c.Role == Init
@@ -182,6 +192,7 @@ func assemble(containers []Container, b *budget) *Pod {
 	p.Total.Memory = totals(containers, func(c *Container) []Amount { return c.Memory }, true)
 	shape := appendShape(nil, containers)
 	if b != nil {
+		p.amounts += len(b.Memory)
 		shape = appendShape(shape, []Container{b.Container})
 	}
 	p.shape = Shape(unique.Make(string(shape)))

@@ -25,7 +25,7 @@ func guaranteedAlone(c *v1.Container) bool {
 	return true
 }
 
-func newBudget(pod *v1.Pod, guaranteed bool, containers []Container) *budget {
+func newBudget(pod *v1.Pod, guaranteed bool) *budget {
 	b := &budget{}
 	if !guaranteed {
 		return b
@@ -35,6 +35,11 @@ func newBudget(pod *v1.Pod, guaranteed bool, containers []Container) *budget {
 	if slices.ContainsFunc(b.Memory, fractional) {
 		b.Memory = nil
 	}
+	return b
+}
+
+// findStarved sets noSharedCPUs and noSharedMemory.
+func (b *budget) findStarved(containers []Container) {
 	b.noSharedCPUs = b.CPUs > 0 && starves(containers, int64(b.CPUs), func(c *Container) (int64, bool) { return int64(c.CPUs), c.CPUs > 0 })
 	for _, total := range b.Memory {
 		b.noSharedMemory = b.noSharedMemory || starves(containers, total.Value, func(c *Container) (int64, bool) {
@@ -47,7 +52,6 @@ func newBudget(pod *v1.Pod, guaranteed bool, containers []Container) *budget {
 	if len(b.Memory) > 0 && slices.ContainsFunc(containers, func(c Container) bool { return slices.ContainsFunc(c.Memory, fractional) }) {
 		b.noSharedMemory = true // the kubelet reports both faults alike
 	}
-	return b
 }
 
 func fractional(a Amount) bool { return a.Fractional }
@@ -69,7 +73,7 @@ func starves(containers []Container, total int64, own func(*Container) (amount i
 }
 
 func (a *attempt) admitBudget(b *budget) bool {
-	noCPUs, noMemory := b.noSharedCPUs && a.staticCPUs, b.noSharedMemory && a.staticMemory
+	noCPUs, noMemory := b.noSharedCPUs && a.staticCPUs && !a.waives(v1.ResourceCPU), b.noSharedMemory && a.staticMemory && !a.waives(v1.ResourceMemory)
 	total := b.Container
 	a.cpuTakers = 1
 	total.Devices = a.pod.Total.Devices

@@ -11,7 +11,7 @@ import (
 // Whatever comes first, some zone then suits each container, so each gets a preferred hint of one zone.
 func (v *View) hasRoomForAll(p *Pod) bool {
 	n := v.node
-	if n.cpu != nil && !n.cpu.regular {
+	if n.cpu != nil && !n.cpu.regular || v.complexInFlight || v.stepsToRead > maxPodSteps {
 		return false
 	}
 	var load load

@@ -1,119 +1,141 @@
 package numa
 
 import (
-	"iter"
-	"slices"
-
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/utils/cpuset"
 
-	"headroom.internal/headroom/internal/model/refusal"
-	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
+	"headroom.internal/headroom/internal/model/zoneset"
 )
+
+// ZoneUsage is what one NUMA zone has left.
+type ZoneUsage struct {
+	ID        int
+	Resources []ResourceUsage
+}
+
+// ResourceUsage is in millicores for cpu, and in whole units (bytes, devices) otherwise.
+type ResourceUsage struct {
+	Name              v1.ResourceName
+	Allocatable, Free int64
+}
+
+// Placement tells where an admitted pod goes. Most callers never ask, so it is worked out only on request.
+type Placement struct {
+	node Placer
+	pod  *Pod
+}
+
+// A Placer is a node that can tell where a pod would go, as View.Place does.
+type Placer interface {
+	Place(*Pod) (chosen uint64, left []ZoneUsage)
+}
+
+// NewPlacement is the placement of a pod that the node admits.
+func NewPlacement(node Placer, pod *Pod) Placement { return Placement{node, pod} }
+
+// Zones returns the zones that the pod takes from, as a bit for each zone ID, and what every zone has left
+// afterwards. It returns nothing if that is not known, as for the zero Placement.
+func (p Placement) Zones() (chosen uint64, left []ZoneUsage) {
+	if p.node == nil {
+		return 0, nil
+	}
+	return p.node.Place(p.pod)
+}
+
+// Place tells where the pod goes if it follows the pods in flight. Where the kubelet has a choice of order or of
+// devices, it gives one of the possible results. It returns nothing if the pod fails there, or the steps run out.
+func (v *View) Place(p *Pod) (chosen uint64, left []ZoneUsage) {
+	n := v.node
+	if p = n.asSeen(p); p == nil || p.TooComplex() || n.doubt != "" {
+		return 0, nil
+	}
+	a := newAttempt(&n.machine)
+	defer a.done()
+	a.allow(maxOrderSteps)
+	before, _ := a.afterFlights(v)
+	after := before
+	if v.complexInFlight || !a.settle(&after, p) {
+		return 0, nil
+	}
+	return zoneset.IDs(n.changedZones(&before, &after), n.ids), n.usage(&after)
+}
 
 // Zones tells what each zone has left of the resources that the kubelet pins, with the pods in flight placed in one
 // of their possible orders. A device that lies in several zones counts in each.
 func (v *View) Zones() []ZoneUsage {
-	n, s := v.node, *v.settled
-	a := newAttempt(&n.machine)
+	a := newAttempt(&v.node.machine)
 	defer a.done()
-	a.depth, a.coarse, a.aligns = followed, false, n.policy != policyNone
+	a.allow(maxOrderSteps)
+	s, _ := a.afterFlights(v)
+	return v.node.usage(&s)
+}
+
+// afterFlights admits the pods in flight as they are listed, for as long as the steps last.
+func (a *attempt) afterFlights(v *View) (s state, allAdmitted bool) {
+	s, allAdmitted = *v.settled, true
 	for _, f := range v.inFlight {
 		for range f.count {
-			if a.choices = a.choices[:0]; a.run(&s, f.pod) {
-				s = a.state
-			}
+			allAdmitted = !a.outOfSteps() && a.settle(&s, f.pod) && allAdmitted
 		}
 	}
-	var zones []ZoneUsage
-	for z, id := range n.ids {
-		var resources []ResourceUsage
-		if n.cpu != nil {
-			resources = append(resources, ResourceUsage{v1.ResourceCPU, 1000 * int64(n.cpu.allocatable[z]), 1000 * int64(s.cpuCount[z])})
+	return s, allAdmitted
+}
+
+// settle admits a pod in the first of the kubelet's possible ways, and lets its init containers finish. It changes
+// the state only if the pod is admitted.
+func (a *attempt) settle(s *state, p *Pod) bool {
+	a.depth, a.coarse, a.aligns, a.choices = followed, false, a.policy != policyNone, a.choices[:0]
+	if !a.run(s, p) {
+		return false
+	}
+	*s = a.state
+	for i := range a.pinned {
+		if a.isInit(&a.pinned[i]) {
+			a.unpin(s, a.pinned[i:i+1])
 		}
-		for k, kind := range n.memory {
-			if kind.allocatable.In(n.all) > 0 {
-				resources = append(resources, ResourceUsage{kind.name, kind.allocatable[z], s.memory[k][z]})
-			}
+	}
+	return true
+}
+
+func (m *machine) changedZones(before, after *state) (zones mask) {
+	for z := range m.ids {
+		if before.cpuCount[z] != after.cpuCount[z] || before.blocks[z] != after.blocks[z] {
+			zones |= 1 << z
 		}
-		for _, p := range n.pools {
-			usage := ResourceUsage{Name: p.name}
-			for g := p.first; g < p.end; g++ {
-				if n.groups[g].zones&(1<<z) != 0 {
-					usage.Allocatable += int64(n.groups[g].healthy)
-					usage.Free += int64(s.devices[g])
-				}
-			}
-			if p.placed {
-				resources = append(resources, usage)
-			}
+	}
+	for g := range m.groups {
+		if before.devices[g] != after.devices[g] {
+			zones |= m.groups[g].zones
 		}
-		zones = append(zones, ZoneUsage{int(id), resources})
 	}
 	return zones
 }
 
-// Placement is one way in which the kubelet may deal with a pod.
-type Placement struct {
-	// Refusal has no Cause if the pod is admitted.
-	Refusal refusal.Refusal
-	// Holding is what the node's facts would then say of the pod, but for its UID.
-	Holding v1alpha1.PodHolding
-}
-
-// Placements yields every way in which the kubelet may deal with the pod if it comes before those in flight. There
-// can be very many, and there are none on a node that has a Doubt.
-func (v *View) Placements(p *Pod) iter.Seq[Placement] {
-	return func(yield func(Placement) bool) {
-		if v.node.doubt != "" {
-			return
+func (m *machine) usage(s *state) []ZoneUsage {
+	zones := make([]ZoneUsage, 0, len(m.ids))
+	all := make([]ResourceUsage, 0, len(m.ids)*(1+len(m.memory)+len(m.pools)))
+	for z, id := range m.ids {
+		first := len(all)
+		if m.cpu != nil {
+			all = append(all, ResourceUsage{v1.ResourceCPU, 1000 * int64(m.cpu.allocatable[z]), 1000 * int64(s.cpuCount[z])})
 		}
-		p := v.node.asSeen(p)
-		if p == nil {
-			yield(Placement{})
-			return
-		}
-		a := newAttempt(&v.node.machine)
-		defer a.done()
-		a.depth, a.coarse, a.aligns = everyDetail, false, a.policy != policyNone
-		for more := true; more; more = a.nextWay() {
-			var placement Placement
-			if a.run(v.settled, p) {
-				placement.Holding = a.holdingSince(v.settled)
-			} else {
-				placement.Refusal = a.refusal
-			}
-			if !yield(placement) {
-				return
+		for k, kind := range m.memory {
+			if kind.allocatable.In(m.all) > 0 {
+				all = append(all, ResourceUsage{kind.name, kind.allocatable[z], s.memory[k][z]})
 			}
 		}
-	}
-}
-
-func (a *attempt) holdingSince(before *state) (h v1alpha1.PodHolding) {
-	taken := before.cpus
-	taken.removeAll(&a.cpus)
-	var cpus []int
-	for cpu := range taken.cpus() {
-		cpus = append(cpus, int(cpu))
-	}
-	h.CPUs = cpuset.New(cpus...).String()
-	for _, b := range a.pinned {
-		pinned := v1alpha1.MemoryBlock{Resource: a.machine.memory[b.kind].name, Bytes: b.bytes}
-		if b.container >= 0 {
-			pinned.Container = a.pod.Containers[b.container].Name
-		}
-		for z := range b.zones.Zones() {
-			pinned.Zones = append(pinned.Zones, a.ids[z])
-		}
-		h.Memory = append(h.Memory, pinned)
-	}
-	for _, p := range a.pools {
-		for g := p.first; g < p.end; g++ {
-			if n := before.devices[g] - a.devices[g]; n > 0 {
-				h.Devices = append(h.Devices, v1alpha1.HeldDevices{Resource: p.name, Zones: slices.Clone(a.groups[g].ids), Healthy: n})
+		for _, p := range m.pools {
+			usage := ResourceUsage{Name: p.name}
+			for g := p.first; g < p.end; g++ {
+				if m.groups[g].zones&(1<<z) != 0 {
+					usage.Allocatable += int64(m.groups[g].healthy)
+					usage.Free += int64(s.devices[g])
+				}
+			}
+			if p.placed {
+				all = append(all, usage)
 			}
 		}
+		zones = append(zones, ZoneUsage{int(id), all[first:len(all):len(all)]})
 	}
-	return h
+	return zones
 }

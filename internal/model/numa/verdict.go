@@ -5,31 +5,40 @@
 package numa
 
 import (
-	v1 "k8s.io/api/core/v1"
-
 	"headroom.internal/headroom/internal/model/refusal"
 )
 
 // Outcome is what the kubelet would do with a pod.
 type Outcome uint8
 
-// The outcomes. A pod is never held for Unknown.
+// The outcomes.
 const (
 	Admitted Outcome = iota
 	Refused
+	// Wait means that the answer depends on the order in which the kubelet meets the pods in flight. The node's next
+	// report settles it, so no pod is evicted for it.
+	Wait
+	// Unknown never holds a pod.
 	Unknown
 )
 
-func (o Outcome) String() string { return [...]string{"Admitted", "Refused", "Unknown"}[o] }
+func (o Outcome) String() string { return [...]string{"Admitted", "Refused", "Wait", "Unknown"}[o] }
 
 // Verdict is an outcome with its grounds.
 type Verdict struct {
 	Outcome Outcome
-	// Refusal is set if the outcome is Refused.
-	Refusal refusal.Refusal
+	// Refusals has, for Refused, one entry for each resource that is short. The first is the one that the kubelet
+	// would report, and each later one is what it would report if the pod did not ask for the resources before it.
+	// Evictable tells whether an emptied node could admit that same pod, so in the first it is about the whole pod.
+	// For Wait there is one entry, with the cause InFlight.
+	Refusals []refusal.Refusal
+	// Placement is set if the outcome is Admitted and the pod takes something from a zone.
+	Placement Placement
 	// Doubt is set if the outcome is Unknown. It is one of a few fixed words, fit for a metric label.
 	Doubt string
 }
+
+func unknown(doubt string) Verdict { return Verdict{Outcome: Unknown, Doubt: doubt} }
 
 // The doubts. The first three concern a whole node.
 const (
@@ -40,16 +49,6 @@ const (
 	DoubtUnplaced   = "unplaced-device" // the verdict hangs on the zones of unhealthy devices, which are not known
 	DoubtCPUPick    = "cpu-pick"        // the kubelet's search for CPUs would not end
 	DoubtDRA        = "dra"             // only a device that DRA provides stands in the way
+	DoubtComplexity = "complexity"      // the pod, or one in flight, has too many containers or resources
+	DoubtSteps      = "steps"           // the model ran out of steps
 )
-
-// ZoneUsage is what one NUMA zone has left.
-type ZoneUsage struct {
-	ID        int
-	Resources []ResourceUsage
-}
-
-// ResourceUsage is in millicores for cpu, and in whole units (bytes, devices) otherwise.
-type ResourceUsage struct {
-	Name              v1.ResourceName
-	Allocatable, Free int64
-}

@@ -2,12 +2,9 @@ package numa
 
 import (
 	"slices"
-	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"headroom.internal/headroom/internal/model/refusal"
 )
 
 // View is a node with a given set of pods on it. It is safe for concurrent use.
@@ -17,8 +14,10 @@ type View struct {
 	settled  *state
 	departed []*holding // kept only if there are pods in flight
 	inFlight []flight
-
-	recent recent
+	// complexInFlight tells that a pod in flight is too complex to follow, and so is missing from inFlight.
+	complexInFlight bool
+	// stepsToRead is the cost of going once through inFlight.
+	stepsToRead int
 }
 
 // flight is alike pods that are on the node and not in its facts.
@@ -27,15 +26,6 @@ type flight struct {
 	count int
 	// started tells that their status shows them admitted, so they precede any new pod.
 	started bool
-}
-
-// recent keeps the verdicts on the last few shapes of pod: replicas come in runs, and most nodes do not change
-// between them.
-type recent struct {
-	sync.Mutex
-	shapes   [4]Shape
-	verdicts [4]Verdict
-	next     int
 }
 
 // With returns the node as it is, or will be, with exactly these API pods on it. Pods of the facts that are not
@@ -70,9 +60,13 @@ func (n *Node) With(pods []*v1.Pod) *View {
 }
 
 func (v *View) expect(pod *v1.Pod) {
-	p := v.node.asSeen(NewPod(pod))
+	p := v.node.asSeen(NewResident(pod))
 	started := pod.Status.StartTime != nil
-	if p == nil || !v.node.awaited(p, started) {
+	if p == nil || !v.node.awaited(p, started, mayHaveBeenResized(pod)) {
+		return
+	}
+	if p.TooComplex() {
+		v.complexInFlight = true
 		return
 	}
 	// Past the bound of the search it no longer matters which pods are alike.
@@ -81,6 +75,7 @@ func (v *View) expect(pod *v1.Pod) {
 		v.inFlight[i].count++
 	} else {
 		v.inFlight = append(v.inFlight, flight{p, 1, started})
+		v.stepsToRead += p.stepsToRead()
 	}
 }
 
@@ -94,49 +89,7 @@ func (v *View) depart(h *holding) {
 	}
 }
 
+func (v *View) hasFlights() bool { return len(v.inFlight) > 0 || v.complexInFlight }
+
 // Doubt is not empty if the node as a whole cannot be modelled.
 func (v *View) Doubt() string { return v.node.doubt }
-
-// Admit judges one more pod, which may be nil.
-func (v *View) Admit(p *Pod) Verdict {
-	if p = v.node.asSeen(p); p == nil {
-		return Verdict{}
-	}
-	if v.node.doubt != "" {
-		return Verdict{Outcome: Unknown, Doubt: v.node.doubt}
-	}
-	r := &v.recent
-	r.Lock()
-	defer r.Unlock()
-	i := slices.Index(r.shapes[:], p.shape)
-	if i < 0 {
-		i, r.next = r.next, (r.next+1)%len(r.shapes)
-		r.verdicts[i], r.shapes[i] = v.judge(p), p.shape
-	}
-	return r.verdicts[i]
-}
-
-func (v *View) judge(p *Pod) Verdict {
-	a := newAttempt(&v.node.machine)
-	defer a.done()
-	verdict := a.judge(v.settled, p)
-	if len(v.inFlight) > 0 && !beyondHelp(verdict.Refusal.Cause) && (verdict.Outcome != Admitted || !v.hasRoomForAll(p)) {
-		verdict = v.judgeInEveryOrder(a, p)
-	}
-	if r := &verdict.Refusal; verdict.Outcome == Refused && r.Cause != refusal.InFlight {
-		if blamesDRA(r, p) {
-			return Verdict{Outcome: Unknown, Doubt: DoubtDRA}
-		}
-		r.Evictable = a.judge(&v.node.bare, p).Outcome != Refused
-	}
-	return verdict
-}
-
-// beyondHelp tells that a refusal stands whatever other pods come first.
-func beyondHelp(cause refusal.Cause) bool {
-	switch cause {
-	case refusal.PartialCore, refusal.FractionalMemory, refusal.PageSize, refusal.SharedPool:
-		return true
-	}
-	return false
-}

@@ -32,7 +32,7 @@ func (s *search) expectRelease(w *world, h *holding, from int) {
 		i++
 	}
 	if i == maxReleases {
-		s.limit = 0
+		s.allow(-1) // which ends the search
 		return
 	}
 	if i == len(s.releases) {
@@ -42,7 +42,7 @@ func (s *search) expectRelease(w *world, h *holding, from int) {
 }
 
 func (s *search) intern(w *world) int32 {
-	s.work += workPerWorld
+	s.steps += stepsPerWorld
 	for hash := maphash.Comparable(hashSeed, *w); ; hash++ {
 		id, ok := s.worldIDs[hash]
 		if !ok {
@@ -61,10 +61,11 @@ func (s *search) admit(from int32, flight int) []result {
 	known, ok := s.moves[key]
 	if !ok {
 		known.from = int32(len(s.results))
-		for more := true; more && !s.exhausted(); more = s.nextWay() {
+		for more := true; more && !s.inconclusive(); more = s.nextWay() {
 			if r := s.admitOneWay(from, s.flights[flight].pod); !slices.Contains(s.results[known.from:], r) {
 				s.results = append(s.results, r)
 			}
+			s.steps += (len(s.results) - int(known.from)) / 4
 		}
 		s.choices = s.choices[:0]
 		known.to = int32(len(s.results))

@@ -138,9 +138,12 @@ func compare(k *kubelet, facts *v1alpha1.NodeFactsSpec, pod *v1.Pod, count tally
 	case numa.Unknown:
 		count["doubt "+verdict.Doubt]++
 	case numa.Refused:
-		count["cause "+string(verdict.Refusal.Cause)]++
-		if err := makesSense(verdict.Refusal); err != nil {
-			return false, err
+		count["cause "+string(verdict.Refusals[0].Cause)]++
+		count["further shortages"] += len(verdict.Refusals) - 1
+		for _, r := range verdict.Refusals {
+			if err := makesSense(r); err != nil {
+				return false, err
+			}
 		}
 	}
 	if verdict.Outcome != numa.Unknown && (verdict.Outcome == numa.Admitted) != (reason == "") {
@@ -158,13 +161,13 @@ func compare(k *kubelet, facts *v1alpha1.NodeFactsSpec, pod *v1.Pod, count tally
 	}
 	var allowed []string
 	found, reasonAllowed := false, verdict.Outcome != numa.Refused
-	for placement := range view.Placements(p) {
-		want := placement.Refusal.Reason
+	for way := range view.Ways(p) {
+		want := way.Refusal.Reason
 		if want == "" {
-			want = describe(placement.Holding)
+			want = describe(way.Holding)
 		}
 		allowed = append(allowed, want)
-		found, reasonAllowed = found || want == got, reasonAllowed || want == verdict.Refusal.Reason
+		found, reasonAllowed = found || want == got, reasonAllowed || want == verdict.Refusals[0].Reason
 		if found && reasonAllowed {
 			return true, nil
 		}

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.internal/headroom/internal/model/numa"
-	"headroom.internal/headroom/internal/model/refusal"
 )
 
 // burst is a node whose facts are behind: one pod may have left it, others are on their way, and ours is to follow.
@@ -176,15 +175,15 @@ func (b *burst) compare(count tally) error {
 		unsafe, fitsLast = unsafe || alsoUnsafe, fitsLast || alsoFitsLast
 	}
 	var fault string
-	switch waits := verdict.Refusal.Cause == refusal.InFlight; {
+	switch {
 	case verdict.Outcome == numa.Unknown:
-		count["unknown"]++
+		count["unknown: "+verdict.Doubt]++
 	case verdict.Outcome == numa.Admitted:
 		count["admitted"]++
 		if unsafe {
 			fault = "some order rejects a pod"
 		}
-	case !waits:
+	case verdict.Outcome == numa.Refused:
 		count["refused"]++
 		if fitsLast {
 			fault = "the pod can fit after those in flight"
