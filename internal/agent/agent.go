@@ -12,6 +12,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 
 	"headroom.internal/headroom/internal/agent/checkpoint"
 	"headroom.internal/headroom/internal/agent/facts"
@@ -96,6 +97,7 @@ func newAgent(config *rest.Config, o Options, checkpoints checkpoint.Files, onNo
 		Host:        machine.Host{FS: os.DirFS(o.HostRoot)},
 		Server:      server,
 		ConfigFile:  o.KubeletConfig,
+		Clock:       clock.RealClock{},
 	})}
 	if a.node, err = client.Node(o.NodeName, onNode); err != nil {
 		return nil, err

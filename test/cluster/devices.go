@@ -24,6 +24,8 @@ type Devices struct {
 	List     []Device
 	// FailAllocate makes every Allocate call fail, while the devices look healthy.
 	FailAllocate bool
+	// OnAllocate is given the IDs of each Allocate call, which lasts until it returns.
+	OnAllocate func(ids []string)
 }
 
 // A Device belongs to one NUMA zone, to several, or to none. Its ID is "dev" and its index.
@@ -188,11 +190,15 @@ func (d Device) describe(index int) *deviceplugin.Device {
 }
 
 func (p *devicePlugin) Allocate(_ context.Context, request *deviceplugin.AllocateRequest) (*deviceplugin.AllocateResponse, error) {
-	if devices, _, _ := p.state(); devices.FailAllocate {
+	devices, _, _ := p.state()
+	if devices.FailAllocate {
 		return nil, errors.New("device fell off the bus")
 	}
 	response := &deviceplugin.AllocateResponse{}
-	for range request.ContainerRequests {
+	for _, container := range request.ContainerRequests {
+		if devices.OnAllocate != nil {
+			devices.OnAllocate(container.DevicesIds)
+		}
 		response.ContainerResponses = append(response.ContainerResponses, &deviceplugin.ContainerAllocateResponse{})
 	}
 	return response, nil

@@ -47,6 +47,11 @@ type State struct {
 	Devices  Devices
 }
 
+// Holds tells whether any manager has an entry for a pod.
+func (s State) Holds(uid types.UID) bool {
+	return !s.CPU.Pods[uid].IsEmpty() || len(s.Memory.Pods[uid]) > 0 || len(s.Devices.Pods[uid]) > 0
+}
+
 // Read parses every checkpoint.
 func (f Files) Read() (state State, err error) {
 	// The kubelet writes this file last, so a pod found in it is complete in whatever is read afterwards.

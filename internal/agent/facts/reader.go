@@ -9,6 +9,7 @@ import (
 	"os"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
 
 	"headroom.internal/headroom/internal/agent/checkpoint"
 	"headroom.internal/headroom/internal/agent/kubelet"
@@ -24,6 +25,7 @@ type Sources struct {
 	Server      *kubelet.Server
 	// ConfigFile, if set, is read in place of the kubelet's configz.
 	ConfigFile string
+	Clock      clock.PassiveClock
 }
 
 // Reader reads one node again and again, and repeats only the work that a change calls for.
@@ -39,7 +41,7 @@ func NewReader(sources Sources) *Reader {
 	return &Reader{sources: sources}
 }
 
-// Close lets go of the kubelet.
+// Close ends the connection to the kubelet. The next Read starts afresh.
 func (r *Reader) Close() {
 	if r.run != nil {
 		r.run.resources.Close()

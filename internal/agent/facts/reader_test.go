@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -14,7 +15,7 @@ import (
 
 var node134 = &v1.Node{Status: v1.NodeStatus{NodeInfo: v1.NodeSystemInfo{KubeletVersion: "v1.34.4"}}}
 
-// expect reads the node, and compares its holdings with a text such as "a=1-2 b=3".
+// expect reads the node, and compares its holdings and static pods with a text such as "a=1-2 b=3 etcd".
 func (k *scripted) expect(want string) {
 	k.t.Helper()
 	spec, err := k.reader.Read(k.t.Context(), node134)
@@ -22,6 +23,9 @@ func (k *scripted) expect(want string) {
 	var got []string
 	for _, pod := range spec.Pods {
 		got = append(got, fmt.Sprintf("%s=%s", pod.UID, pod.CPUs))
+	}
+	for _, pod := range spec.StaticPods {
+		got = append(got, pod.Name)
 	}
 	if got := strings.Join(got, " "); got != want {
 		k.t.Fatalf("got holdings %q, want %q", got, want)
@@ -64,6 +68,7 @@ func TestAdmissionThatEndsDuringAReading(t *testing.T) {
 
 func TestStaleEntriesAreLeftOut(t *testing.T) {
 	k := newScripted(t)
+	k.edit(func() { k.getHidesEnded = true })
 	k.run("ended", "a", "1")
 	k.run("deleted", "b", "2")
 	k.receive("rejected", "c")
@@ -98,12 +103,83 @@ func TestWithoutTheAdmissionCheckpoint(t *testing.T) {
 	k.expect("a=1")
 }
 
-func TestKubeletThatListsEndedPods(t *testing.T) {
+func TestEndedPodIsFoundWhereGetStillAnswersForIt(t *testing.T) {
 	k := newScripted(t)
-	k.edit(func() { k.config.FeatureGates = map[string]bool{"KubeletPodResourcesListUseActivePods": false} })
 	k.run("web", "a", "1")
 	k.expect("a=1")
 	k.setStatus("a", v1.PodFailed)
+	k.clock.Step(listInterval)
+	k.expect("")
+}
+
+func TestEvictedPodHoldsUntilItsContainersStop(t *testing.T) {
+	k := newScripted(t)
+	k.run("web", "a", "1")
+	k.setStatus("a", v1.PodFailed)
+	k.edit(func() {
+		k.pods[0].Status.ContainerStatuses = []v1.ContainerStatus{{State: v1.ContainerState{Running: &v1.ContainerStateRunning{}}}}
+	})
+	k.expect("a=1")
+	k.edit(func() { k.pods[0].Status.ContainerStatuses, k.getHidesEnded = nil, true })
+	k.expect("")
+}
+
+func TestStaticPodLeavesAndReturnsWithNoCheckpointWritten(t *testing.T) {
+	k := newScripted(t)
+	k.runStatic("etcd", "hash")
+	k.expect("etcd")
+	k.remove("hash")
+	k.expect("")
+	k.runStatic("etcd", "hash")
+	k.clock.Step(quickListInterval)
+	k.expect("etcd")
+}
+
+func TestEveryPodIsAskedAboutInTurn(t *testing.T) {
+	const pods = 7
+	for gone := range pods {
+		k := newScripted(t)
+		for i := range pods {
+			k.run(fmt.Sprint("web-", i), fmt.Sprint(i), fmt.Sprint(i+1))
+		}
+		holders := func() int {
+			k.edit(func() { k.gets = 0 })
+			spec, err := k.reader.Read(t.Context(), node134)
+			must(t, err)
+			k.edit(func() {
+				if k.gets > holdersPerLook {
+					t.Errorf("one look asked about %d pods", k.gets)
+				}
+			})
+			return len(spec.Pods)
+		}
+		holders()
+		k.remove(fmt.Sprint(gone))
+		for range pods / holdersPerLook {
+			holders()
+		}
+		if got := holders(); got != pods-1 {
+			t.Errorf("after pod %d has gone, %d pods are published", gone, got)
+		}
+	}
+}
+
+func TestKubeletThatRefusesGet(t *testing.T) {
+	k := newScripted(t)
+	k.edit(func() { k.getDisabled = true })
+	k.run("web", "a", "1")
+	k.expect("a=1")
+	k.edit(func() { k.podLists = 0 })
+	for range 10 {
+		k.expect("a=1")
+	}
+	k.edit(func() {
+		if k.podLists != 1 {
+			t.Errorf("ten looks in one moment listed the pods %d times, want once", k.podLists)
+		}
+	})
+	k.remove("a")
+	k.clock.Step(quickListInterval)
 	k.expect("")
 }
 
@@ -161,4 +237,19 @@ func TestRecoversFromAHalfWrittenCheckpoint(t *testing.T) {
 	k.expectError("cpu_manager_state")
 	k.writeCPUs()
 	k.expect("a=1")
+}
+
+func TestVanishedDeviceCheckpointFreesNothing(t *testing.T) {
+	k := newScripted(t)
+	path := k.reader.sources.Checkpoints.Devices
+	entries := json.RawMessage(`{"Data":{"PodDeviceEntries":[{"PodUID":"a","ResourceName":"x.io/gpu","DeviceIDs":{"0":["gpu0"]}}]}}`)
+	k.receive("web", "a")
+	k.write(path, entries)
+	k.admit("a")
+	k.expect("a=")
+	must(t, os.Remove(path))
+	k.expectError("has disappeared")
+	k.expectError("has disappeared")
+	k.write(path, entries)
+	k.expect("a=")
 }

@@ -36,15 +36,15 @@ type kubeletRun struct {
 	config    *kubelet.Config
 	resources *kubelet.Resources
 
-	// ready is set once the kubelet has been through the pods that it found at its start.
+	// ready is set once the kubelet has taken back the pods that it had before it started.
 	ready bool
-	// judged are the pods that the latest list showed as admitted or rejected.
+	// judged are the pods that the latest list showed as admitted and not ended.
 	judged sets.Set[types.UID]
 
 	last observation
-	// files and names are what last was built from. With no files, it has to be built again.
-	files []os.FileInfo
-	names sets.Set[types.NamespacedName]
+	// files are the checkpoints that last was built from, or nil if it has to be built again.
+	files    []os.FileInfo
+	schedule listSchedule
 }
 
 func openRun(ctx context.Context, sources Sources, node *v1.Node, socket os.FileInfo) (run *kubeletRun, err error) {
@@ -78,7 +78,7 @@ func (s Sources) config(ctx context.Context, node *v1.Node) (*kubelet.Config, er
 	return config, nil
 }
 
-// observe brings the observation up to date. While nothing happens, that takes one or two small calls to the kubelet.
+// observe brings the observation up to date. While nothing happens, that takes a few small calls to the kubelet.
 func (r *kubeletRun) observe(ctx context.Context, node *v1.Node) (seen *observation, err error) {
 	if r.last.settings, err = r.config.Settings(node.Status.NodeInfo.KubeletVersion); err != nil {
 		return nil, err
@@ -102,7 +102,7 @@ func (r *kubeletRun) observe(ctx context.Context, node *v1.Node) (seen *observat
 	return &r.last, r.last.check()
 }
 
-// checkReady keeps a restarted kubelet's first, partial lists from passing for a node whose pods have gone.
+// checkReady fails while a restarted kubelet lists only some of its pods, since the rest would seem to have gone.
 func (r *kubeletRun) checkReady(ctx context.Context, node *v1.Node) error {
 	pods, fromSocket, err := r.listPods(ctx, node)
 	if err != nil {
@@ -125,21 +125,17 @@ func (r *kubeletRun) checkReady(ctx context.Context, node *v1.Node) error {
 	return nil
 }
 
-// observePods finds the active pods whose holdings are whole. The order is what makes them so: a pod was admitted
-// before its holdings were read and is active afterwards, and the kubelet takes nothing from an active pod.
-func (r *kubeletRun) observePods(ctx context.Context, node *v1.Node) (err error) {
+// observePods finds the active pods and all that each holds. It reads the checkpoints before it lists the pods, and
+// keeps a pod that was admitted before the first and has not ended by the second. The kubelet takes nothing from
+// an active pod, so its entries were complete when they were read. The entries of every other pod are left out.
+func (r *kubeletRun) observePods(ctx context.Context, node *v1.Node) error {
 	files, settled := r.statCheckpoints()
-	changed := !slices.EqualFunc(files, r.files, sameFile)
-	if changed {
-		if r.last.state, err = r.Checkpoints.Read(); err != nil {
+	if !slices.EqualFunc(files, r.files, sameFile) {
+		if err := r.readCheckpoints(); err != nil {
 			return err
 		}
-		// The checkpoint omits pods where in-place resize is off, and static pods that the kubelet restarts by itself.
-		r.last.state.Admitted = r.last.state.Admitted.Union(r.judged)
-	}
-	names, err := r.resources.ActivePods(ctx)
-	if err != nil || !changed && names.Equal(r.names) {
-		return err
+	} else if !r.schedule.due(r.Clock.Now(), func(pod types.NamespacedName) bool { return r.resources.IsActive(ctx, pod) }) {
+		return nil
 	}
 	pods, _, err := r.listPods(ctx, node)
 	if err != nil {
@@ -147,7 +143,7 @@ func (r *kubeletRun) observePods(ctx context.Context, node *v1.Node) (err error)
 	}
 	r.last.admitting = false
 	r.last.pods = slices.DeleteFunc(pods, func(pod kubelet.Pod) bool {
-		if !names.Has(pod.Name) || pod.Ended && r.config.ListsEndedPods() {
+		if pod.Ended {
 			return true
 		}
 		admitted := r.last.state.Admitted.Has(pod.UID)
@@ -155,14 +151,29 @@ func (r *kubeletRun) observePods(ctx context.Context, node *v1.Node) (err error)
 		return !admitted
 	})
 	slices.SortFunc(r.last.pods, func(a, b kubelet.Pod) int { return cmp.Compare(a.UID, b.UID) })
-	r.files, r.names = files, names
-	if !settled || r.last.admitting || r.config.ListsEndedPods() {
+	r.schedule.record(r.Clock.Now(), &r.last)
+	if r.files = files; !settled || r.last.admitting {
 		r.files = nil
 	}
 	return nil
 }
 
-// statCheckpoints also tells whether any later write is sure to change the result.
+func (r *kubeletRun) readCheckpoints() error {
+	state, err := r.Checkpoints.Read()
+	if err != nil {
+		return err
+	}
+	// A node without device plugins needs no such file, but a running kubelet never removes one.
+	if state.Devices.Pods == nil && len(r.last.state.Devices.Pods) > 0 {
+		return fmt.Errorf("checkpoint %s has disappeared", r.Checkpoints.Devices)
+	}
+	// The checkpoint omits pods where in-place resize is off, and static pods that the kubelet restarts by itself.
+	state.Admitted = state.Admitted.Union(r.judged)
+	r.last.state = state
+	return nil
+}
+
+// statCheckpoints reports settled as false while a file is so new that another write could get the same modification time.
 func (r *kubeletRun) statCheckpoints() (files []os.FileInfo, settled bool) {
 	settled = true
 	for _, path := range r.Checkpoints.Paths() {

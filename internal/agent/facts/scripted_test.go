@@ -3,6 +3,7 @@ package facts
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -21,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	podresourcesapi "k8s.io/kubelet/pkg/apis/podresources/v1"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"headroom.internal/headroom/internal/agent/checkpoint"
 	"headroom.internal/headroom/internal/agent/kubelet"
@@ -33,6 +35,7 @@ type scripted struct {
 	t      testing.TB
 	reader *Reader
 	server *grpc.Server
+	clock  *clocktesting.FakeClock
 	// cpus and admitted are what the checkpoints hold.
 	cpus     map[string]map[string]string
 	admitted map[string]struct{}
@@ -41,9 +44,11 @@ type scripted struct {
 	mu     sync.Mutex
 	config kubelet.Config
 	pods   []v1.Pod
-	// beforeList runs once, when the pod-resources API is next called.
-	beforeList func()
-	podLists   int
+	// beforeList runs once, when the pods are next listed.
+	beforeList     func()
+	podLists, gets int
+	// getHidesEnded makes Get answer as 1.37 does, and getDisabled as with its feature gate off.
+	getHidesEnded, getDisabled bool
 }
 
 func newScripted(t testing.TB) *scripted {
@@ -58,7 +63,8 @@ func newScripted(t testing.TB) *scripted {
 		dir := fmt.Sprintf("sys/devices/system/node/node0/cpu%d/topology/", cpu)
 		sysfs[dir+"core_id"], sysfs[dir+"physical_package_id"] = &fstest.MapFile{Data: fmt.Append(nil, cpu)}, &fstest.MapFile{Data: []byte("0")}
 	}
-	k.reader = NewReader(Sources{RootDir: root, Checkpoints: checkpoint.In(root, root), Host: machine.Host{FS: sysfs}, Server: server})
+	k.clock = clocktesting.NewFakeClock(time.Now())
+	k.reader = NewReader(Sources{RootDir: root, Checkpoints: checkpoint.In(root, root), Host: machine.Host{FS: sysfs}, Server: server, Clock: k.clock})
 	must(t, os.Mkdir(filepath.Dir(kubelet.ResourcesSocket(root)), 0o700))
 	k.start()
 	k.writeCPUs()
@@ -153,20 +159,29 @@ func (k *scripted) run(name, uid, cpus string) {
 	k.admit(uid)
 }
 
-func (k *scripted) List(context.Context, *podresourcesapi.ListPodResourcesRequest) (*podresourcesapi.ListPodResourcesResponse, error) {
-	var hook func()
-	if k.edit(func() { hook, k.beforeList = k.beforeList, nil }); hook != nil {
-		hook()
+// runStatic admits a static pod that holds nothing. Like the kubelet, it skips a write that would change nothing.
+func (k *scripted) runStatic(name, uid string) {
+	k.receive(name, uid)
+	k.edit(func() { k.pods[len(k.pods)-1].Annotations = map[string]string{"kubernetes.io/config.source": "file"} })
+	if _, known := k.admitted[uid]; !known {
+		k.admit(uid)
 	}
+}
+
+func (k *scripted) List(context.Context, *podresourcesapi.ListPodResourcesRequest) (*podresourcesapi.ListPodResourcesResponse, error) {
+	k.t.Error("the agent called List, which changes the device manager's state")
+	return &podresourcesapi.ListPodResourcesResponse{}, nil
+}
+
+func (k *scripted) Get(_ context.Context, request *podresourcesapi.GetPodResourcesRequest) (*podresourcesapi.GetPodResourcesResponse, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	list := &podresourcesapi.ListPodResourcesResponse{}
-	for _, pod := range k.pods {
-		if pod.Status.Phase != v1.PodFailed || k.config.ListsEndedPods() {
-			list.PodResources = append(list.PodResources, &podresourcesapi.PodResources{Name: pod.Name})
-		}
+	k.gets++
+	at := slices.IndexFunc(k.pods, func(p v1.Pod) bool { return p.Name == request.GetPodName() })
+	if k.getDisabled || at < 0 || k.getHidesEnded && k.pods[at].Status.Phase == v1.PodFailed {
+		return nil, errors.New("no answer")
 	}
-	return list, nil
+	return &podresourcesapi.GetPodResourcesResponse{}, nil
 }
 
 func (k *scripted) GetAllocatableResources(context.Context, *podresourcesapi.AllocatableResourcesRequest) (*podresourcesapi.AllocatableResourcesResponse, error) {
@@ -174,6 +189,12 @@ func (k *scripted) GetAllocatableResources(context.Context, *podresourcesapi.All
 }
 
 func (k *scripted) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/pods" {
+		var hook func()
+		if k.edit(func() { hook, k.beforeList = k.beforeList, nil }); hook != nil {
+			hook()
+		}
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if r.URL.Path == "/configz" {

@@ -91,11 +91,6 @@ func (c *Config) Settings(release string) (v1alpha1.KubeletSettings, error) {
 	return settings, nil
 }
 
-// ListsEndedPods tells whether the pod-resources API has been switched back to listing pods that have ended.
-func (c *Config) ListsEndedPods() bool {
-	return !c.gate(true, "KubeletPodResourcesListUseActivePods")
-}
-
 // gate returns the first of the named feature gates that is set.
 func (c *Config) gate(byDefault bool, names ...string) bool {
 	for _, name := range names {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -12,7 +13,7 @@ import (
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
 
-// sourceAnnotation is set by the kubelet on every pod. The package that names it would bring in the scheduling API.
+// sourceAnnotation is set by the kubelet on every pod. Importing upstream's constant would link the scheduling API into the agent.
 const sourceAnnotation = "kubernetes.io/config.source"
 
 // Pod is what the agent keeps of a pod that the kubelet has been given, whether or not it admitted it.
@@ -23,7 +24,8 @@ type Pod struct {
 	Static bool
 	// Judged pods have been admitted or rejected.
 	Judged bool
-	// Ended pods have a terminal phase.
+	// Ended pods have a terminal phase and no running container. The phase alone is set when an eviction begins,
+	// and the pod keeps what it holds until its containers have stopped.
 	Ended     bool
 	Requests  v1.ResourceList
 	HostPorts []v1alpha1.HostPort
@@ -36,7 +38,7 @@ func summarize(pod *v1.Pod, podLevelResources bool) Pod {
 		Name:     types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name},
 		Static:   source != "" && source != "api",
 		Judged:   pod.Status.StartTime != nil,
-		Ended:    pod.Status.Phase == v1.PodFailed || pod.Status.Phase == v1.PodSucceeded,
+		Ended:    hasEnded(&pod.Status),
 		Requests: resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{SkipPodLevelResources: !podLevelResources}),
 	}
 	for _, c := range pod.Spec.InitContainers {
@@ -48,6 +50,12 @@ func summarize(pod *v1.Pod, podLevelResources bool) Pod {
 		summary.addHostPorts(c.Ports)
 	}
 	return summary
+}
+
+func hasEnded(status *v1.PodStatus) bool {
+	running := func(c v1.ContainerStatus) bool { return c.State.Running != nil }
+	return (status.Phase == v1.PodFailed || status.Phase == v1.PodSucceeded) &&
+		!slices.ContainsFunc(status.InitContainerStatuses, running) && !slices.ContainsFunc(status.ContainerStatuses, running)
 }
 
 func (p *Pod) addHostPorts(ports []v1.ContainerPort) {

@@ -16,7 +16,6 @@ import (
 	"google.golang.org/grpc/status"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	podresourcesapi "k8s.io/kubelet/pkg/apis/podresources/v1"
 	podsapi "k8s.io/kubelet/pkg/apis/pods/v1alpha1"
 	"k8s.io/utils/cpuset"
@@ -37,7 +36,15 @@ func ResourcesSocket(rootDir string) string {
 // Resources is a connection to the pod-resources API.
 type Resources struct {
 	conn *grpc.ClientConn
-	api  podresourcesapi.PodResourcesListerClient
+	api  pureReads
+}
+
+// pureReads are the calls of the pod-resources API that change nothing in the kubelet. List must never be among them.
+// It makes the device manager rebuild its set of allocated devices, which drops any whose Allocate call is still
+// in flight, so that a second pod can be given the same device (kubernetes/kubernetes#137534).
+type pureReads interface {
+	Get(context.Context, *podresourcesapi.GetPodResourcesRequest, ...grpc.CallOption) (*podresourcesapi.GetPodResourcesResponse, error)
+	GetAllocatableResources(context.Context, *podresourcesapi.AllocatableResourcesRequest, ...grpc.CallOption) (*podresourcesapi.AllocatableResourcesResponse, error)
 }
 
 // DialResources prepares a connection, which is made on first use.
@@ -54,17 +61,11 @@ func (r *Resources) Close() {
 	_ = r.conn.Close()
 }
 
-// ActivePods names the pods that the kubelet counts at admission, and any that it is admitting right now.
-func (r *Resources) ActivePods(ctx context.Context) (sets.Set[types.NamespacedName], error) {
-	list, err := r.api.List(ctx, &podresourcesapi.ListPodResourcesRequest{})
-	if err != nil {
-		return nil, fmt.Errorf("listing pod resources: %w", err)
-	}
-	names := make(sets.Set[types.NamespacedName], len(list.GetPodResources()))
-	for _, pod := range list.GetPodResources() {
-		names.Insert(types.NamespacedName{Namespace: pod.GetNamespace(), Name: pod.GetName()})
-	}
-	return names, nil
+// IsActive is false for a pod that the kubelet has dropped, and whenever the call fails. Older kubelets, such as 1.34,
+// also answer for a pod that has ended but is not yet deleted.
+func (r *Resources) IsActive(ctx context.Context, pod types.NamespacedName) bool {
+	_, err := r.api.Get(ctx, &podresourcesapi.GetPodResourcesRequest{PodNamespace: pod.Namespace, PodName: pod.Name})
+	return err == nil
 }
 
 // Allocatable is what the kubelet may hand out, free or not.
@@ -98,7 +99,7 @@ func (r *Resources) Allocatable(ctx context.Context) (Allocatable, error) {
 	return Allocatable{CPUs: cpuset.New(cpus...), Devices: devices}, nil
 }
 
-// ListPods asks the Pods API. From 1.37 it refuses until the kubelet has been through all its pods once.
+// ListPods asks the Pods API. From 1.37 the call fails until a starting kubelet has taken all its pods back.
 func ListPods(ctx context.Context, rootDir string, podLevelResources bool) ([]Pod, error) {
 	conn, err := dial(filepath.Join(rootDir, "pods-api", "pods-api.sock"))
 	if err != nil {
