@@ -1,4 +1,4 @@
-// Package agent keeps one node's NodeFacts current, and holds a Lease for as long as it can vouch for them.
+// Package agent keeps one node's NodeFacts current, and holds the Lease without which they do not count.
 package agent
 
 import (
@@ -39,7 +39,7 @@ type agent struct {
 	lease  *publish.Lease
 	health *health
 
-	writing, withdrawing retry
+	writing, bridging, withdrawing retry
 	// confirmed is when the published facts were last known to be right.
 	confirmed time.Time
 	// trouble is the failure that was last logged.
@@ -76,7 +76,8 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
-	if err := a.lease.Release(ctx); err != nil {
+	// A stop is usually a restart. If the facts lapsed at once, the pods held on this node would be bound and rejected.
+	if err := a.lease.EndIn(ctx, a.graceLeft()); err != nil {
 		klog.FromContext(ctx).Error(err, "The facts will count until the Lease runs out")
 	}
 	return nil
@@ -128,13 +129,19 @@ func (a *agent) sync(ctx context.Context) {
 		a.trouble = err.Error()
 		logger.Info("Cannot bring the facts up to date", "reason", a.trouble)
 	}
-	if time.Since(a.confirmed) < a.grace {
+	if a.graceLeft() > 0 {
+		_ = a.bridging.do(ctx, a.lease.Prolong) // the grace period may be longer than what is left of the Lease
 		return
 	}
 	if wasVouching := a.health.setVouching(false); wasVouching {
 		logger.Error(err, "Withdrawing the facts")
 	}
 	_ = a.withdrawing.do(ctx, a.lease.Withdraw) // if this never gets through, the Lease runs out
+}
+
+// graceLeft is how much longer the published facts may count without being confirmed.
+func (a *agent) graceLeft() time.Duration {
+	return a.grace - time.Since(a.confirmed)
 }
 
 func (a *agent) publish(ctx context.Context) error {
@@ -144,7 +151,7 @@ func (a *agent) publish(ctx context.Context) error {
 		return err
 	}
 	return a.writing.do(ctx, func(ctx context.Context) error {
-		// Facts first: the Lease must never vouch for what an earlier agent left.
+		// The facts go first, or the Lease would make an earlier agent's outdated ones count.
 		if err := a.facts.Publish(ctx, node, spec); err != nil {
 			return err
 		}

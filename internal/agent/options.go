@@ -38,8 +38,8 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 		"Verify the kubelet's serving certificate against this file. By default it is not verified, since most kubelets sign their own.")
 	flags.DurationVar(&o.LeaseRenewInterval, "lease-renew-interval", time.Minute,
 		"How often the agent proves that it is alive. Its facts lapse three intervals after the last time.")
-	flags.DurationVar(&o.GracePeriod, "grace-period", 10*time.Second,
-		"How long the last facts stand while the node cannot be read or the facts cannot be written.")
+	flags.DurationVar(&o.GracePeriod, "grace-period", 90*time.Second,
+		"How long the last facts count after the agent is stopped, or while the node cannot be read or the facts cannot be written.")
 	flags.StringVar(&o.MetricsBindAddress, "metrics-bind-address", "",
 		"Serve /metrics, /healthz and /readyz over HTTP at this address, such as :8080. By default no port is opened.")
 }

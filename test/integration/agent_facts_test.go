@@ -58,9 +58,6 @@ func TestAgentDescribesItsNode(t *testing.T) {
 	a := startAgentUnderTest(e, node, cluster.AgentOptions{})
 	a.awaitSpec(want)
 	a.process.Stop()
-	if _, err := a.lease(); err == nil {
-		t.Error("an agent that was told to stop left its Lease")
-	}
 
 	t.Log("from the file, with nothing to change")
 	a = startAgentUnderTest(e, node, cluster.AgentOptions{ConfigFile: true})

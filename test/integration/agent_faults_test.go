@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -131,6 +132,17 @@ func TestAgentKeepsItsObjects(t *testing.T) {
 	}
 	e.Must(patch(`{"pods":[{"uid":"a","cpus":"2"}]}`))
 	a.awaitSpec(facts.Spec)
+	for _, quantity := range []string{"1e-999999999", "1e999999999", "1e1.5"} {
+		e.Must(patch(`{"staticPods":[{"uid":"a","namespace":"a","name":"a","requests":{"cpu":"` + quantity + `"}}]}`))
+		e.Eventually("the quantity "+quantity+" to be overwritten", func() error {
+			stored, err := resource.Get(e.Ctx, node.Name, metav1.GetOptions{})
+			if err == nil && strings.Contains(fmt.Sprint(stored.Object["spec"]), quantity) {
+				return errors.New("it is still there")
+			}
+			return err
+		})
+		a.awaitSpec(facts.Spec)
+	}
 	e.Must(resource.Delete(e.Ctx, node.Name, metav1.DeleteOptions{}))
 	a.awaitSpec(facts.Spec)
 

@@ -59,6 +59,8 @@ type object[T any, P interface {
 	resource, namespace, name string
 	// current is the server's copy as last seen, or nil if it has to be fetched.
 	current P
+	// decode reads the server's answer.
+	decode func(answer rest.Result, into P) error
 }
 
 func (o *object[T, P]) request(verb string) *rest.Request {
@@ -80,7 +82,7 @@ func (o *object[T, P]) write(ctx context.Context, change func(current P) P) erro
 	o.current = nil
 	if current == nil {
 		current = new(T)
-		if err := o.request(http.MethodGet).Name(o.name).Do(ctx).Into(current); err != nil && !apierrors.IsNotFound(err) {
+		if err := o.decode(o.request(http.MethodGet).Name(o.name).Do(ctx), current); err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 	}
@@ -95,7 +97,7 @@ func (o *object[T, P]) write(ctx context.Context, change func(current P) P) erro
 		request = o.request(http.MethodPost)
 	}
 	written := P(new(T))
-	if err := request.Body(next).Do(ctx).Into(written); err != nil {
+	if err := o.decode(request.Body(next).Do(ctx), written); err != nil {
 		return err
 	}
 	writes.WithLabelValues(o.resource).Inc()

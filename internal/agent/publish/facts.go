@@ -2,6 +2,7 @@ package publish
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -14,8 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"headroom.internal/headroom/internal/base/quantities"
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
 
@@ -50,7 +53,7 @@ func (c *Client) Facts(nodeName string) (*Facts, error) {
 	}
 	resource, selector := metadataClient.Resource(v1alpha1.NodeFactsResource), named(nodeName).String()
 	f := &Facts{exists: make(chan struct{})}
-	f.client, f.resource, f.name = client, v1alpha1.NodeFactsResource.Resource, nodeName
+	f.client, f.resource, f.name, f.decode = client, v1alpha1.NodeFactsResource.Resource, nodeName, decodeFacts
 	f.store, f.informer = cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: &cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -66,6 +69,22 @@ func (c *Client) Facts(nodeName string) (*Facts, error) {
 		Handler:    cache.ResourceEventHandlerFuncs{},
 	})
 	return f, nil
+}
+
+// decodeFacts keeps only the metadata of an object that it cannot read, which Publish then overwrites.
+// The CRD's schema lets through quantities that do not parse, or would take hours to.
+func decodeFacts(answer rest.Result, into *v1alpha1.NodeFacts) error {
+	if err := answer.Error(); err != nil {
+		return err
+	}
+	body, _ := answer.Raw()
+	if quantities.Unmarshal(body, into) == nil {
+		return nil
+	}
+	var head metav1.PartialObjectMetadata
+	err := json.Unmarshal(body, &head)
+	*into = v1alpha1.NodeFacts{ObjectMeta: head.ObjectMeta}
+	return err
 }
 
 // Run watches for changes by others until ctx ends.
