@@ -7,6 +7,7 @@ import (
 
 	topologyv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"headroom.internal/headroom/internal/base/quantities"
@@ -16,66 +17,78 @@ import (
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
 
-// identify returns the node that an object is about and its version, whatever else is wrong with it.
-func identify(object []byte) (node, version string) {
-	var head struct {
-		Metadata struct{ Name, ResourceVersion string }
-		Spec     struct{ HolderIdentity *string }
-	}
-	_ = json.Unmarshal(object, &head) // a field of the wrong type does not stop the others from being read
-	return ptr.Deref(head.Spec.HolderIdentity, head.Metadata.Name), head.Metadata.ResourceVersion
+// facts is a NodeFacts, compiled or with the reason why it cannot be.
+type facts struct {
+	ledger.Facts[admission.Facts]
+	malformed error
 }
 
-func compileFacts(object []byte) (node string, facts ledger.Facts[admission.Facts], err error) {
+func (f *facts) read(data []byte) (string, metav1.ObjectMeta) {
 	var decoded v1alpha1.NodeFacts
-	if err = decode(object, &decoded); err != nil {
-		node, facts.Version = identify(object)
-		return node, facts, err
+	if f.malformed = decode(data, &decoded); f.malformed != nil {
+		decoded.ObjectMeta = metadataOf(data)
+	} else if f.Compiled, f.malformed = admission.NewFacts(&decoded.Spec); f.malformed == nil {
+		f.HasZones = len(decoded.Spec.Zones) > 0 || len(decoded.Spec.Devices) > 0
+		f.HidesPods = len(decoded.Spec.StaticPods) > 0
 	}
-	facts.Version = decoded.ResourceVersion
-	compiled, err := admission.NewFacts(&decoded.Spec)
-	if err == nil {
-		facts.Compiled = compiled
-		facts.HasZones = len(decoded.Spec.Zones) > 0 || len(decoded.Spec.Devices) > 0
-		facts.HidesPods = len(decoded.Spec.StaticPods) > 0
-	}
-	return decoded.Name, facts, err
+	f.Version = decoded.ResourceVersion
+	return decoded.Name, decoded.ObjectMeta
 }
 
-func compileTopology(object []byte) (node, version string, report *nrt.Report, err error) {
+// topology is a NodeResourceTopology, compiled or with the reason why it cannot be.
+type topology struct {
+	report    *nrt.Report
+	malformed error
+}
+
+func (t *topology) read(data []byte) (string, metav1.ObjectMeta) {
 	var decoded topologyv1alpha2.NodeResourceTopology
-	if err = decode(object, &decoded); err != nil {
-		node, version = identify(object)
-		return node, version, nil, err
+	if t.malformed = decode(data, &decoded); t.malformed != nil {
+		decoded.ObjectMeta = metadataOf(data)
+	} else {
+		t.report, t.malformed = nrt.Parse(&decoded)
 	}
-	report, err = nrt.Parse(&decoded)
-	return decoded.Name, decoded.ResourceVersion, report, err
+	return decoded.Name, decoded.ObjectMeta
 }
 
 // decode cannot rely on the API server, since a CRD's pattern lets any exponent through.
-func decode[T v1alpha1.NodeFacts | topologyv1alpha2.NodeResourceTopology](object []byte, into *T) error {
-	if err := quantities.Unmarshal(object, into); err != nil {
+func decode[T v1alpha1.NodeFacts | topologyv1alpha2.NodeResourceTopology](data []byte, into *T) error {
+	if err := quantities.Unmarshal(data, into); err != nil {
 		return fmt.Errorf("cannot decode it: %w", err)
 	}
 	return nil
 }
 
-// leaseLeft is how long a Lease has to live. The node's clock plays no part: a Lease that has just changed
-// starts afresh, and a listed one is aged by the API server's own record of its last write.
-func leaseLeft(lease *coordinationv1.Lease, serverTime time.Time) time.Duration {
-	// A negative duration, less the age of a Lease with no time on it, would overflow.
-	duration := time.Duration(max(0, ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))) * time.Second
-	if serverTime.IsZero() {
-		return duration
+// lease is an agent's Lease.
+type lease struct {
+	duration time.Duration
+	// written is the API server's own record of the last write, or failing that the agent's.
+	written time.Time
+}
+
+func (l *lease) read(data []byte) (string, metav1.ObjectMeta) {
+	var decoded coordinationv1.Lease
+	if json.Unmarshal(data, &decoded) != nil {
+		return "", metadataOf(data)
 	}
-	var written time.Time
-	for _, entry := range lease.ManagedFields {
-		if entry.Time != nil && entry.Time.After(written) {
-			written = entry.Time.Time
+	// A negative duration, less the age of a Lease with no time on it, would overflow.
+	l.duration = time.Duration(max(0, ptr.Deref(decoded.Spec.LeaseDurationSeconds, 0))) * time.Second
+	for _, entry := range decoded.ManagedFields {
+		if entry.Time != nil && entry.Time.After(l.written) {
+			l.written = entry.Time.Time
 		}
 	}
-	if written.IsZero() && lease.Spec.RenewTime != nil {
-		written = lease.Spec.RenewTime.Time
+	if l.written.IsZero() && decoded.Spec.RenewTime != nil {
+		l.written = decoded.Spec.RenewTime.Time
 	}
-	return duration - max(0, serverTime.Sub(written))
+	return ptr.Deref(decoded.Spec.HolderIdentity, decoded.Name), decoded.ObjectMeta
+}
+
+// left is how long the Lease has to live, by the API server's clock and not the node's.
+// listedAt is zero for a Lease that has just changed, which starts afresh.
+func (l *lease) left(listedAt time.Time) time.Duration {
+	if listedAt.IsZero() {
+		return l.duration
+	}
+	return l.duration - max(0, listedAt.Sub(l.written))
 }

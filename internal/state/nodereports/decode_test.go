@@ -1,6 +1,7 @@
 package nodereports
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,15 @@ const (
 		{"name":"node-0","type":"Node","resources":[{"name":"cpu","capacity":"AMOUNT","allocatable":"2","available":"2"}]}]}`
 )
 
+func decoded[C any, P content[C]](t *testing.T, text string) *object[C, P] {
+	t.Helper()
+	o := &object[C, P]{}
+	if err := o.UnmarshalJSON([]byte(text)); err != nil {
+		t.Fatal(err)
+	}
+	return o
+}
+
 func TestAnObjectKeepsItsNameWhateverIsWrongWithIt(t *testing.T) {
 	for amount, want := range map[string]string{
 		`"2"`:            "",
@@ -30,10 +40,10 @@ func TestAnObjectKeepsItsNameWhateverIsWrongWithIt(t *testing.T) {
 				t.Errorf("%s with %s: node %q, version %q, compiled %t, error %v; want an error with %q", kind, amount, node, version, compiled, err, want)
 			}
 		}
-		node, facts, err := compileFacts([]byte(strings.Replace(goodFacts, `"AMOUNT"`, amount, 1)))
-		check("facts", node, facts.Version, facts.Compiled != nil, err)
-		node, version, report, err := compileTopology([]byte(strings.Replace(goodTopology, `"AMOUNT"`, amount, 1)))
-		check("topology", node, version, report != nil, err)
+		f := decoded[facts](t, strings.Replace(goodFacts, `"AMOUNT"`, amount, 1))
+		check("facts", f.node, f.ResourceVersion, f.content.Compiled != nil, f.content.malformed)
+		r := decoded[topology](t, strings.Replace(goodTopology, `"AMOUNT"`, amount, 1))
+		check("topology", r.node, r.ResourceVersion, r.content.report != nil, r.content.malformed)
 	}
 }
 
@@ -50,17 +60,21 @@ func TestALeaseIsAgedWithoutTheNodesClock(t *testing.T) {
 		"with no record of the server": {nodeSays: -time.Minute, listed: true, want: 120 * time.Second},
 		"no record, and in the future": {nodeSays: time.Hour, listed: true, want: 180 * time.Second},
 	} {
-		lease := &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{
+		stored := &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{
 			LeaseDurationSeconds: new(int32(180)), RenewTime: &metav1.MicroTime{Time: now.Add(c.nodeSays)},
 		}}
 		if c.serverSays != 0 {
-			lease.ManagedFields = []metav1.ManagedFieldsEntry{{Time: &metav1.Time{Time: now.Add(c.serverSays)}}}
+			stored.ManagedFields = []metav1.ManagedFieldsEntry{{Time: &metav1.Time{Time: now.Add(c.serverSays)}}}
 		}
 		var serverTime time.Time
 		if c.listed {
 			serverTime = now
 		}
-		if got := leaseLeft(lease, serverTime); got != c.want {
+		text, err := json.Marshal(stored)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := decoded[lease](t, string(text)).content.left(serverTime); got != c.want {
 			t.Errorf("%s: %s left, want %s", name, got, c.want)
 		}
 	}
@@ -70,12 +84,12 @@ func FuzzCompile(f *testing.F) {
 	for _, object := range []string{goodFacts, goodTopology} {
 		f.Add([]byte(strings.Replace(object, "AMOUNT", "2", 1)))
 	}
-	f.Fuzz(func(t *testing.T, object []byte) {
-		if _, facts, err := compileFacts(object); (facts.Compiled == nil) == (err == nil) {
-			t.Errorf("facts %v with error %v", facts.Compiled, err)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if got := decoded[facts](t, string(data)).content; (got.Compiled == nil) == (got.malformed == nil) {
+			t.Errorf("facts %v with error %v", got.Compiled, got.malformed)
 		}
-		if _, _, report, err := compileTopology(object); (report == nil) == (err == nil) {
-			t.Errorf("topology %v with error %v", report, err)
+		if got := decoded[topology](t, string(data)).content; (got.report == nil) == (got.malformed == nil) {
+			t.Errorf("topology %v with error %v", got.report, got.malformed)
 		}
 	})
 }

@@ -8,15 +8,16 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 )
 
-func FuzzOnlyItsOwnLiveLeaseVouchesForANode(f *testing.F) {
-	const lease = `{"metadata":{"name":"agent","managedFields":[{"time":"2026-01-01T11:59:00Z"}]},
+func FuzzOnlyItsOwnLiveLeaseMakesANodesFactsCount(f *testing.F) {
+	const good = `{"metadata":{"name":"agent","managedFields":[{"time":"2026-01-01T11:59:00Z"}]},
 		"spec":{"holderIdentity":"n","leaseDurationSeconds":180,"renewTime":"2026-01-01T11:00:00.000000Z"}}`
 	for _, change := range [][2]string{{}, {`"n"`, `"other"`}, {"180", "-1"}, {"180", `"long"`}, {"2026", "0001"}, {"2026", "9999"}} {
-		f.Add([]byte(strings.Replace(lease, change[0], change[1], 1)), true)
-		f.Add([]byte(strings.Replace(lease, change[0], change[1], 1)), false)
+		f.Add([]byte(strings.Replace(good, change[0], change[1], 1)), true)
+		f.Add([]byte(strings.Replace(good, change[0], change[1], 1)), false)
 	}
 	f.Add([]byte(`{"spec":{"holderIdentity":"n","leaseDurationSeconds":-1}}`), true)
 	f.Fuzz(func(t *testing.T, object []byte, listed bool) {
@@ -28,8 +29,9 @@ func FuzzOnlyItsOwnLiveLeaseVouchesForANode(f *testing.F) {
 		if listed {
 			serverTime = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 		}
-		s.recordFacts(t.Context(), []byte(strings.Replace(goodFacts, "AMOUNT", "2", 1)), serverTime)
-		s.recordLease(t.Context(), object, serverTime)
+		s.recordFacts(klog.Logger{}, "n", decoded[facts](t, strings.Replace(goodFacts, "AMOUNT", "2", 1)).content, serverTime)
+		l := decoded[lease](t, string(object))
+		s.recordLease(klog.Logger{}, l.node, l.content, serverTime)
 
 		var read coordinationv1.Lease
 		seconds := int32(0)

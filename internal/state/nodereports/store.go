@@ -3,24 +3,24 @@ package nodereports
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	topologyv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
-	"k8s.io/utils/ptr"
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/nrt"
 	"headroom.internal/headroom/internal/state/nodereports/ledger"
+	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
 
 const (
@@ -31,11 +31,11 @@ const (
 )
 
 var (
-	allFacts      = collection{path: "/apis/" + names.Group + "/v1alpha1/nodefacts"}
-	allTopologies = collection{path: "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies"}
+	allFacts      = collection{kind: v1alpha1.SchemeGroupVersion.WithKind("NodeFacts"), resource: v1alpha1.NodeFactsResource.Resource}
+	allTopologies = collection{kind: topologyv1alpha2.SchemeGroupVersion.WithKind("NodeResourceTopology"), resource: "noderesourcetopologies"}
 	agentLeases   = collection{
-		path:     "/apis/coordination.k8s.io/v1/namespaces/" + v1.NamespaceNodeLease + "/leases",
-		selector: names.AgentLeaseLabel + "=true",
+		kind: coordinationv1.SchemeGroupVersion.WithKind("Lease"), resource: "leases",
+		namespace: v1.NamespaceNodeLease, selector: names.AgentLeaseLabel + "=true",
 	}
 )
 
@@ -47,7 +47,7 @@ type Options struct {
 
 // Store holds every node's Knowledge. It is safe for concurrent use.
 type Store struct {
-	api    *api
+	feeds  []*feed
 	ledger *ledger.Ledger[admission.Facts, *nrt.Report]
 	synced chan struct{}
 	denied []error
@@ -55,18 +55,26 @@ type Store struct {
 
 // New returns a Store that is empty until it runs.
 func New(config *rest.Config, options Options) (*Store, error) {
-	api, err := newAPI(config)
-	if err != nil {
-		return nil, fmt.Errorf("creating the client for node reports: %w", err)
-	}
 	if options.OnChange == nil {
 		options.OnChange = func(string) {}
 	}
-	return &Store{
-		api:    api,
-		ledger: ledger.New[admission.Facts, *nrt.Report](options.OnChange),
-		synced: make(chan struct{}),
-	}, nil
+	s := &Store{ledger: ledger.New[admission.Facts, *nrt.Report](options.OnChange), synced: make(chan struct{})}
+	if err := s.connect(config); err != nil {
+		return nil, fmt.Errorf("creating the client for node reports: %w", err)
+	}
+	return s, nil
+}
+
+func (s *Store) connect(config *rest.Config) error {
+	c, err := connect(config)
+	if err != nil {
+		return err
+	}
+	factsFeed, factsErr := newFeed(c, allFacts, s.recordFacts)
+	topologyFeed, topologyErr := newFeed(c, allTopologies, s.recordTopology)
+	leaseFeed, leaseErr := newFeed(c, agentLeases, s.recordLease)
+	s.feeds = []*feed{factsFeed, topologyFeed, leaseFeed}
+	return errors.Join(factsErr, topologyErr, leaseErr)
 }
 
 // Load returns a Store of the reports as they are now, which needs no running.
@@ -76,9 +84,8 @@ func Load(ctx context.Context, config *rest.Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	quiet := klog.NewContext(ctx, klog.Logger{})
-	for _, f := range s.feeds() {
-		switch err := f.list(quiet, s.api); {
+	for _, f := range s.feeds {
+		switch err := f.load(ctx); {
 		case apierrors.IsForbidden(err):
 			s.denied = append(s.denied, err)
 		case err != nil && !apierrors.IsNotFound(err):
@@ -92,13 +99,12 @@ func Load(ctx context.Context, config *rest.Config) (*Store, error) {
 // Run keeps the Store current until ctx ends. Call it once.
 func (s *Store) Run(ctx context.Context) {
 	registerMetrics()
-	feeds := s.feeds()
 	var running sync.WaitGroup
 	var ready atomic.Int64
-	for _, f := range feeds {
+	for _, f := range s.feeds {
 		running.Go(func() {
-			f.run(ctx, s.api, func() {
-				if ready.Add(1) == int64(len(feeds)) {
+			f.run(ctx, func() {
+				if ready.Add(1) == int64(len(s.feeds)) {
 					close(s.synced)
 				}
 			})
@@ -142,47 +148,20 @@ func (s *Store) Status(node string) ledger.Status { return s.ledger.Status(node)
 // Denied has the API server's refusal for each kind that Load was forbidden to list.
 func (s *Store) Denied() []error { return s.denied }
 
-func (s *Store) feeds() []*feed {
-	return []*feed{
-		{
-			kind: "NodeFacts", collection: allFacts, nodes: sets.New[string](), record: s.recordFacts,
-			forget: func(node string) { s.ledger.SetFacts(node, ledger.Facts[admission.Facts]{}, nil) },
-		},
-		{
-			kind: "NodeResourceTopology", collection: allTopologies, nodes: sets.New[string](), record: s.recordTopology,
-			forget: func(node string) { s.ledger.SetTopology(node, nil, nil) },
-		},
-		{
-			kind: "Lease", collection: agentLeases, nodes: sets.New[string](), record: s.recordLease,
-			forget: func(node string) { s.ledger.SetLease(node, time.Now(), 0) },
-		},
+func (s *Store) recordFacts(logger klog.Logger, node string, f facts, _ time.Time) {
+	if f.malformed != nil && s.Status(node).Facts != ledger.Malformed {
+		logger.Error(f.malformed, "Ignoring malformed NodeFacts", "node", node)
 	}
+	s.ledger.SetFacts(node, f.Facts, f.malformed)
 }
 
-func (s *Store) recordFacts(ctx context.Context, object []byte, _ time.Time) (node, version string) {
-	node, facts, err := compileFacts(object)
-	if err != nil && s.Status(node).Facts != ledger.Malformed {
-		klog.FromContext(ctx).Error(err, "Ignoring malformed NodeFacts", "node", node)
+func (s *Store) recordTopology(logger klog.Logger, node string, t topology, _ time.Time) {
+	if t.malformed != nil && s.Status(node).Topology != ledger.Malformed {
+		logger.Error(t.malformed, "Ignoring a malformed NodeResourceTopology", "node", node)
 	}
-	s.ledger.SetFacts(node, facts, err)
-	return node, facts.Version
+	s.ledger.SetTopology(node, t.report, t.malformed)
 }
 
-func (s *Store) recordTopology(ctx context.Context, object []byte, _ time.Time) (node, version string) {
-	node, version, report, err := compileTopology(object)
-	if err != nil && s.Status(node).Topology != ledger.Malformed {
-		klog.FromContext(ctx).Error(err, "Ignoring a malformed NodeResourceTopology", "node", node)
-	}
-	s.ledger.SetTopology(node, report, err)
-	return node, version
-}
-
-func (s *Store) recordLease(_ context.Context, object []byte, serverTime time.Time) (node, version string) {
-	var lease coordinationv1.Lease
-	if err := json.Unmarshal(object, &lease); err != nil {
-		return identify(object)
-	}
-	node = ptr.Deref(lease.Spec.HolderIdentity, lease.Name)
-	s.ledger.SetLease(node, time.Now(), leaseLeft(&lease, serverTime))
-	return node, lease.ResourceVersion
+func (s *Store) recordLease(_ klog.Logger, node string, l lease, listedAt time.Time) {
+	s.ledger.SetLease(node, time.Now(), l.left(listedAt))
 }
