@@ -53,6 +53,7 @@ func TestPodAppearsWholeOrNotAtAll(t *testing.T) {
 
 func TestAdmissionThatEndsDuringAReading(t *testing.T) {
 	k := newScripted(t)
+	k.expect("")
 	k.receive("web", "a")
 	k.allocate("a", "init", "1")
 	k.edit(func() {

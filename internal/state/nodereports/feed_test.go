@@ -54,7 +54,8 @@ func (o *outage) RoundTrip(request *http.Request) (*http.Response, error) {
 		response.Body, o.cut = body, cut
 	default:
 		o.lists++
-		response.Body = io.NopCloser(strings.NewReader(fmt.Sprintf(`{"metadata": {"resourceVersion": "1"}, "items": [
+		response.Body = io.NopCloser(strings.NewReader(fmt.Sprintf(`{
+			"apiVersion": "coordination.k8s.io/v1", "kind": "LeaseList", "metadata": {"resourceVersion": "1"}, "items": [
 			{"metadata": {"name": "n", "managedFields": [{"time": %q}]}, "spec": {"leaseDurationSeconds": 180}}]}`,
 			now.Add(-time.Minute).Format(time.RFC3339))))
 	}
@@ -85,7 +86,7 @@ func (o *outage) follow(t *testing.T, logger klog.Logger) {
 func TestAListedLeaseIsAgedByTheServersClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		o := &outage{listStatus: http.StatusOK, watchStatus: http.StatusOK}
-		o.follow(t, klog.Logger{})
+		o.follow(t, ktesting.NewLogger(t, ktesting.NewConfig()))
 		synctest.Wait()
 		if o.left != 2*time.Minute {
 			t.Errorf("a Lease of three minutes that was written a minute ago has %s left", o.left)
