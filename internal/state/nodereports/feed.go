@@ -104,7 +104,7 @@ func (f *feed) run(ctx context.Context, synced func()) {
 		case apierrors.IsForbidden(err):
 			logOnce("Not allowed to list and watch; nodes are judged without these objects", "err", err)
 			if forbiddenSince.IsZero() {
-				forbiddenSince = began
+				forbiddenSince = time.Now()
 			} else if time.Since(forbiddenSince) > forbiddenGrace {
 				_ = store.Replace(nil, "")
 			}
