@@ -23,7 +23,8 @@ import (
 	"headroom.internal/headroom/internal/guard/pinned"
 	"headroom.internal/headroom/internal/guard/server"
 	"headroom.internal/headroom/internal/guard/workloads"
-	"headroom.internal/headroom/internal/state/nodereports"
+	"headroom.internal/headroom/internal/state/nodes"
+	"headroom.internal/headroom/internal/state/rejections"
 )
 
 // Run serves until ctx ends. The options must be valid.
@@ -32,10 +33,6 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	// Each read answers one write to the API server, and a throttled read would let a harmful update through.
 	config.QPS = -1
 	client, err := kubernetes.NewForConfig(config)
-	if err != nil {
-		return err
-	}
-	nodeReports, err := nodereports.New(config, nodereports.Options{})
 	if err != nil {
 		return err
 	}
@@ -61,22 +58,25 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
-	pinnedCheck, err := pinned.New(pinned.Config{
-		Pods: shared.pods, Nodes: shared.nodes, Knowledge: nodeReports.Get, WarnOnly: options.Mode == Warn,
-		SchedulerName: options.SchedulerName, SchedulerLease: options.SchedulerLease, SchedulerIsLive: shared.schedulerIsLive,
-	})
+	state, err := nodes.New(nodes.Sources{Pods: shared.pods, Nodes: shared.nodes, Reports: nodes.ReportsFrom(config), ClaimLifetime: pinned.ClaimLifetime})
 	if err != nil {
 		return err
 	}
+	rejected := rejections.NewWatch(state)
+	pinnedCheck := pinned.New(ctx, pinned.Config{
+		State: state, Rejections: rejected, WarnOnly: options.Mode == Warn,
+		SchedulerName: options.SchedulerName, SchedulerLease: options.SchedulerLease, SchedulerIsLive: shared.schedulerIsLive,
+	})
 	adoptCheck := &adopt.Check{SchedulerName: options.SchedulerName, SchedulerIsLive: shared.schedulerIsLive}
 
 	var warm atomic.Bool
-	go nodeReports.Run(ctx)
+	go state.Reports.Run(ctx)
 	go func() {
 		shared.factory.Start(ctx.Done())
 		workloadsCheck.Start(ctx)
 		shared.factory.WaitForCacheSync(ctx.Done())
-		nodeReports.WaitForSync(ctx)
+		state.Reports.WaitForSync(ctx)
+		go rejected.Run(ctx, client)
 		warm.Store(ctx.Err() == nil)
 		klog.FromContext(ctx).Info("Caches are loaded", "mode", options.Mode)
 	}()

@@ -24,7 +24,7 @@ func trim(object any) (any, error) {
 func trimPod(pod *v1.Pod) {
 	pod.ManagedFields, pod.Spec.Tolerations, pod.Spec.EphemeralContainers = nil, nil, nil
 	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, "kubernetes.io/config.") })
-	pod.Spec.Volumes = slices.Clone(slices.DeleteFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.Ephemeral == nil }))
+	pod.Spec.Volumes = slices.Clone(slices.DeleteFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.Ephemeral == nil && v.PersistentVolumeClaim == nil }))
 	for c := range podutil.ContainerIter(&pod.Spec, podutil.AllContainers) {
 		*c = v1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
 	}

@@ -10,12 +10,11 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	upstreamv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 	upstreamdefaults "k8s.io/kubernetes/pkg/scheduler/apis/config/v1"
-	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 	"headroom.internal/headroom/pkg/plugins/explain"
@@ -29,15 +28,25 @@ var registerArgs = sync.OnceFunc(func() {
 	configv1.AddToScheme(upstreamdefaults.GetPluginArgConversionScheme())
 })
 
-// Options registers the plugins and their arguments. It enables none.
-func Options() []app.Option {
+// Registry returns the plugins' factories by name, and registers their arguments. It enables none.
+// It is for a scheduler that is built with scheduler.New, which must also be given scheduler.WithKubeConfig.
+func Registry() runtime.Registry {
 	registerArgs()
-	return []app.Option{
-		app.WithPlugin(nodeadmission.Name, nodeadmission.New),
-		app.WithPlugin(rejectionbackoff.Name, rejectionbackoff.New),
-		app.WithPlugin(quotaheadroom.Name, quotaheadroom.New),
-		app.WithPlugin(explain.Name, explain.New),
+	return runtime.Registry{
+		nodeadmission.Name:    nodeadmission.New,
+		rejectionbackoff.Name: rejectionbackoff.New,
+		quotaheadroom.Name:    quotaheadroom.New,
+		explain.Name:          explain.New,
 	}
+}
+
+// Options is Registry in the form that app.NewSchedulerCommand takes.
+func Options() []app.Option {
+	var options []app.Option
+	for name, factory := range Registry() {
+		options = append(options, app.WithPlugin(name, factory))
+	}
+	return options
 }
 
 // EnableByDefault makes the plugins default ones in this process: every profile has them, in the right places,
@@ -56,9 +65,6 @@ func EnableByDefault(prepare func(*upstreamv1.KubeSchedulerConfiguration)) {
 			enable(&config.Profiles[i])
 		}
 		upstreamdefaults.SetObjectDefaults_KubeSchedulerConfiguration(config)
-		for i := range config.Profiles {
-			inheritIgnoredResources(&config.Profiles[i], config.Extenders)
-		}
 	})
 }
 
@@ -87,32 +93,4 @@ func open(set *upstreamv1.PluginSet, name string) bool {
 
 func lists(plugins []upstreamv1.Plugin, name string) bool {
 	return slices.ContainsFunc(plugins, func(p upstreamv1.Plugin) bool { return p.Name == name })
-}
-
-// inheritIgnoredResources tells NodeAdmission what its profile ignores, since a plugin cannot see another's arguments.
-func inheritIgnoredResources(profile *upstreamv1.KubeSchedulerProfile, extenders []upstreamv1.Extender) {
-	ours, ok := argsOf(profile, nodeadmission.Name).(*configv1.NodeAdmissionArgs)
-	if !ok {
-		return
-	}
-	if fit, ok := argsOf(profile, stock.NodeResourcesFit).(*upstreamv1.NodeResourcesFitArgs); ok {
-		ours.IgnoredResources = append(ours.IgnoredResources, fit.IgnoredResources...)
-		ours.IgnoredResourceGroups = append(ours.IgnoredResourceGroups, fit.IgnoredResourceGroups...)
-	}
-	for _, extender := range extenders {
-		for _, resource := range extender.ManagedResources {
-			if resource.IgnoredByScheduler {
-				ours.IgnoredResources = append(ours.IgnoredResources, resource.Name)
-			}
-		}
-	}
-	ours.IgnoredResources = slices.Compact(slices.Sorted(slices.Values(ours.IgnoredResources)))
-	ours.IgnoredResourceGroups = slices.Compact(slices.Sorted(slices.Values(ours.IgnoredResourceGroups)))
-}
-
-func argsOf(profile *upstreamv1.KubeSchedulerProfile, plugin string) runtime.Object {
-	if i := slices.IndexFunc(profile.PluginConfig, func(c upstreamv1.PluginConfig) bool { return c.Name == plugin }); i >= 0 {
-		return profile.PluginConfig[i].Args.Object
-	}
-	return nil
 }

@@ -9,7 +9,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"headroom.internal/headroom/internal/model/admission"
-	"headroom.internal/headroom/internal/model/refusal"
 	"headroom.internal/headroom/internal/state/nodereports"
 	"headroom.internal/headroom/test/cluster"
 	"headroom.internal/headroom/test/objects"
@@ -117,8 +116,8 @@ func (r *rig) nothingFits(ctx context.Context, now rest) error {
 		if name == blindNode && h.workload.sysctl != "" {
 			continue // Only its kubelet knows.
 		}
-		verdict := admission.NewNode(h.node, now.running[name], known.Get(name)).Judge(admission.NewPod(h.clone(), admission.Options{}))
-		if !verdict.Refused || verdict.Refusal.Cause == refusal.InFlight {
+		decision := admission.Decide(admission.NewPod(h.clone()), admission.NewNode(h.node, now.running[name], known.Get(name)), admission.Policy{})
+		if !decision.Proven() {
 			return fmt.Errorf("%s should fit on %s, and is held: %s", h.pod.Name, name, objects.HeldBecause(h.pod))
 		}
 	}

@@ -10,6 +10,9 @@ const (
 	// SchedulerLease is the scheduler's leader-election Lease, in kube-system.
 	SchedulerLease = "headroom-scheduler"
 
+	// ProfilesAnnotation on that Lease holds the leader's profiles as JSON.
+	ProfilesAnnotation = Group + "/profiles"
+
 	// ExemptNodeLabel set to "true" turns Headroom's own checks off for a node.
 	ExemptNodeLabel = Group + "/exempt"
 

@@ -154,7 +154,7 @@ func unlisted(pod *v1.Pod, node *v1.Node) []v1.ResourceName {
 		return status != nil && slices.ContainsFunc(status.RequestMappings,
 			func(m v1.ContainerExtendedResourceRequest) bool { return m.ResourceName == string(name) })
 	}
-	return admission.NewNode(node, nil, admission.Knowledge{}).Unlisted(admission.NewPod(pod, admission.Options{BackedByDRA: claimed}))
+	return admission.NewNode(node, nil, admission.Knowledge{}).Unlisted(admission.NewPod(pod), admission.Policy{BackedByDRA: claimed})
 }
 
 func asksForDevices(pod *v1.Pod) bool {

@@ -112,9 +112,9 @@ func (q *inquiry) higherOnNode(ctx context.Context, pod, raised *v1.Pod, oom *an
 		return fmt.Sprintf("Whether %s would fit its node is unknown.", oom.Higher)
 	}
 	raised.UID = "" // Its replacement holds nothing yet.
-	verdict := node.Judge(admission.NewPod(raised, admission.Options{}))
-	if oom.FitsNode = new(!verdict.Refused); verdict.Refused {
-		return fmt.Sprintf("With %s it would not fit %s. %s", oom.Higher, pod.Spec.NodeName, message.Refusal(verdict.Refusal, pod.Spec.NodeName))
+	decision := admission.Decide(admission.NewPod(raised), node, admission.Policy{})
+	if oom.FitsNode = new(!decision.Proven()); decision.Proven() {
+		return fmt.Sprintf("With %s it would not fit %s. %s", oom.Higher, pod.Spec.NodeName, message.Refusal(decision.First(), pod.Spec.NodeName))
 	}
 	return fmt.Sprintf("With %s it would fit %s, which has %s of memory for it.", oom.Higher, pod.Spec.NodeName,
 		refusal.Amount(v1.ResourceMemory, node.Free(v1.ResourceMemory)>>20<<20))

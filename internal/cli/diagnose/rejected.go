@@ -124,8 +124,8 @@ func (q *inquiry) judgeAgain(ctx context.Context, pod *v1.Pod) string {
 	if node == nil {
 		return ""
 	}
-	if verdict := node.Judge(admission.NewPod(pod, admission.Options{})); verdict.Refused {
-		return "It would be rejected there now too. " + message.Refusal(verdict.Refusal, pod.Spec.NodeName)
+	if decision := admission.Decide(admission.NewPod(pod), node, admission.Policy{}); decision.Proven() {
+		return "It would be rejected there now too. " + message.Refusal(decision.First(), pod.Spec.NodeName)
 	}
 	return ""
 }

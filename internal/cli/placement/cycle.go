@@ -17,7 +17,6 @@ import (
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/message"
-	"headroom.internal/headroom/internal/model/refusal"
 )
 
 // KubeletFilter is the name under which refusals by the kubelet's own rules are grouped.
@@ -42,7 +41,7 @@ type cycle struct {
 
 func (s *Simulator) begin(ctx context.Context, pod *v1.Pod) *cycle {
 	c := &cycle{Simulator: s, state: framework.NewCycleState(), candidates: s.nodes,
-		pod: admission.NewPod(pod, admission.Options{BackedByDRA: s.backedByDRA})}
+		pod: admission.NewPod(pod)}
 	if c.pinned() {
 		c.only(pod.Spec.NodeName)
 		return c
@@ -70,25 +69,23 @@ func (c *cycle) only(names ...string) {
 
 // judge is nil for a node that would run the pod.
 func (c *cycle) judge(ctx context.Context, n *node) *fwk.Status {
-	var verdict admission.Verdict
+	var policy admission.Policy
 	switch {
 	case c.blocked != nil:
 		return c.blocked
 	case c.pinned():
-		verdict = n.kubelet().Judge(c.pod)
 	default:
 		if status := c.framework.RunFilterPlugins(ctx, c.state, c.pod.Object(), n.NodeInfo); !status.IsSuccess() {
 			return status
 		}
-		if !admission.Exempt(n.Node()) {
-			verdict = n.kubelet().Check(c.pod)
-		}
+		policy = admission.Policy{BackedByDRA: c.backedByDRA, StockFiltersPassed: true}
 	}
 	// A pod that only has to wait for those ahead of it does run.
-	if !verdict.Refused || verdict.Refusal.Cause == refusal.InFlight {
+	decision := admission.Decide(c.pod, n.kubelet(), policy)
+	if decision.Outcome != admission.Refuse {
 		return nil
 	}
-	return message.Refused(verdict.Refusal).WithPlugin(KubeletFilter)
+	return message.Held(decision).WithPlugin(KubeletFilter)
 }
 
 // Place puts a pod where the scheduler would, and returns the node's name, or nothing if no node takes it.

@@ -26,7 +26,7 @@ func interestOf(pods []*v1.Pod) *interest {
 	for _, pod := range pods {
 		i.ports = i.ports || len(util.GetHostPorts(pod)) > 0
 		i.disks = i.disks || usesDisks(pod)
-		i.zones = i.zones || admission.NewPod(pod, admission.Options{}).Aligned()
+		i.zones = i.zones || admission.NewPod(pod).Aligned()
 		i.critical = i.critical || admission.Critical(pod)
 		i.labels = append(i.labels, pod.Labels)
 

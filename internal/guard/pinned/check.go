@@ -2,24 +2,26 @@
 package pinned
 
 import (
-	"errors"
-
-	v1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/tools/cache"
+	"context"
+	"time"
 
 	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/lessons"
+	"headroom.internal/headroom/internal/state/nodes"
+	"headroom.internal/headroom/internal/state/rejections"
+	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
-const (
-	byNode       = "node"
-	byNomination = "nomination"
-)
+// ClaimLifetime is how long a pod that was let through keeps its room if it never shows up, as when quota refuses it.
+// A ReplicaSet creates its pods in bursts, so each must be judged together with those just before it.
+const ClaimLifetime = 5 * time.Second
 
 // Config is what the check needs from the rest of the guard.
 type Config struct {
-	Pods, Nodes cache.SharedIndexInformer
-	Knowledge   func(node string) admission.Knowledge
-	WarnOnly    bool
+	// State must have been made with ClaimLifetime.
+	State      *nodes.State
+	Rejections *rejections.Watch
+	WarnOnly   bool
 
 	SchedulerName, SchedulerLease string
 	SchedulerIsLive               func() bool
@@ -28,42 +30,17 @@ type Config struct {
 // Check judges pinned pods.
 type Check struct {
 	Config
-	arrivals arrivals
-	// lastDemands is used only under the lock of arrivals.
-	lastDemands demands
+	memory *rejections.Memory
 }
 
-// New must be called before the informers start.
-func New(config Config) (*Check, error) {
-	c := &Check{Config: config}
-	_, err := c.Pods.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(object any) { c.arrivals.seen(object.(*v1.Pod)) }})
-	return c, errors.Join(err, c.Pods.AddIndexers(cache.Indexers{byNode: podNode, byNomination: podNomination}))
-}
-
-func podNode(object any) ([]string, error) { return []string{object.(*v1.Pod).Spec.NodeName}, nil }
-
-func podNomination(object any) ([]string, error) {
-	if node := admission.NominatedTo(object.(*v1.Pod)); node != "" {
-		return []string{node}, nil
-	}
-	return nil, nil
-}
-
-// node returns nil if there is no such node.
-func (c *Check) node(name string) *v1.Node {
-	object, _, _ := c.Nodes.GetStore().GetByKey(name) // Never fails.
-	node, _ := object.(*v1.Node)
-	return node
-}
-
-func (c *Check) podsOn(node string) []*v1.Pod { return c.podsBy(byNode, node) }
-
-func (c *Check) nomineesFor(node string) []*v1.Pod { return c.podsBy(byNomination, node) }
-
-func (c *Check) podsBy(index, node string) (pods []*v1.Pod) {
-	objects, _ := c.Pods.GetIndexer().ByIndex(index, node) // Fails only on an index that does not exist.
-	for _, object := range objects {
-		pods = append(pods, object.(*v1.Pod))
-	}
-	return pods
+// New must be called before the informers start. The check learns from rejections until ctx ends.
+func New(ctx context.Context, config Config) *Check {
+	initial, limit := new(configv1.RejectionBackoffArgs).Backoff()
+	return &Check{Config: config, memory: rejections.NewMemory(ctx, config.Rejections, rejections.Options{
+		Backoff: lessons.Backoff{Initial: initial, Max: limit},
+		Prevents: func(pod *admission.Pod, node *admission.Node) bool {
+			return admission.Decide(pod, node, admission.Policy{}).Proven()
+		},
+		ActsOnFacts: func() bool { return true },
+	})}
 }

@@ -10,6 +10,7 @@ import (
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/guard/server"
+	"headroom.internal/headroom/internal/model/admission"
 )
 
 // cannotWait says why the scheduler might never place the pod even once its kubelet would admit it,
@@ -24,6 +25,8 @@ func (c *Check) cannotWait(pod *v1.Pod, f fate) string {
 	case a != nil && a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0,
 		a != nil && a.PodAntiAffinity != nil && len(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0:
 		return "a scheduler would enforce its required pod affinity or anti-affinity, which nodeName overrides"
+	case pod.Spec.SchedulingGroup != nil:
+		return "it belongs to a pod group, which one scheduler must place as a whole"
 	case slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, hard):
 		return "a scheduler would enforce its topology spread constraints, which nodeName overrides"
 	}
@@ -41,7 +44,7 @@ func handOverPatch(pod *v1.Pod, scheduler string) []server.Operation {
 		server.Add("/spec/schedulerName", scheduler),
 		server.Add("/metadata/annotations", annotations),
 		// A kubelet ignores NoSchedule taints, a cordon included, and honours NoExecute ones.
-		server.Add("/spec/tolerations", append(slices.Clone(pod.Spec.Tolerations), v1.Toleration{Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoSchedule})),
+		server.Add("/spec/tolerations", append(slices.Clone(pod.Spec.Tolerations), admission.HandOverToleration)),
 	}
 	if pod.Spec.Affinity == nil {
 		return append(patch, server.Add("/spec/affinity", v1.Affinity{NodeAffinity: tiedTo(pod.Spec.NodeName, nil)}))

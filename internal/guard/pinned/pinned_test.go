@@ -6,10 +6,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	admissionv1 "k8s.io/api/admission/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -58,6 +58,10 @@ func TestPinnedPod(t *testing.T) {
 				pod.Spec.Resources = &v1.ResourceRequirements{Limits: objects.Resources("cpu=5")}
 			}), mutates: "^patched",
 		},
+		"a member of a gang is not split from it": {
+			pod:     pinned("cpu=5", func(pod *v1.Pod) { pod.Spec.SchedulingGroup = &v1.PodSchedulingGroup{PodGroupName: new("gang")} }),
+			mutates: "^passed", validates: "^refused: .*pod group",
+		},
 		"a mirror is never touched": {
 			pod:     pinned("cpu=5", func(pod *v1.Pod) { pod.Annotations = map[string]string{v1.MirrorPodAnnotationKey: "x"} }),
 			mutates: "^passed", validates: "^passed",
@@ -92,7 +96,8 @@ func TestPinnedPodMakesWayForANominee(t *testing.T) {
 	}{
 		"one in its way waits":           {pod: pinned("cpu=2"), mutates: "^patched: " + promised, validates: "^refused: " + promised},
 		"one that fits beside it runs":   {pod: pinned("cpu=1"), mutates: "^passed", validates: "^passed"},
-		"so does one of equal priority":  {pod: pinned("cpu=2", important), mutates: "^passed", validates: "^passed"},
+		"one of equal priority waits":    {pod: pinned("cpu=2", important), mutates: "^patched: .*of the same priority", validates: "^refused"},
+		"one of higher priority runs":    {pod: pinned("cpu=2", func(pod *v1.Pod) { pod.Spec.Priority = new(int32(2)) }), mutates: "^passed", validates: "^passed"},
 		"and a bare one":                 {pod: pinned("cpu=2", func(pod *v1.Pod) { pod.OwnerReferences = nil }), mutates: "^passed", validates: "^passed"},
 		"and one that could not be held": {pod: pinned("cpu=2"), schedulerDown: true, mutates: "^passed", validates: "^passed"},
 	} {
@@ -115,7 +120,6 @@ func TestPinnedPodMakesWayForANominee(t *testing.T) {
 func TestBurstGetsOnlyTheRoomThereIs(t *testing.T) {
 	r := newRig(t)
 	r.Expect(server.PodsHook, guardtest.Question(nil, pinned("cpu=4"), guardtest.DryRun), "^passed")
-	start := time.Now()
 	var allowed atomic.Int32
 	var burst sync.WaitGroup
 	for range 20 {
@@ -126,7 +130,7 @@ func TestBurstGetsOnlyTheRoomThereIs(t *testing.T) {
 		})
 	}
 	burst.Wait()
-	if allowed.Load() != 4 && time.Since(start) < arrivalTimeout {
+	if allowed.Load() != 4 {
 		t.Errorf("%d pods of 1 CPU were let onto a node of 4", allowed.Load())
 	}
 }
@@ -141,26 +145,20 @@ func TestEachAnswerCountsAResidentAtItsPresentSize(t *testing.T) {
 	}
 }
 
-func TestArrivalIsCountedOnceAndNotForEver(t *testing.T) {
-	var a arrivals
-	var cached []*v1.Pod
-	start, pod := time.Now(), pinned("")
-	count := func(node string, after time.Duration, arriving *v1.Pod) (n int) {
-		a.admit(node, start.Add(after), func(string) []*v1.Pod { return cached }, func(pods []*v1.Pod) *v1.Pod {
-			n = len(pods)
-			return arriving
-		})
-		return n
-	}
-	got := []int{count("edge", 0, pod), count("edge", 0, nil), count("other", 0, nil)}
-	cached = []*v1.Pod{pod}
-	got = append(got, count("edge", 0, nil))
-	a.seen(pod)
-	cached = nil
-	got = append(got, count("edge", 0, pinned("")), count("edge", arrivalTimeout, nil), count("edge", arrivalTimeout+1, nil))
-	if diff := cmp.Diff([]int{0, 1, 0, 1, 0, 1, 0}, got); diff != "" {
-		t.Error(diff)
-	}
+func TestARejectionHoldsTheNextPodLikeIt(t *testing.T) {
+	const learnt = "The kubelet of edge rejected a pod like this with UnexpectedAdmissionError"
+	r := newRig(t)
+	r.store(r.Nodes, guardtest.Node("edge", "cpu=4 memory=8Gi pods=110 example.com/nic=2"))
+	r.Rejections.Saw(pinned("example.com/nic=1", func(pod *v1.Pod) {
+		pod.Status = v1.PodStatus{Phase: v1.PodFailed, Reason: "UnexpectedAdmissionError",
+			Message: "Pod was rejected: Allocate failed due to rpc error: code = Unknown, which is unexpected"}
+	}))
+	r.Expect(server.HandOverHook, guardtest.Question(nil, pinned("example.com/nic=1")), "^patched: "+learnt)
+	r.Expect(server.HandOverHook, guardtest.Question(nil, pinned("cpu=1")), "^passed")
+	r.Expect(server.HandOverHook, guardtest.Question(nil, pinned("example.com/nic=1", func(pod *v1.Pod) { pod.Namespace = "other" }),
+		func(request *admissionv1.AdmissionRequest) { request.Namespace = "other" }), "^passed")
+	r.stopScheduler()
+	r.Expect(server.PodsHook, guardtest.Question(nil, pinned("example.com/nic=1")), "^refused: "+learnt)
 }
 
 func TestHandOverKeepsThePodsOwnAffinity(t *testing.T) {

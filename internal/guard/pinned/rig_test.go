@@ -10,22 +10,25 @@ import (
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/guard/guardtest"
 	"headroom.internal/headroom/internal/guard/server"
-	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/state/nodes"
+	"headroom.internal/headroom/internal/state/nodes/nodestest"
+	"headroom.internal/headroom/internal/state/rejections"
 )
 
 // rig is the check with caches that the test fills. It has a node, edge, and a scheduler that runs.
 type rig struct {
 	*Check
 	guardtest.Caller
+	Pods, Nodes cache.SharedIndexInformer
 }
 
 func newRig(t testing.TB) *rig {
-	check := guardtest.Must(New(Config{
-		Pods: guardtest.Informer(&v1.Pod{}), Nodes: guardtest.Informer(&v1.Node{}),
-		Knowledge:     func(string) admission.Knowledge { return admission.Knowledge{} },
-		SchedulerName: names.Scheduler, SchedulerIsLive: func() bool { return true },
-	}))
-	r := &rig{check, guardtest.NewCaller(t, map[string]server.Reviewer{server.HandOverHook: check.HandOver, server.PodsHook: check.Review})}
+	r := &rig{Pods: guardtest.Informer(&v1.Pod{}), Nodes: guardtest.Informer(&v1.Node{})}
+	state := guardtest.Must(nodes.New(nodes.Sources{Pods: r.Pods, Nodes: r.Nodes, Reports: new(nodestest.Reports).Source}))
+	r.Check = New(t.Context(), Config{
+		State: state, Rejections: rejections.NewWatch(state), SchedulerName: names.Scheduler, SchedulerIsLive: func() bool { return true },
+	})
+	r.Caller = guardtest.NewCaller(t, map[string]server.Reviewer{server.HandOverHook: r.HandOver, server.PodsHook: r.Review})
 	r.store(r.Nodes, guardtest.Node("edge", "cpu=4 memory=8Gi pods=110"))
 	return r
 }

@@ -19,7 +19,7 @@ import (
 var reportedFirst = []v1.ResourceName{v1.ResourcePods, v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage}
 
 // Fit returns every resource that is short, then a host port that is taken.
-func (n *Node) Fit(p *Pod) []refusal.Refusal {
+func (n *Node) Fit(p *Pod, policy Policy) []refusal.Refusal {
 	port, portTaken := n.takenPort(p)
 	requested := n.Requested()
 	evicts := p.critical && !portTaken
@@ -32,7 +32,7 @@ func (n *Node) Fit(p *Pod) []refusal.Refusal {
 	for name, needed := range p.requests {
 		allocatable, listed := n.Allocatable(name)
 		free := allocatable - requested[name]
-		if needed == 0 || needed <= free || !listed && v1helper.IsExtendedResourceName(name) || n.leftToUpstream(p, name) {
+		if needed == 0 || needed <= free || !listed && v1helper.IsExtendedResourceName(name) || n.leftToUpstream(policy, name) {
 			continue
 		}
 		r := n.shortage(name, needed, max(0, free))
@@ -74,22 +74,22 @@ func (n *Node) shortage(name v1.ResourceName, needed, free int64) refusal.Refusa
 
 // Unlisted returns the extended resources that the kubelet would drop from the pod's request,
 // because the node does not list them. The pod then runs without them.
-func (n *Node) Unlisted(p *Pod) []v1.ResourceName {
+func (n *Node) Unlisted(p *Pod, policy Policy) []v1.ResourceName {
 	return slices.DeleteFunc(p.requests.Names(), func(name v1.ResourceName) bool {
 		_, listed := n.Allocatable(name)
-		return listed || p.requests[name] == 0 || !v1helper.IsExtendedResourceName(name) || n.leftToUpstream(p, name)
+		return listed || p.requests[name] == 0 || !v1helper.IsExtendedResourceName(name) || n.leftToUpstream(policy, name)
 	})
 }
 
-func (n *Node) leftToUpstream(p *Pod, name v1.ResourceName) bool {
+func (n *Node) leftToUpstream(policy Policy, name v1.ResourceName) bool {
 	if !schedutil.IsDRAExtendedResourceName(name) {
 		return false
 	}
-	if p.options.Ignored != nil && p.options.Ignored(name) {
+	if policy.Ignored != nil && policy.Ignored(name) {
 		return true
 	}
 	allocatable, _ := n.Allocatable(name)
-	return allocatable == 0 && p.options.BackedByDRA != nil && p.options.BackedByDRA(name)
+	return allocatable == 0 && policy.BackedByDRA != nil && policy.BackedByDRA(name)
 }
 
 func (n *Node) takenPort(p *Pod) (refusal.Refusal, bool) {
@@ -127,11 +127,11 @@ func PortConflict(p *Pod, taken fwk.HostPortInfo) (refusal.Refusal, bool) {
 
 // deadDevice finds a limit of zero on a device plugin's resource that has no healthy device. Both fit checks
 // skip such a limit, but the device manager does not. Only a plugin leaves a capacity with nothing allocatable.
-func (n *Node) deadDevice(p *Pod) (refusal.Refusal, bool) {
+func (n *Node) deadDevice(p *Pod, policy Policy) (refusal.Refusal, bool) {
 	for _, name := range p.zeroDevices {
 		capacity := n.object.Status.Capacity[name]
 		if allocatable, listed := n.Allocatable(name); listed && allocatable == 0 && !capacity.IsZero() &&
-			n.knowledge.Facts == nil && !n.leftToUpstream(p, name) {
+			n.knowledge.Facts == nil && !n.leftToUpstream(policy, name) {
 			return refusal.Refusal{Cause: refusal.NoHealthyDevice, Reason: refusal.ReasonUnexpected, Source: refusal.API, Resource: name}, true
 		}
 	}

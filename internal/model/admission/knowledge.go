@@ -59,6 +59,3 @@ func NewFacts(spec *v1alpha1.NodeFactsSpec) (*Facts, error) {
 	}
 	return facts, nil
 }
-
-// HasStaticPods tells whether the node runs any static pod, mirrored or not.
-func (f *Facts) HasStaticPods() bool { return len(f.staticPods) > 0 }

@@ -60,8 +60,8 @@ var quiet = klog.NewContext(context.Background(), klog.Logger{})
 
 func safeSysctls() []string { return sysctl.SafeSysctlAllowlist(quiet) }
 
-// TestJudgeAgreesWithTheKubeletsHandlers covers the handlers that can run outside a kubelet. Package numa has the managers.
-func TestJudgeAgreesWithTheKubeletsHandlers(t *testing.T) {
+// TestDecideAgreesWithTheKubeletsHandlers covers the handlers that can run outside a kubelet. Package numa has the managers.
+func TestDecideAgreesWithTheKubeletsHandlers(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("the kubelet's handlers look at the local operating system")
 	}
@@ -93,13 +93,13 @@ func TestJudgeAgreesWithTheKubeletsHandlers(t *testing.T) {
 		reasons[want.Reason]++
 
 		knowledge := facts(t, func(spec *v1alpha1.NodeFactsSpec) { spec.Kubelet.AllowedUnsafeSysctls = unsafe })
-		got := admission.NewNode(node, others, knowledge).Judge(admission.NewPod(pod, admission.Options{}))
+		got := admission.Decide(admission.NewPod(pod), admission.NewNode(node, others, knowledge), admission.Policy{})
 		// The kubelet reports an arbitrary one of several scalar resources, and the node's affinity before its ports.
 		either := func(a, b string) bool {
-			return strings.HasPrefix(got.Refusal.Reason, a) && strings.HasPrefix(want.Reason, b)
+			return strings.HasPrefix(got.First().Reason, a) && strings.HasPrefix(want.Reason, b)
 		}
-		if got.Refused == want.Admit || got.Refusal.Reason != want.Reason && !either("OutOfexample", "OutOfhugepages") && !either("NodePorts", "NodeAffinity") {
-			t.Fatalf("case %d: the kubelet says %+v, and Judge %+v\npod: %v", i, want, got, pod)
+		if got.Proven() == want.Admit || got.First().Reason != want.Reason && !either("OutOfexample", "OutOfhugepages") && !either("NodePorts", "NodeAffinity") {
+			t.Fatalf("case %d: the kubelet says %+v, and Decide %+v\npod: %v", i, want, got, pod)
 		}
 	}
 	if len(reasons) < 14 {

@@ -27,9 +27,12 @@ type Node struct {
 	knowledge Knowledge
 	trouble   trouble
 	hidden    []StaticPod
-	demandOf  func(*v1.Pod) resources.Amounts
+	nominees  []*v1.Pod
+	*derived
+}
 
-	// Most pods need neither of these, so each is worked out on first use.
+// derived is worked out on first use, since most pods need none of it.
+type derived struct {
 	requestedOnce, zonesOnce sync.Once
 	requested                resources.Amounts
 	zones                    Zones
@@ -38,7 +41,7 @@ type Node struct {
 // NewNode takes the pods that are bound to a node, or about to be, and that have not ended.
 // The pod to be judged must not be among them.
 func NewNode(node *v1.Node, pods []*v1.Pod, knowledge Knowledge) *Node {
-	n := &Node{object: node, pods: pods, knowledge: knowledge, trouble: troubleOf(node), demandOf: resources.Of}
+	n := &Node{object: node, pods: pods, knowledge: knowledge, trouble: troubleOf(node), derived: &derived{}}
 	if knowledge.Facts != nil {
 		for _, static := range knowledge.Facts.staticPods {
 			mirrors := func(pod *v1.Pod) bool { return pod.Annotations[v1.MirrorPodAnnotationKey] == string(static.UID) }
@@ -50,12 +53,6 @@ func NewNode(node *v1.Node, pods []*v1.Pod, knowledge Knowledge) *Node {
 	return n
 }
 
-// MeasuredBy replaces resources.Of for the node's pods, for a caller that keeps its results. Call it before any other method.
-func (n *Node) MeasuredBy(demandOf func(*v1.Pod) resources.Amounts) *Node {
-	n.demandOf = demandOf
-	return n
-}
-
 // Exempt tells whether an operator has turned Headroom's checks off for a node.
 func Exempt(node *v1.Node) bool { return node.Labels[names.ExemptNodeLabel] == "true" }
 
@@ -64,9 +61,6 @@ func (n *Node) Object() *v1.Node { return n.object }
 
 // Pods are the API's pods on the node.
 func (n *Node) Pods() []*v1.Pod { return n.pods }
-
-// Knowledge is what the node is judged on, beyond API objects.
-func (n *Node) Knowledge() Knowledge { return n.knowledge }
 
 // HiddenPods are the static pods that take room but have no mirror in the API.
 func (n *Node) HiddenPods() []StaticPod { return n.hidden }
@@ -91,7 +85,7 @@ func (n *Node) requestedBy(counts func(*v1.Pod) bool) resources.Amounts {
 	sum := resources.Amounts{}
 	for _, pod := range n.pods {
 		if counts(pod) {
-			sum.Add(n.demandOf(pod))
+			sum.Add(resources.Of(pod))
 		}
 	}
 	for _, pod := range n.hidden {

@@ -1,5 +1,3 @@
-// Package admission answers one question as a kubelet would: is this pod admitted here, and if not,
-// what is short? It refuses only what it can prove from the knowledge that it is given.
 package admission
 
 import (
@@ -11,7 +9,6 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
-	"k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
 	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
@@ -19,18 +16,9 @@ import (
 	"headroom.internal/headroom/internal/model/resources"
 )
 
-// Options name the extended resources that are upstream's to judge. The zero value names none.
-type Options struct {
-	// Ignored tells whether the scheduler's profile ignores a resource.
-	Ignored func(v1.ResourceName) bool
-	// BackedByDRA tells whether a DeviceClass provides a resource, which it does on nodes that have none of their own.
-	BackedByDRA func(v1.ResourceName) bool
-}
-
 // Pod is a pod prepared for being judged on many nodes. It is immutable.
 type Pod struct {
 	object   *v1.Pod
-	options  Options
 	requests resources.Amounts
 	ports    []v1.ContainerPort
 	aligned  *numa.Pod
@@ -38,23 +26,22 @@ type Pod struct {
 	// zeroDevices are the extended resources that the pod names with a quantity of zero.
 	zeroDevices []v1.ResourceName
 
-	critical, bestEffort             bool
+	critical, handedOver             bool
 	appArmor, strictGroups, podLevel bool
 	osLabel                          *string
 }
 
 // NewPod prepares a pod as the API server stores it, that is, after defaulting.
-func NewPod(pod *v1.Pod, options Options) *Pod {
+func NewPod(pod *v1.Pod) *Pod {
 	security := pod.Spec.SecurityContext
 	p := &Pod{
 		object:     pod,
-		options:    options,
+		handedOver: PinnedTo(pod) != "",
 		requests:   resources.Of(pod),
 		ports:      schedutil.GetHostPorts(pod),
 		aligned:    numa.NewPod(pod),
 		sysctls:    sysctlsOf(pod),
 		critical:   Critical(pod),
-		bestEffort: qos.GetPodQOS(pod) == v1.PodQOSBestEffort,
 		appArmor:   needsAppArmor(pod),
 		podLevel:   resourcehelper.IsPodLevelResourcesSet(pod),
 		strictGroups: security != nil && security.SupplementalGroupsPolicy != nil &&
@@ -81,12 +68,23 @@ func (p *Pod) Requests() resources.Amounts { return p.requests }
 // Aligned tells whether a kubelet's resource managers could have a say about the pod.
 func (p *Pod) Aligned() bool { return p.aligned != nil }
 
-// Shape is all that Check asks of a pod that is not Particular, on a node that is Ordinary.
+// Shape is all that matters of a pod that is not Particular, on an Ordinary node that has passed the stock filters.
 func (p *Pod) Shape() numa.Shape { return p.aligned.Shape() }
 
 // Particular tells whether the pod asks for something that a healthy node with room may still lack.
 func (p *Pod) Particular() bool {
-	return len(p.sysctls)+len(p.zeroDevices) > 0 || p.appArmor || p.strictGroups || p.podLevel || p.osLabel != nil || p.object.Spec.OS != nil
+	return len(p.sysctls)+len(p.zeroDevices) > 0 || p.appArmor || p.strictGroups || p.podLevel || p.osLabel != nil || p.object.Spec.OS != nil ||
+		p.handedOver
+}
+
+// UsesDRA tells whether the pod asks for an extended resource that DRA may provide.
+func (p *Pod) UsesDRA(policy Policy) bool {
+	for name := range p.requests {
+		if policy.BackedByDRA != nil && schedutil.IsDRAExtendedResourceName(name) && policy.BackedByDRA(name) {
+			return true
+		}
+	}
+	return false
 }
 
 // Critical tells whether a kubelet admits an API pod under pressure, and evicts others to make room for it.
@@ -119,4 +117,11 @@ func needsAppArmor(pod *v1.Pod) bool {
 		}
 	}
 	return annotated
+}
+
+// Provisions tells whether placing the pod may create a volume or allocate a device for the chosen node.
+func Provisions(pod *v1.Pod) bool {
+	return len(pod.Spec.ResourceClaims) > 0 || slices.ContainsFunc(pod.Spec.Volumes, func(v v1.Volume) bool {
+		return v.PersistentVolumeClaim != nil || v.Ephemeral != nil
+	})
 }

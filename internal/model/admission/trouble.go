@@ -1,11 +1,13 @@
 package admission
 
 import (
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
 
 	"headroom.internal/headroom/internal/model/refusal"
 )
@@ -42,10 +44,26 @@ var silent = klog.Logger{}
 
 var memoryPressureTaint = v1.Taint{Key: v1.TaintNodeMemoryPressure, Effect: v1.TaintEffectNoSchedule}
 
+// ShunsMemoryPressure tells whether a kubelet that is short of memory rejects the pod, unless it is critical.
+func ShunsMemoryPressure(pod *v1.Pod) bool {
+	return qos.GetPodQOS(pod) == v1.PodQOSBestEffort && !corev1helpers.TolerationsTolerateTaint(silent, ownTolerations(pod), &memoryPressureTaint, true)
+}
+
+// HandOverToleration is what the guard adds to a pod that it hands over, since a kubelet ignores NoSchedule taints.
+var HandOverToleration = v1.Toleration{Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoSchedule}
+
+// ownTolerations leaves out the guard's, which must not let a pod onto a node that would evict it again at once.
+func ownTolerations(pod *v1.Pod) []v1.Toleration {
+	tolerations := pod.Spec.Tolerations
+	if i := slices.Index(tolerations, HandOverToleration); i >= 0 && PinnedTo(pod) != "" {
+		return slices.Concat(tolerations[:i], tolerations[i+1:])
+	}
+	return tolerations
+}
+
 func (n *Node) pressure(p *Pod) (refusal.Refusal, bool) {
 	condition := n.trouble.severe
-	if condition == "" && n.trouble.memory && p.bestEffort &&
-		!corev1helpers.TolerationsTolerateTaint(silent, p.object.Spec.Tolerations, &memoryPressureTaint, true) {
+	if condition == "" && n.trouble.memory && ShunsMemoryPressure(p.object) {
 		condition = v1.NodeMemoryPressure
 	}
 	if condition == "" || p.critical {

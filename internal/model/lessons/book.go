@@ -1,14 +1,12 @@
-// Package lessons remembers what kubelets have rejected, and which pods should therefore stay off which nodes.
+// Package lessons says which pods should stay off a node, given what its kubelet has rejected.
 //
-// A lesson holds the pods that it covers until its wait ends or a change could have cured its cause.
-// Then one pod, the probe, may try. If it starts the lesson is gone, and if it is rejected the wait doubles.
-// A lesson that nobody probes is forgotten after as long again.
+// A lesson holds the pods that it covers until its wait ends, or until the node changes in a way that could have
+// removed the cause. Then one pod, the probe, may try. If it starts the lesson is dropped, and if it is rejected the
+// wait doubles. A lesson that no pod tries is forgotten once its wait has passed a second time.
 package lessons
 
 import (
-	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -18,9 +16,11 @@ import (
 const (
 	// MostPerNode bounds a node's lessons. The namespace with the most loses its oldest.
 	MostPerNode = 256
-	// probeTimeout lets another pod try when nothing is heard of a probe.
+	// probeTimeout is how long a probe may go without starting or being rejected before another pod may try.
 	probeTimeout = 30 * time.Second
-	// unreportedWait is how long the Failed pod may take to follow the news that a pod has ended.
+	// lingeringWait is the first wait after a rejection that a pod which has just left accounts for.
+	lingeringWait = 2 * time.Second
+	// unreportedWait is how long the kubelet's reason may take to follow the news that a pod has ended.
 	unreportedWait = 5 * time.Second
 )
 
@@ -30,83 +30,60 @@ type Backoff struct{ Initial, Max time.Duration }
 // Scene is the node at the time of a rejection.
 type Scene struct {
 	Node *v1.Node
-	// Residents are the pods that were bound to it, without the rejected one.
+	// Residents are the other pods that the kubelet may have counted.
 	Residents []*v1.Pod
+	// Departed are the pods that the API has just dropped, and that the kubelet may still have counted.
+	Departed []*v1.Pod
 	// Informed tells whether the node's agent was reporting.
 	Informed bool
 }
 
-// Book holds the lessons of every node. It is safe for concurrent use.
+// Book holds the lessons of one node. The zero value is empty. Check, Expects and Doubts change nothing.
+// A method that returns eased reports whether the node may now take a pod that it held.
 type Book struct {
-	backoff Backoff
-	relaxed func(node string)
-
-	mu    sync.RWMutex
-	nodes map[string][]*lesson
-	// swept is the time up to which the ends of waits have been announced.
+	lessons []*lesson
+	// swept is the time of the last Sweep, so that the end of each wait is reported once.
 	swept time.Time
 }
 
-// NewBook returns an empty book. It calls relaxed, under its lock, when a node may take a pod that it held.
-func NewBook(backoff Backoff, relaxed func(node string)) *Book {
-	return &Book{backoff: backoff, relaxed: relaxed, nodes: map[string][]*lesson{}}
-}
-
 // Len is the number of lessons.
-func (b *Book) Len() (n int) {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	for _, lessons := range b.nodes {
-		n += len(lessons)
+func (b *Book) Len() int { return len(b.lessons) }
+
+// Learn records a rejection. Past rejections must be given oldest first.
+func (b *Book) Learn(pod *Pod, r Rejection, scene Scene, backoff Backoff) {
+	l := newLesson(pod, r, scene)
+	first := backoff.Initial
+	if l.explainedBy(scene.Departed, pod, r, scene.Node) {
+		first = min(first, lingeringWait)
 	}
-	return n
-}
-
-// Nodes are the nodes that have a lesson.
-func (b *Book) Nodes() []string {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	return slices.Collect(maps.Keys(b.nodes))
-}
-
-// Empty tells whether no node has a lesson.
-func (b *Book) Empty() bool {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	return len(b.nodes) == 0
-}
-
-// Learn takes in a rejection that happened at the given time. Old ones must come oldest first.
-func (b *Book) Learn(pod *Pod, r Rejection, scene Scene, at time.Time) {
-	l, node := newLesson(pod, r, scene), scene.Node.Name
-	l.wait = b.backoff.Initial
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if i := slices.IndexFunc(b.nodes[node], func(known *lesson) bool { return known.topic == l.topic }); i >= 0 {
-		switch known := b.nodes[node][i]; {
-		case known.forgotten(at):
-		case known.cured || at.Before(known.until): // One of a burst, or a try that a change invited.
-			l.wait = known.wait
+	l.wait = first
+	if i := slices.IndexFunc(b.lessons, func(known *lesson) bool { return known.topic == l.topic }); i >= 0 {
+		switch known := b.lessons[i]; {
+		case known.forgotten(r.At):
+		case known.cured || r.At.Before(known.until):
+			// The pod was sent before the lesson was known, or because the node changed. It has not sat out a whole wait.
+			l.wait = max(first, known.wait)
 		default:
-			l.wait = min(2*known.wait, b.backoff.Max)
+			l.wait = max(first, min(2*known.wait, backoff.Max))
 		}
-		b.nodes[node] = slices.Delete(b.nodes[node], i, i+1)
+		b.lessons = slices.Delete(b.lessons, i, i+1)
 	}
-	l.until = at.Add(l.wait)
-	b.add(node, l)
+	l.until = r.At.Add(l.wait)
+	b.add(l)
 }
 
-// Suspect briefly holds pods like one that ended before it started. Its replacement can arrive before its reason does.
+// Suspect briefly holds the pods like one that ended before it started.
+// Its controller can create the replacement before we learn whether the kubelet rejected it.
 func (b *Book) Suspect(pod *Pod, now time.Time) {
-	t := topic{namespace: pod.object.Namespace, aspect: whole, shape: pod.shapes[whole](), unreported: pod.object.UID}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.add(pod.object.Spec.NodeName, &lesson{topic: t, reason: Unreported, until: now.Add(unreportedWait)})
+	t := topic{namespace: pod.object.Namespace, aspect: amounts, shape: pod.shapes[amounts](), unreported: pod.object.UID}
+	if !slices.ContainsFunc(b.lessons, func(known *lesson) bool { return known.topic == t }) {
+		b.add(&lesson{topic: t, reason: Unreported, until: now.Add(unreportedWait)})
+	}
 }
 
-// Reported ends the suspicion about a pod, and its turn as a probe. Call it after Learn.
-func (b *Book) Reported(node string, pod types.UID) {
-	b.update(node, func(l *lesson) change {
+// Dismiss ends what Suspect or Place began for a pod. If the pod was rejected, call Learn first.
+func (b *Book) Dismiss(pod types.UID) (eased bool) {
+	return b.update(func(l *lesson) change {
 		switch pod {
 		case l.unreported:
 			return dropped
@@ -118,29 +95,39 @@ func (b *Book) Reported(node string, pod types.UID) {
 	})
 }
 
-func (b *Book) add(node string, l *lesson) {
-	lessons := append(b.nodes[node], l)
-	if len(lessons) > MostPerNode {
-		counts, oldest := map[string]int{}, 0
-		for _, known := range lessons {
-			counts[known.namespace]++
-		}
-		for i, known := range lessons {
-			if counts[known.namespace] > counts[lessons[oldest].namespace] {
-				oldest = i
-			}
-		}
-		lessons = slices.Delete(lessons, oldest, oldest+1)
+// add keeps to MostPerNode in such a way that one namespace's rejections cannot push out another's lessons.
+func (b *Book) add(l *lesson) {
+	b.lessons = append(b.lessons, l)
+	if len(b.lessons) <= MostPerNode {
+		return
 	}
-	b.nodes[node] = lessons
+	counts, oldest := map[string]int{}, 0
+	for _, known := range b.lessons {
+		counts[known.namespace]++
+	}
+	for i, known := range b.lessons {
+		if counts[known.namespace] > counts[b.lessons[oldest].namespace] {
+			oldest = i
+		}
+	}
+	b.lessons = slices.Delete(b.lessons, oldest, oldest+1)
 }
 
-// Check tells whether a lesson keeps the pod off the node.
-func (b *Book) Check(node string, pod *Pod, occupancy Occupancy, now time.Time) (Hold, bool) {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	for _, l := range b.nodes[node] {
-		if now.Before(l.until) || l.probing(now) && l.probe != pod.object.UID {
+// Check tells whether a lesson keeps the pod off the node now.
+func (b *Book) Check(pod *Pod, occupancy Occupancy, now time.Time) (Hold, bool) {
+	return b.find(pod, occupancy, func(l *lesson) bool {
+		return now.Before(l.until) || l.probing(now) && l.probe != pod.object.UID
+	})
+}
+
+// Expects tells whether the pod is likely to be rejected. Unlike Check, it still says so once a probe is due.
+func (b *Book) Expects(pod *Pod, occupancy Occupancy, now time.Time) (Hold, bool) {
+	return b.find(pod, occupancy, func(l *lesson) bool { return l.stands(now) })
+}
+
+func (b *Book) find(pod *Pod, occupancy Occupancy, applies func(*lesson) bool) (Hold, bool) {
+	for _, l := range b.lessons {
+		if applies(l) {
 			if hold, held := l.predicts(pod, occupancy); held {
 				return hold, true
 			}
@@ -149,56 +136,56 @@ func (b *Book) Check(node string, pod *Pod, occupancy Occupancy, now time.Time) 
 	return Hold{}, false
 }
 
-// Doubts tells whether evicting pods from the node for this pod would be a guess: the kubelet
-// may reject it all the same, or a shortfall that has since ended may cost more victims.
-func (b *Book) Doubts(node string, pod *Pod, now time.Time) (Hold, bool) {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	for _, l := range b.nodes[node] {
-		explained := l.kind == shortfallLesson && l.unseen == 0
-		if !explained && !l.cured && !l.forgotten(now) && l.covers(pod) {
+// Doubts tells whether evicting pods from the node for this pod could be in vain. The kubelet may reject the pod
+// all the same, or the cause may have gone, so that fewer victims would do.
+func (b *Book) Doubts(pod *Pod, now time.Time) (Hold, bool) {
+	for _, l := range b.lessons {
+		// Preemption can work out which pods to evict for a shortfall, if the API shows all that caused it
+		// or the kubelet's figure is fresh. Otherwise one tenant's rejected pods could keep preemption away for ever.
+		explained := l.kind == shortfallLesson && (l.unseen == 0 || now.Before(l.until))
+		if !explained && l.stands(now) && l.covers(pod) {
 			return Hold{Reason: l.reason, Message: l.message}, true
 		}
 	}
 	return Hold{}, false
 }
 
-// Place makes a pod that is being sent to the node the probe of each lesson that no longer holds it.
-func (b *Book) Place(node string, pod *Pod, occupancy Occupancy, now time.Time) {
-	b.update(node, func(l *lesson) change {
+// Place makes a pod that is being sent to the node the probe of each lesson whose wait has ended.
+func (b *Book) Place(pod *Pod, occupancy Occupancy, now time.Time) {
+	for _, l := range b.lessons {
 		if _, predicted := l.predicts(pod, occupancy); predicted && !now.Before(l.until) && !l.probing(now) {
 			l.probe, l.probeSince = pod.object.UID, now
 		}
-		return unchanged
-	})
+	}
 }
 
-// Sweep announces the waits that have ended, and forgets what is too old. Call it every second or so.
-func (b *Book) Sweep(now time.Time) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for node := range b.nodes {
-		b.updateLocked(node, func(l *lesson) change {
-			switch {
-			case l.probe != "" && !l.probing(now):
-				l.probe = ""
-				return loosened
-			case l.forgotten(now):
-				return dropped
-			case l.until.After(b.swept) && !l.until.After(now):
-				return loosened
-			}
-			return unchanged
-		})
-	}
+// Sweep ends the waits and probes whose time is up, and forgets what is too old. Call it at least once a second.
+func (b *Book) Sweep(now time.Time) (eased bool) {
+	last := b.swept
 	b.swept = now
+	return b.update(func(l *lesson) change {
+		switch {
+		case l.probe != "" && !l.probing(now):
+			l.probe = ""
+			return loosened
+		case l.forgotten(now):
+			return dropped
+		case l.until.After(last) && !l.until.After(now):
+			return loosened
+		}
+		return unchanged
+	})
 }
 
 func (l *lesson) probing(now time.Time) bool {
 	return l.probe != "" && now.Sub(l.probeSince) < probeTimeout
 }
 
-// forgotten waits out a probe's time even after the probe has gone, since its rejection may be on its way.
+// stands tells that there is no sign yet that the cause has gone.
+func (l *lesson) stands(now time.Time) bool { return !l.cured && !l.forgotten(now) }
+
+// forgotten is false for probeTimeout after each probe was placed. That probe's rejection may still be on its way,
+// and must find the lesson in order to double its wait.
 func (l *lesson) forgotten(now time.Time) bool {
 	return !now.Before(l.until.Add(l.wait)) && (l.unreported != "" || now.Sub(l.probeSince) >= probeTimeout)
 }
@@ -212,27 +199,11 @@ const (
 	dropped
 )
 
-func (b *Book) update(node string, apply func(*lesson) change) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.updateLocked(node, apply)
-}
-
-func (b *Book) updateLocked(node string, apply func(*lesson) change) {
-	lessons, known := b.nodes[node]
-	if !known {
-		return
-	}
-	relaxed := false
-	lessons = slices.DeleteFunc(lessons, func(l *lesson) bool {
+func (b *Book) update(apply func(*lesson) change) (eased bool) {
+	b.lessons = slices.DeleteFunc(b.lessons, func(l *lesson) bool {
 		c := apply(l)
-		relaxed = relaxed || c != unchanged
+		eased = eased || c != unchanged
 		return c == dropped
 	})
-	if b.nodes[node] = lessons; len(lessons) == 0 {
-		delete(b.nodes, node)
-	}
-	if relaxed {
-		b.relaxed(node)
-	}
+	return eased
 }

@@ -2,7 +2,6 @@ package lessons
 
 import (
 	"fmt"
-	"sync"
 	"testing"
 	"time"
 
@@ -30,7 +29,7 @@ func TestOnePodProbesAndTheWaitDoublesToItsCap(t *testing.T) {
 	}
 	f.pass(4 * wait)
 	f.run(replica(200))
-	if !f.Empty() {
+	if f.Len() > 0 {
 		t.Error("the lesson outlived a probe that started")
 	}
 }
@@ -39,13 +38,13 @@ func TestAProbeThatNeverReportsGivesWay(t *testing.T) {
 	f := newFixture(t)
 	f.reject(replica(0), misaligned)
 	f.pass(wait)
-	f.Reported("n1", f.bind(replica(1)).UID)
+	f.Dismiss(f.bind(replica(1)).UID)
 	f.expect(false, "the probe's bind failed", replica(3))
 	f.bind(replica(2))
 	f.pass(probeTimeout)
 	f.expect(false, "the probe timed out", replica(3))
 	f.pass(wait)
-	if !f.Empty() {
+	if f.Len() > 0 {
 		t.Error("a lesson that nobody probes was kept")
 	}
 }
@@ -55,7 +54,7 @@ func TestAReplacementWaitsForTheReason(t *testing.T) {
 	f.Suspect(NewPod(replica(0)), f.now)
 	f.expect(true, "before the reason", replica(1))
 	f.expect(false, "unlike pods", pod("a/other", "cpu=1"))
-	f.Reported("n1", replica(0).UID)
+	f.Dismiss(replica(0).UID)
 	f.expect(false, "it failed for another cause", replica(1))
 	f.Suspect(NewPod(replica(1)), f.now)
 	f.pass(unreportedWait)
@@ -65,7 +64,7 @@ func TestAReplacementWaitsForTheReason(t *testing.T) {
 func TestEvictionIsAGuessUntilTheLessonIsSettled(t *testing.T) {
 	f, rejected := newFixture(t), pod("a/x", "cpu=6")
 	doubts := func() bool {
-		_, doubted := f.Doubts("n1", NewPod(rejected), f.now)
+		_, doubted := f.Doubts(NewPod(rejected), f.now)
 		return doubted
 	}
 	f.reject(rejected, outOfCPU)
@@ -81,12 +80,12 @@ func TestEvictionIsAGuessUntilTheLessonIsSettled(t *testing.T) {
 	}
 }
 
-func TestALaterAdmissionDisprovesARebuiltLesson(t *testing.T) {
+func TestALaterAdmissionDisprovesALesson(t *testing.T) {
 	for delay, disproves := range map[time.Duration]bool{0: false, 5 * time.Second: true} {
 		f := newFixture(t)
 		f.reject(replica(0), misaligned)
 		f.pass(delay)
-		f.Disprove(NewPod(f.start(replica(1))), f)
+		f.start(replica(1))
 		f.expect(!disproves, fmt.Sprint("a twin started after ", delay), replica(2))
 	}
 }
@@ -103,20 +102,18 @@ func TestOneTenantCannotPushOutAnothersLessons(t *testing.T) {
 	}
 }
 
-func TestConcurrentUseLosesNoLesson(t *testing.T) {
+func TestARejectionIsExpectedUntilThereIsASignOfACure(t *testing.T) {
 	f := newFixture(t)
-	var users sync.WaitGroup
-	for i := range 8 {
-		users.Go(func() {
-			p := pod(fmt.Sprintf("tenant-%d/x", i), "cpu=4")
-			for range 100 {
-				f.Learn(NewPod(p), misaligned, Scene{Node: f.node}, f.now)
-				f.Place("n1", NewPod(p), f, f.now)
-				f.PodLeft(p, f.now)
-				f.Sweep(f.now)
-				f.expect(true, "among other users", p)
-			}
-		})
+	expects := func() bool {
+		_, expected := f.Expects(NewPod(replica(1)), f, f.now)
+		return expected
 	}
-	users.Wait()
+	resident := f.run(pod("b/resident", "cpu=2"))
+	f.reject(replica(0), misaligned)
+	if f.pass(wait); !expects() {
+		t.Error("no rejection is expected of a probe")
+	}
+	if f.remove(resident); expects() {
+		t.Error("a rejection is expected after the likely cause has left")
+	}
 }

@@ -11,8 +11,8 @@ import (
 	"headroom.internal/headroom/internal/model/resources"
 )
 
-// notableMemoryShare is the part of a node's memory from which a pod's leaving is worth another
-// try. Below it, the churn of small Guaranteed pods would cost a rejection each.
+// A pod's leaving is worth another try if it held at least 1/notableMemoryShare of the node's memory.
+// Without that floor, every small Guaranteed pod that left would cost a rejection.
 const notableMemoryShare = 32
 
 // relievedBy tells whether the resident holds something that the rejected pod may have lacked.
@@ -37,9 +37,17 @@ func (l *lesson) relievedBy(resident, rejected *Pod, r Rejection, node *v1.Node)
 	if !resident.guaranteed() || !rejected.guaranteed() {
 		return false
 	}
-	// Where the memory manager refused, a pod of any size can be what ties the zones into a group.
+	// The memory manager ties zones together for as long as any pod has memory in them, however little.
 	return resident.hasWholeCPUs() && rejected.hasWholeCPUs() || strings.Contains(r.Message, "[memorymanager]") ||
 		resident.requests[v1.ResourceMemory] >= node.Status.Allocatable.Memory().Value()/notableMemoryShare
+}
+
+// explainedBy tells whether pods that have just left account for the rejection, so that its cause has all but gone.
+func (l *lesson) explainedBy(departed []*v1.Pod, rejected *Pod, r Rejection, node *v1.Node) bool {
+	if l.kind == shortfallLesson {
+		return l.unseen > 0 && l.unseen <= Pods(departed).Requested(v1.ResourceName(l.name))
+	}
+	return slices.ContainsFunc(departed, func(pod *v1.Pod) bool { return l.relievedBy(NewPod(pod), rejected, r, node) })
 }
 
 // curedBy tells whether a change to the Node could have removed the cause.

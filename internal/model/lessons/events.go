@@ -8,23 +8,24 @@ import (
 	"headroom.internal/headroom/internal/model/resources"
 )
 
-// PodStarted takes in that a kubelet has admitted a pod.
-func (b *Book) PodStarted(pod *v1.Pod) {
-	b.update(pod.Spec.NodeName, func(l *lesson) change {
-		if l.probe == pod.UID {
-			return dropped
+// PodStarted records that the kubelet has admitted a pod, beside the others given.
+// A lesson by which it should have rejected that pod is wrong by now, whoever sent the pod.
+func (b *Book) PodStarted(pod *Pod, others Occupancy) (eased bool) {
+	return b.update(func(l *lesson) change {
+		if l.settlePod(pod.object.UID) {
+			return unchanged
 		}
-		if amount, unsettled := l.unsettled[pod.UID]; unsettled {
-			delete(l.unsettled, pod.UID)
-			l.settle(amount)
+		_, predicted := l.predicts(pod, others)
+		if l.probe == pod.object.UID || predicted && l.unreported == "" && StartedAfter(pod.object, l.learnt) {
+			return dropped
 		}
 		return unchanged
 	})
 }
 
-// MirrorAppeared takes in that the API now shows a static pod, which the kubelet was counting all along.
-func (b *Book) MirrorAppeared(pod *v1.Pod) {
-	b.update(pod.Spec.NodeName, func(l *lesson) change {
+// MirrorAppeared records that the API now shows a static pod, which the kubelet was counting all along.
+func (b *Book) MirrorAppeared(pod *v1.Pod) (eased bool) {
+	return b.update(func(l *lesson) change {
 		if l.kind != shortfallLesson {
 			return unchanged
 		}
@@ -33,11 +34,14 @@ func (b *Book) MirrorAppeared(pod *v1.Pod) {
 	})
 }
 
-// PodLeft takes in that an admitted pod has ended, or has given up some of its room.
-func (b *Book) PodLeft(pod *v1.Pod, now time.Time) {
-	b.update(pod.Spec.NodeName, func(l *lesson) change {
+// PodLeft records that a pod has ended, or has given up some of its room.
+// Do not call it for a pod that the kubelet rejected, which never had any room.
+func (b *Book) PodLeft(pod *v1.Pod, now time.Time) (eased bool) {
+	return b.update(func(l *lesson) change {
 		switch {
-		case l.kind == shortfallLesson: // The amounts decide.
+		case l.kind == shortfallLesson:
+			// A pod can be admitted and gone before the API ever shows it started.
+			l.settlePod(pod.UID)
 			return loosened
 		case l.relievers[pod.UID]:
 			return l.cure(now)
@@ -46,9 +50,9 @@ func (b *Book) PodLeft(pod *v1.Pod, now time.Time) {
 	})
 }
 
-// NodeChanged takes in a change to a Node.
-func (b *Book) NodeChanged(before, after *v1.Node, now time.Time) {
-	b.update(after.Name, func(l *lesson) change {
+// NodeChanged records a change to the Node.
+func (b *Book) NodeChanged(before, after *v1.Node, now time.Time) (eased bool) {
+	return b.update(func(l *lesson) change {
 		if l.curedBy(before, after) {
 			return l.cure(now)
 		}
@@ -56,29 +60,13 @@ func (b *Book) NodeChanged(before, after *v1.Node, now time.Time) {
 	})
 }
 
-// NodeInformed takes in that a node's agent is reporting, which supersedes what was learnt without it.
-func (b *Book) NodeInformed(node string, now time.Time) {
-	b.update(node, func(l *lesson) change {
+// NodeInformed records that the node's agent is reporting. Its facts replace what was learnt without them.
+func (b *Book) NodeInformed(now time.Time) (eased bool) {
+	return b.update(func(l *lesson) change {
 		if l.informed {
 			return unchanged
 		}
 		return l.cure(now)
-	})
-}
-
-// NodeDeleted forgets a node.
-func (b *Book) NodeDeleted(node string) {
-	b.update(node, func(*lesson) change { return dropped })
-}
-
-// Disprove drops the lessons by which a pod would have been rejected that the kubelet went on to admit.
-// Rebuilding needs it, because the Failed pods do not show which lessons had already ended.
-func (b *Book) Disprove(pod *Pod, before Occupancy) {
-	b.update(pod.object.Spec.NodeName, func(l *lesson) change {
-		if _, predicted := l.predicts(pod, before); predicted && StartedAfter(pod.object, l.until.Add(-l.wait)) {
-			return dropped
-		}
-		return unchanged
 	})
 }
 
@@ -87,7 +75,7 @@ func StartedAfter(pod *v1.Pod, at time.Time) bool {
 	return pod.Status.StartTime != nil && pod.Status.StartTime.Sub(at) > time.Second
 }
 
-// cure invites a probe rather than dropping the lesson, so that waiting pods do not all rush in.
+// cure ends the wait but keeps the lesson, so that one pod tries the node and not all that were held.
 func (l *lesson) cure(now time.Time) change {
 	if l.cured || l.unreported != "" {
 		return unchanged

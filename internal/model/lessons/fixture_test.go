@@ -10,8 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"headroom.internal/headroom/internal/model/resources"
 )
 
 const wait = 30 * time.Second
@@ -47,48 +45,39 @@ func pod(id, requests string) *v1.Pod {
 
 // fixture is one node and its book, on a clock that the test moves.
 type fixture struct {
-	*Book
-	t     testing.TB
-	now   time.Time
-	node  *v1.Node
-	pods  []*v1.Pod
+	Book
+	t    testing.TB
+	now  time.Time
+	node *v1.Node
+	Pods
 	wakes int
 }
 
 func newFixture(t testing.TB) *fixture {
-	f := &fixture{t: t, now: time.Unix(1e9, 0), node: &v1.Node{
+	return &fixture{t: t, now: time.Unix(1e9, 0), node: &v1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: "n1"}, Status: v1.NodeStatus{Allocatable: resourcesOf("cpu=16 memory=32Gi example.com/nic=4")}}}
-	f.Book = NewBook(Backoff{wait, 4 * wait}, func(string) { f.wakes++ })
-	return f
 }
 
-func (f *fixture) Requested(name v1.ResourceName) (sum int64) {
-	for _, p := range f.pods {
-		sum += resources.Of(p)[name]
-	}
-	return sum
-}
-
-func (f *fixture) Has(uid types.UID) bool {
-	return slices.ContainsFunc(f.pods, func(p *v1.Pod) bool { return p.UID == uid })
+func (f *fixture) others(p *v1.Pod) Pods {
+	return slices.DeleteFunc(slices.Clone(f.Pods), func(other *v1.Pod) bool { return other == p })
 }
 
 func (f *fixture) bind(p *v1.Pod) *v1.Pod {
-	f.Place("n1", NewPod(p), f, f.now)
-	f.pods = append(f.pods, p)
+	f.Place(NewPod(p), f, f.now)
+	f.Pods = append(f.Pods, p)
 	return p
 }
 
 func (f *fixture) start(p *v1.Pod) *v1.Pod {
 	p.Status.StartTime = new(metav1.NewTime(f.now))
-	f.PodStarted(p)
+	f.PodStarted(NewPod(p), f.others(p))
 	return p
 }
 
 func (f *fixture) run(p *v1.Pod) *v1.Pod { return f.start(f.bind(p)) }
 
 func (f *fixture) remove(p *v1.Pod) {
-	f.pods = slices.DeleteFunc(f.pods, func(other *v1.Pod) bool { return other == p })
+	f.Pods = f.others(p)
 	if p.Status.StartTime != nil {
 		f.PodLeft(p, f.now)
 	}
@@ -96,19 +85,22 @@ func (f *fixture) remove(p *v1.Pod) {
 
 func (f *fixture) reject(p *v1.Pod, r Rejection) {
 	f.remove(p)
-	f.Learn(NewPod(p), r, Scene{Node: f.node, Residents: f.pods}, f.now)
-	f.Reported("n1", p.UID)
+	r.At = f.now
+	f.Learn(NewPod(p), r, Scene{Node: f.node, Residents: f.Pods}, Backoff{wait, 4 * wait})
+	f.Dismiss(p.UID)
 }
 
 func (f *fixture) pass(d time.Duration) {
 	f.now = f.now.Add(d)
-	f.Sweep(f.now)
+	if f.Sweep(f.now) {
+		f.wakes++
+	}
 }
 
 func (f *fixture) expect(held bool, why string, pods ...*v1.Pod) {
 	f.t.Helper()
 	for _, p := range pods {
-		if _, got := f.Check("n1", NewPod(p), f, f.now); got != held {
+		if _, got := f.Check(NewPod(p), f, f.now); got != held {
 			f.t.Errorf("%s: %s is held: %v, want %v", why, p.UID, got, held)
 		}
 	}

@@ -1,6 +1,7 @@
 package lessons
 
 import (
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -29,6 +30,22 @@ type Occupancy interface {
 	Has(types.UID) bool
 }
 
+// Pods is the Occupancy of a plain list of pods.
+type Pods []*v1.Pod
+
+// Requested is how much of a resource the pods take together.
+func (pods Pods) Requested(name v1.ResourceName) (sum int64) {
+	for _, pod := range pods {
+		sum += resources.Of(pod)[name]
+	}
+	return sum
+}
+
+// Has tells whether a pod is among them.
+func (pods Pods) Has(uid types.UID) bool {
+	return slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return pod.UID == uid })
+}
+
 type kind uint8
 
 const (
@@ -50,7 +67,7 @@ type topic struct {
 	atLeast int64
 	aspect  aspect
 	shape   uint64
-	// unreported keeps the short hold for a vanished pod apart from the lesson that may follow.
+	// unreported is set only by Suspect, to the pod that ended before it started.
 	unreported types.UID
 }
 
@@ -58,8 +75,8 @@ type lesson struct {
 	topic
 	reason, message string
 	wait            time.Duration
-	// until is when one pod may try again.
-	until time.Time
+	// learnt is the time of the rejection, and until is when one pod may try again.
+	learnt, until time.Time
 	// cured is set when until was brought forward by a change to the node.
 	cured bool
 	// probe is the pod that is trying again.
@@ -71,14 +88,15 @@ type lesson struct {
 	// relievers are the pods whose leaving could cure the cause. Pods that came later cannot be among them.
 	relievers map[types.UID]bool
 
-	// For a shortfall: unseen is what the kubelet counted beyond the pods that the API showed it to have admitted.
-	// Pods that were bound but had not started may be part of that or may be doomed too, so they stay apart until they start.
+	// The rest is for a shortfall. unseen is what the kubelet counted beyond the pods that we know it had admitted.
 	capacity, unseen int64
-	unsettled        map[types.UID]int64
+	// unsettled are the requests of the pods that were bound but had not started. The kubelet may have counted each of
+	// them, or may reject it too. It comes off unseen once the pod starts, or leaves without having been rejected.
+	unsettled map[types.UID]int64
 }
 
 func newLesson(pod *Pod, r Rejection, scene Scene) *lesson {
-	l := &lesson{topic: topicOf(pod, r), reason: r.Reason, message: r.Message, informed: scene.Informed}
+	l := &lesson{topic: topicOf(pod, r), reason: r.Reason, message: r.Message, learnt: r.At, informed: scene.Informed}
 	if shortfall, ok := r.Shortfall(); ok {
 		l.capacity, l.unseen, l.unsettled = shortfall.Capacity, shortfall.Used, map[types.UID]int64{}
 		for _, resident := range scene.Residents {
@@ -163,5 +181,13 @@ func (l *lesson) predicts(pod *Pod, node Occupancy) (Hold, bool) {
 	return hold, hold.Needed > free
 }
 
-// settle moves an amount from what the API did not show to what it does.
+// settlePod reports whether the pod was unsettled.
+func (l *lesson) settlePod(pod types.UID) bool {
+	amount, unsettled := l.unsettled[pod]
+	delete(l.unsettled, pod)
+	l.settle(amount)
+	return unsettled
+}
+
+// settle records that a pod which the API shows accounts for an amount of what the kubelet counted.
 func (l *lesson) settle(amount int64) { l.unseen = max(0, l.unseen-amount) }

@@ -72,7 +72,7 @@ func TestAShortfallFollowsThePodsThatComeAndGo(t *testing.T) {
 	small, large := f.run(pod("b/small", "cpu=1")), f.run(pod("b/large", "cpu=3"))
 	f.reject(pod("a/x", "cpu=6"), outOfCPU)
 	f.remove(small)
-	if hold, _ := f.Check("n1", NewPod(next), f, f.now); hold.Needed != 6000 || hold.Free != 5000 {
+	if hold, _ := f.Check(NewPod(next), f, f.now); hold.Needed != 6000 || hold.Free != 5000 {
 		t.Errorf("after a small pod left: %+v, want 6000 needed and 5000 free", hold)
 	}
 	f.remove(large)
@@ -87,6 +87,19 @@ func TestADoomedSiblingFreesNothing(t *testing.T) {
 	f.reject(pod("a/x", "cpu=6"), outOfCPU)
 	f.remove(sibling)
 	f.expect(true, "the sibling never started", pod("a/next", "cpu=6"))
+}
+
+func TestAPodThatLeavesBeforeItIsSeenToStartFreesItsRoom(t *testing.T) {
+	f, next := newFixture(t), pod("b/next", "cpu=16")
+	first := f.bind(pod("a/first", "cpu=12"))
+	f.reject(pod("a/second", "cpu=6"), outOfCPU)
+	f.expect(true, "while the first is there", next)
+	f.remove(first)
+	f.PodLeft(first, f.now)
+	f.expect(false, "on the empty node", next)
+	if _, doubted := f.Doubts(NewPod(next), f.now); doubted {
+		t.Error("preemption is still barred")
+	}
 }
 
 func TestAPodThatWasSlowToShowIsCountedOnce(t *testing.T) {
@@ -145,9 +158,9 @@ func TestOnlyAChangeThatBearsOnTheCauseCures(t *testing.T) {
 		f.reject(rejected, test.rejection)
 		after := f.node.DeepCopy()
 		test.change(after)
-		f.NodeChanged(f.node, after, f.now)
+		woken := f.NodeChanged(f.node, after, f.now)
 		f.expect(!test.cures, name, rejected)
-		if woken := f.wakes > 0; woken != test.cures {
+		if woken != test.cures {
 			t.Errorf("%s: woke pods: %v", name, woken)
 		}
 	}

@@ -8,13 +8,13 @@ import (
 	v1 "k8s.io/api/core/v1"
 )
 
-// The reason alone proves nothing: a real eviction is also "Evicted".
+// rejectedPrefix begins the message of a rejected pod. The reason alone proves nothing: a real eviction is also "Evicted".
 const rejectedPrefix = "Pod was rejected: "
 
 // statusDelay is the longest that a kubelet is expected to take to report a verdict.
 const statusDelay = 10 * time.Second
 
-// Rejection is a kubelet's refusal to admit a pod.
+// Rejection is a kubelet's account of a pod that it did not admit.
 type Rejection struct {
 	Reason string
 	// Message is the kubelet's own, without its fixed prefix.

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+
+	"headroom.internal/headroom/internal/model/admission"
 )
 
 // aspect is the part of a pod that a kubelet's reason can be about.
@@ -34,11 +36,14 @@ func Shape(pod *v1.Pod) uint64 { return shapeOf(pod, whole).hash() }
 
 // shape is what admission reads of a pod. It has no names, images, environment or volumes,
 // so the replicas of a workload share it, and so do its next version's unless they ask for something else.
+// A pinned pod keeps its shape when the guard hands it over.
 type shape struct {
 	Spec     v1.PodSpec
 	Ports    []v1.ContainerPort
 	OSLabel  string
 	AppArmor []string
+	// ShunsMemoryPressure is all that a kubelet reads from tolerations of NoSchedule taints.
+	ShunsMemoryPressure bool
 }
 
 var shapeSeed = maphash.MakeSeed()
@@ -64,11 +69,11 @@ func shapeOf(pod *v1.Pod, a aspect) shape {
 	if spec := &pod.Spec; a == whole {
 		s.Spec.OS, s.OSLabel, s.Spec.Priority = spec.OS, pod.Labels[v1.LabelOSStable], spec.Priority
 		s.Spec.HostNetwork, s.Spec.HostIPC, s.Spec.HostUsers = spec.HostNetwork, spec.HostIPC, spec.HostUsers
-		s.Spec.NodeSelector, s.Spec.Tolerations = spec.NodeSelector, spec.Tolerations
-		if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
-			required := spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-			s.Spec.Affinity = &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}}
-		}
+		s.Spec.NodeSelector, s.Spec.Affinity = spec.NodeSelector, labelAffinity(spec.Affinity)
+		s.Spec.Tolerations = slices.DeleteFunc(slices.Clone(spec.Tolerations), func(t v1.Toleration) bool {
+			return t.Effect != "" && t.Effect != v1.TaintEffectNoExecute
+		})
+		s.ShunsMemoryPressure = admission.ShunsMemoryPressure(pod)
 		if security := spec.SecurityContext; security != nil {
 			s.Spec.SecurityContext = &v1.PodSecurityContext{Sysctls: security.Sysctls,
 				AppArmorProfile: security.AppArmorProfile, SupplementalGroupsPolicy: security.SupplementalGroupsPolicy}
@@ -81,6 +86,24 @@ func shapeOf(pod *v1.Pod, a aspect) shape {
 		slices.Sort(s.AppArmor)
 	}
 	return s
+}
+
+// labelAffinity is what a required node affinity asks of a node's labels. What it asks of the name is left out,
+// since a lesson is about one node anyway.
+func labelAffinity(affinity *v1.Affinity) *v1.Affinity {
+	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return nil
+	}
+	var terms []v1.NodeSelectorTerm
+	for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+		if len(term.MatchExpressions) > 0 {
+			terms = append(terms, v1.NodeSelectorTerm{MatchExpressions: term.MatchExpressions})
+		}
+	}
+	if terms == nil {
+		return nil
+	}
+	return &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &v1.NodeSelector{NodeSelectorTerms: terms}}}
 }
 
 func outline(containers []v1.Container, a aspect) []v1.Container {

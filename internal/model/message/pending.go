@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -144,8 +145,16 @@ func Refusal(r refusal.Refusal, node string) string {
 	return advise(r.Detail(node), r.Remedy())
 }
 
-// Hold puts one node's lesson into words.
+// Hold puts one node's lesson into words, with what happens next.
 func Hold(hold lessons.Hold, node string) string {
+	if hold.Reason == lessons.Unreported {
+		return Lesson(hold, node)
+	}
+	return Lesson(hold, node) + " It is tried there again when the node changes, or after a wait."
+}
+
+// Lesson says what one node's kubelet has rejected.
+func Lesson(hold lessons.Hold, node string) string {
 	if hold.Reason == lessons.Unreported {
 		return "A pod like this just ended on " + node + " before it started; waiting for the kubelet's reason."
 	}
@@ -161,7 +170,14 @@ func Hold(hold lessons.Hold, node string) string {
 		text += "; by that account it " + refusal.Refusal{Cause: refusal.Shortage,
 			Resource: hold.Resource, Needed: hold.Needed, Free: hold.Free}.Detail(node)
 	}
-	return text + ". It is tried there again when the node changes, or after a wait."
+	return text + "."
+}
+
+// GaveUpEvicting explains why a preemptor has stopped.
+func GaveUpEvicting(node string, rounds int, pause time.Duration) string {
+	return advise(fmt.Sprintf("The pod evicts nobody for %d minutes, because %d times the room that it cleared, last on %s, "+
+		"went to a newer pod of lower priority", int(pause.Minutes()), rounds, node),
+		"have one scheduler place both pods, since the stock scheduler does not honour another's nomination")
 }
 
 // Lost tells whether the control plane no longer hears from a node.

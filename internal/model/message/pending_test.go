@@ -65,7 +65,9 @@ func statusesOf(p *v1.Pod, nodes []fwk.NodeInfo, given map[string]*fwk.Status) f
 func TestPending(t *testing.T) {
 	tainted := fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "taint").WithPlugin(stock.TaintToleration)
 	hiddenShortage := func(free int64) *fwk.Status {
-		return Refused(refusal.Refusal{Cause: refusal.Shortage, Resource: v1.ResourceCPU, Needed: 6000, Free: free}).WithPlugin("NodeAdmission")
+		return Held(admission.Decision{Outcome: admission.Refuse, Refusals: []refusal.Refusal{
+			{Cause: refusal.Shortage, Resource: v1.ResourceCPU, Needed: 6000, Free: free},
+		}}).WithPlugin("NodeAdmission")
 	}
 	const lower = " What would help: lower the request, free that much or add a node."
 	for name, test := range map[string]struct {
@@ -109,7 +111,7 @@ func TestPending(t *testing.T) {
 	} {
 		p := pod("a/new", test.requests)
 		for range 2 {
-			if got := Pending(admission.NewPod(p, admission.Options{}), test.nodes, statusesOf(p, test.nodes, test.given)).Within(1024); got != test.want {
+			if got := Pending(admission.NewPod(p), test.nodes, statusesOf(p, test.nodes, test.given)).Within(1024); got != test.want {
 				t.Errorf("%s:\n got %s\nwant %s", name, got, test.want)
 			}
 			slices.Reverse(test.nodes)
@@ -135,7 +137,7 @@ func BenchmarkPending(b *testing.B) {
 			}
 			statuses := statusesOf(p, nodes, nil)
 			for b.Loop() {
-				Pending(admission.NewPod(p, admission.Options{}), nodes, statuses)
+				Pending(admission.NewPod(p), nodes, statuses)
 			}
 		})
 	}

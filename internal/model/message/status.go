@@ -2,9 +2,11 @@ package message
 
 import (
 	"errors"
+	"hash/maphash"
 
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/lessons"
 	"headroom.internal/headroom/internal/model/refusal"
 )
@@ -19,10 +21,11 @@ type (
 func (e refusedError) Error() string { return e.Summary() }
 func (learntError) Error() string    { return "node(s) had just rejected a pod like this" }
 
-// Refused is the filter status of a node that is proven to reject the pod.
-func Refused(r refusal.Refusal) *fwk.Status {
-	code := fwk.UnschedulableAndUnresolvable
-	if r.Evictable {
+// Held is the filter status of a node that a decision keeps the pod off.
+// Preemption tries the node only if evictions could cure every refusal, and never for a wait.
+func Held(d admission.Decision) *fwk.Status {
+	r, code := d.Hardest(), fwk.UnschedulableAndUnresolvable
+	if d.Outcome == admission.Refuse && r.Evictable {
 		code = fwk.Unschedulable
 	}
 	return fwk.NewStatus(code).WithError(refusedError{r})
@@ -33,7 +36,7 @@ func Learnt(hold lessons.Hold) *fwk.Status {
 	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable).WithError(learntError{hold})
 }
 
-// RefusalIn returns the refusal behind a status that Refused made.
+// RefusalIn returns the refusal behind a status that Held made.
 func RefusalIn(status *fwk.Status) (refusal.Refusal, bool) {
 	e, ok := errors.AsType[refusedError](status.AsError())
 	return e.Refusal, ok
@@ -42,4 +45,25 @@ func RefusalIn(status *fwk.Status) (refusal.Refusal, bool) {
 func holdIn(status *fwk.Status) (lessons.Hold, bool) {
 	e, ok := errors.AsType[learntError](status.AsError())
 	return e.Hold, ok
+}
+
+var meaningSeed = maphash.MakeSeed()
+
+// Meaning is equal, within one process, for statuses that differ only in their amounts.
+func Meaning(status *fwk.Status) uint64 {
+	type meaning struct {
+		code                             fwk.Code
+		reasons                          uint64
+		resource, subject, kubeletReason string
+	}
+	m := meaning{code: status.Code()}
+	for _, reason := range status.Reasons() {
+		m.reasons += maphash.String(meaningSeed, reason) // A sum, because their order is arbitrary.
+	}
+	if r, ok := RefusalIn(status); ok {
+		m.resource, m.subject = string(r.Resource), r.Subject
+	} else if hold, ok := holdIn(status); ok {
+		m.resource, m.kubeletReason = string(hold.Resource), hold.Reason
+	}
+	return maphash.Comparable(meaningSeed, m)
 }

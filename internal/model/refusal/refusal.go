@@ -20,7 +20,7 @@ const (
 	NodeAffinity       Cause = "NodeAffinity"
 	Taint              Cause = "Taint"
 	Feature            Cause = "Feature"
-	// Promised has no Reason: the kubelet would admit the pod, in the place of one of higher priority.
+	// Promised has no Reason: the kubelet would admit the pod, in the place of one that a scheduler has nominated to the node.
 	Promised Cause = "Promised"
 )
 

@@ -102,9 +102,9 @@ var nodeWordings = map[Cause]wording{
 		"do without it or upgrade the node",
 	},
 	Promised: {
-		"node(s) had promised their room to a pod of higher priority",
-		func(_ Refusal, node string) string {
-			return "the room on " + node + " is promised to a pod of higher priority"
+		"node(s) had promised their room to another pod",
+		func(r Refusal, node string) string {
+			return "the room on " + node + " is promised to " + r.Found
 		},
 		"lower the request, raise the priority or add a node",
 	},

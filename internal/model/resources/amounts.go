@@ -14,14 +14,25 @@ import (
 type Amounts map[v1.ResourceName]int64
 
 // Of is what the kubelet's fit check charges for a pod, its slot under "pods" included.
-// During a resize that is the largest of what is desired, allocated and in effect.
+// During a resize that is the larger of what the kubelet has granted and what is in effect.
 func Of(pod *v1.Pod) Amounts {
-	amounts := FromList(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
+	amounts := FromList(resourcehelper.PodRequests(asGranted(pod), resourcehelper.PodResourcesOptions{
 		UseStatusResources: true,
 		InPlacePodLevelResourcesVerticalScalingEnabled: true,
 	}))
 	amounts[v1.ResourcePods] = 1
 	return amounts
+}
+
+// asGranted makes upstream's helper leave out the spec of a pod whose resize is deferred, as it does if the resize
+// is infeasible. The kubelet admits new pods against the sizes that it has granted.
+func asGranted(pod *v1.Pod) *v1.Pod {
+	if !resourcehelper.IsPodResizeDeferred(pod) {
+		return pod
+	}
+	granted := *pod
+	granted.Status.Conditions = []v1.PodCondition{{Type: v1.PodResizePending, Reason: v1.PodReasonInfeasible}}
+	return &granted
 }
 
 // FromList converts a resource list.

@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -15,6 +17,7 @@ import (
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config/latest"
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/base/version"
@@ -55,12 +58,15 @@ serves the pods whose schedulerName is "` + names.Scheduler + `", under the Leas
 			_, err := fmt.Fprintln(command.OutOrStdout(), version.String(program))
 			return err
 		}
-		connection, err := connect(command)
+		loaded, connection, err := connect(command)
 		if err != nil {
 			return err
 		}
 		if !flags.Changed("write-config-to") {
 			if err := followServer(command, connection); err != nil {
+				return err
+			}
+			if err := startPublishing(command, loaded, connection); err != nil {
 				return err
 			}
 		}
@@ -85,21 +91,46 @@ func setDefaults(c *upstreamv1.KubeSchedulerConfiguration) {
 	c.ClientConnection.Burst = cmp.Or(c.ClientConnection.Burst, defaultBurst)
 }
 
-// connect finds the API server as upstream will, and on the way refuses bad arguments without needing that server.
-func connect(command *cobra.Command) (*rest.Config, error) {
+// connect finds the configuration and the API server as upstream will, and refuses bad arguments without needing that server.
+func connect(command *cobra.Command) (*config.KubeSchedulerConfiguration, *rest.Config, error) {
 	value := func(flag string) string { return command.Flags().Lookup(flag).Value.String() }
+	loaded, err := latest.Default()
+	if err != nil {
+		return nil, nil, err
+	}
 	kubeconfig := value("kubeconfig")
 	if file := value("config"); file != "" {
-		loaded, err := options.LoadConfigFromFile(klog.Background(), file)
-		if err == nil {
+		if loaded, err = options.LoadConfigFromFile(klog.Background(), file); err == nil {
 			err = validateArgs(loaded)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", file, err)
+			return nil, nil, fmt.Errorf("%s: %w", file, err)
 		}
 		kubeconfig = loaded.ClientConnection.Kubeconfig
 	}
-	return clientcmd.BuildConfigFromFlags(value("master"), kubeconfig)
+	connection, err := clientcmd.BuildConfigFromFlags(value("master"), kubeconfig)
+	return loaded, connection, err
+}
+
+// startPublishing finds the Lease as upstream will: a flag that was given overrides the configuration.
+func startPublishing(command *cobra.Command, loaded *config.KubeSchedulerConfiguration, connection *rest.Config) error {
+	setting := func(flag, configured string) string {
+		if command.Flags().Changed(flag) {
+			return command.Flags().Lookup(flag).Value.String()
+		}
+		return configured
+	}
+	election := loaded.LeaderElection
+	if setting("leader-elect", strconv.FormatBool(election.LeaderElect)) != "true" {
+		return nil
+	}
+	client, err := coordinationclient.NewForConfig(connection)
+	if err != nil {
+		return err
+	}
+	go publishProfiles(command.Context(), client.Leases(setting("leader-elect-resource-namespace", election.ResourceNamespace)),
+		setting("leader-elect-resource-name", election.ResourceName), profilesOf(loaded))
+	return nil
 }
 
 func validateArgs(c *config.KubeSchedulerConfiguration) error {

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 
+	"headroom.internal/headroom/internal/model/admission"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
@@ -92,9 +94,10 @@ profiles:
 	if mode := argsOf[*configv1.QuotaHeadroomArgs](t, c.Profiles[0]).Mode; mode != configv1.Off {
 		t.Errorf("an unquoted off was read as %q", mode)
 	}
-	if args := argsOf[*configv1.NodeAdmissionArgs](t, c.Profiles[0]); args.Mode != configv1.Warn ||
-		!slices.Equal(args.IgnoredResources, []string{"example.com/licence"}) || !slices.Equal(args.IgnoredResourceGroups, []string{"example.org"}) {
-		t.Errorf("NodeAdmission has %+v", args)
+	want := admission.Profile{Name: "one", NodeAdmission: configv1.Warn, RejectionBackoff: configv1.Enforce, QuotaHeadroom: configv1.Off,
+		IgnoredByFit: admission.Ignored{Resources: []string{"example.com/licence"}, Groups: []string{"example.org"}}}
+	if got := profilesOf(c)[0]; !reflect.DeepEqual(got, want) {
+		t.Errorf("the first profile is published as %+v", got)
 	}
 	if two := c.Profiles[1].Plugins; enabled(two.MultiPoint, "Explain") || enabled(two.PostFilter, "Explain") || !enabled(two.MultiPoint, "NodeAdmission") {
 		t.Errorf("the second profile has %+v", two)

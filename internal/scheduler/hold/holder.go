@@ -17,7 +17,6 @@ import (
 	"headroom.internal/headroom/internal/model/lessons"
 	"headroom.internal/headroom/internal/model/message"
 	"headroom.internal/headroom/internal/scheduler/metrics"
-	"headroom.internal/headroom/internal/state/nodes"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
@@ -41,7 +40,7 @@ func ArgsOf[T any, P Args[T]](object runtime.Object) (P, error) {
 	}
 	args, ok := object.(P)
 	if !ok {
-		return nil, fmt.Errorf("got arguments of type %T instead of %T; register the plugin through plugins.Options", object, args)
+		return nil, fmt.Errorf("got arguments of type %T instead of %T; register the plugin through plugins.Options or plugins.Registry", object, args)
 	}
 	return args, args.Validate(field.NewPath("args"))
 }
@@ -49,8 +48,7 @@ func ArgsOf[T any, P Args[T]](object runtime.Object) (P, error) {
 // Holder holds and wakes pods for one plugin of one profile.
 type Holder struct {
 	*Room
-	Cluster *nodes.Cluster
-	Handle  fwk.Handle
+	Handle fwk.Handle
 
 	plugin string
 	mode   configv1.Mode
@@ -59,19 +57,14 @@ type Holder struct {
 // New starts a Holder. A cluster autoscaler runs only the stock filters, so it cannot tell that a
 // pod which a plugin keeps off nodes needs another; byNode marks such a plugin.
 func New(ctx context.Context, handle fwk.Handle, plugin string, mode configv1.Mode, byNode bool) (*Holder, error) {
-	cluster, err := nodes.For(ctx, handle)
-	if err != nil {
-		return nil, err
-	}
-	h := &Holder{Room: NewRoom(), Cluster: cluster, Handle: handle, plugin: plugin, mode: mode}
+	metrics.Register()
+	h := &Holder{Room: NewRoom(), Handle: handle, plugin: plugin, mode: mode}
 	if !h.Enforces() {
 		return h, nil
 	}
-	cluster.Observe(nodes.Observer{Pod: func(before, after *v1.Pod) {
-		if before != nil && before.Spec.NodeName == "" && (after == nil || after.Spec.NodeName != "") {
-			h.Leave(before.UID)
-		}
-	}})
+	if err := onPlaced(handle, h.Leave); err != nil {
+		return nil, err
+	}
 	go wait.UntilWithContext(ctx, h.wake, wakeInterval)
 	published := map[string]bool{}
 	go wait.UntilWithContext(ctx, func(context.Context) {

@@ -1,5 +1,3 @@
-// Package hold keeps track of the pods that a plugin holds, and wakes them on changes
-// that the scheduling queue has no event for: new facts, a lesson's end, a quota.
 package hold
 
 import (
@@ -43,10 +41,15 @@ func (k *keys) has(name string) bool {
 type Ticket struct {
 	heldBy  keys
 	reasons sync.Map
+	waits   atomic.Bool
+	retry   atomic.Pointer[time.Time]
 
-	// The rest belongs to the room's lock.
 	pod     *v1.Pod
 	entered time.Time
+	// waitingSince is the start of the first in a row of attempts that all met a wait.
+	waitingSince time.Time
+
+	// The rest belongs to the room's lock.
 	pause   time.Duration
 	changed [len(keys{})]uint64
 	woken   bool
@@ -60,7 +63,8 @@ func (t *Ticket) Hold(key, reason string) {
 	}
 }
 
-// Room is the pods that one plugin may be holding.
+// Room is the pods that one plugin may be holding. It wakes them on the changes that the scheduling queue
+// has no event for: new facts, the end of a lesson or of a wait, a quota.
 type Room struct {
 	changed keys
 
@@ -74,11 +78,16 @@ func NewRoom() *Room { return &Room{tickets: map[types.UID]*Ticket{}} }
 // Enter starts an attempt. Call it before reading any state: a change from then on is not lost,
 // even if it comes before the call to Hold.
 func (r *Room) Enter(pod *v1.Pod, now time.Time) *Ticket {
-	ticket := &Ticket{pod: pod, entered: now, pause: firstPause}
+	ticket := &Ticket{pod: pod, entered: now, waitingSince: now, pause: firstPause}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if last := r.tickets[pod.UID]; last != nil && now.Sub(last.entered) < 2*longestPause {
-		ticket.pause = min(2*last.pause, longestPause)
+	if last := r.tickets[pod.UID]; last != nil {
+		if now.Sub(last.entered) < 2*longestPause {
+			ticket.pause = min(2*last.pause, longestPause)
+		}
+		if last.waits.Load() {
+			ticket.waitingSince = last.waitingSince
+		}
 	}
 	r.tickets[pod.UID] = ticket
 	return ticket
@@ -112,7 +121,8 @@ func (r *Room) Due(now time.Time) map[string]*v1.Pod {
 	}
 	due := map[string]*v1.Pod{}
 	for uid, ticket := range r.tickets {
-		waited, freed := now.Sub(ticket.entered), false
+		retry := ticket.retry.Load()
+		waited, freed := now.Sub(ticket.entered), retry != nil && !now.Before(*retry)
 		for i := range changed {
 			ticket.changed[i] |= changed[i]
 			freed = freed || ticket.changed[i]&ticket.heldBy[i].Load() != 0

@@ -11,103 +11,96 @@ import (
 )
 
 const (
-	byNomination = "headroom.nominatedNodeName"
-	// anyNode is the key under which that index has all its pods.
-	anyNode = ""
-	// nominationSpan is how long a node with no victim left waits for its nominee, whose scheduler may be down.
+	// A nominee's scheduler may be down, so a node with no victim left keeps the room only for nominationSpan.
 	nominationSpan = 30 * time.Second
+	// provisioningSpan is for a nominee whose volumes or devices are being made ready. It is upstream's timeout for that.
+	provisioningSpan = 10 * time.Minute
 )
 
-// nominations are the promises that other schedulers have made. Upstream counts only a scheduler's own.
+// nominations times the nodes that have a nominee and no victim.
 type nominations struct {
-	mu sync.Mutex
-	// waits has the nodes that have a nominee and no victim.
+	mu    sync.Mutex
 	waits map[string]*nomineeWait
 }
 
 type nomineeWait struct {
-	timer  *time.Timer
-	lapsed bool
+	since  time.Time
+	timers []*time.Timer
 }
 
-// Nominees returns, by node, the pods above this one's priority to which other schedulers have promised room.
-func (c *Cluster) Nominees(above *v1.Pod) map[string][]*v1.Pod {
+// Nominees returns, by node, the pods to which any scheduler has promised room. It is nil if there are none.
+func (s *State) Nominees() map[string][]*v1.Pod {
 	var byNode map[string][]*v1.Pod
-	for _, pod := range c.indexed(byNomination, anyNode) {
-		if node := pod.Status.NominatedNodeName; admission.Outranks(pod, above) && !c.nominations.lapsed(node) {
-			if byNode == nil {
-				byNode = map[string][]*v1.Pod{}
-			}
-			byNode[node] = append(byNode[node], pod)
+	for _, pod := range s.nominees(anyNode) {
+		if byNode == nil {
+			byNode = map[string][]*v1.Pod{}
 		}
+		byNode[pod.Status.NominatedNodeName] = append(byNode[pod.Status.NominatedNodeName], pod)
 	}
 	return byNode
 }
 
-func (n *nominations) lapsed(node string) bool {
+// nominees leaves out the pods that have made a claim, since those count on the node that they are going to.
+func (s *State) nominees(node string) []*v1.Pod {
+	return slices.DeleteFunc(s.indexed(byNomination, node), func(pod *v1.Pod) bool {
+		_, claimed := s.claims.node(pod.UID)
+		return claimed || s.nominations.lapsed(pod)
+	})
+}
+
+func (n *nominations) lapsed(nominee *v1.Pod) bool {
+	span := nominationSpan
+	if admission.Provisions(nominee) {
+		span = provisioningSpan
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	wait := n.waits[node]
-	return wait != nil && wait.lapsed
-}
-
-func (c *Cluster) promisedNode(pod *v1.Pod) string {
-	if node := admission.NominatedTo(pod); node != "" && !c.Enforces(pod.Spec.SchedulerName) {
-		return node
-	}
-	return ""
-}
-
-func (c *Cluster) nominationKeys(object any) ([]string, error) {
-	if node := c.promisedNode(object.(*v1.Pod)); node != "" {
-		return []string{node, anyNode}, nil
-	}
-	return nil, nil
+	wait := n.waits[nominee.Status.NominatedNodeName]
+	return wait != nil && time.Since(wait.since) >= span
 }
 
 // followNominations takes both sides of a pod's change.
-func (c *Cluster) followNominations(sides ...*v1.Pod) {
+func (s *State) followNominations(sides ...*v1.Pod) {
 	for _, pod := range sides {
 		if pod == nil {
 			continue
 		}
-		node := c.promisedNode(pod)
+		node := admission.NominatedTo(pod)
 		if admission.Victim(pod) {
 			node = pod.Spec.NodeName
 		}
 		if node != "" {
-			c.restartWait(node)
-			c.nomineesChanged(node)
+			s.restartWait(node)
+			s.nomineesChanged(node)
 		}
 	}
 }
 
-func (c *Cluster) restartWait(node string) {
-	n := &c.nominations
+func (s *State) restartWait(node string) {
+	n := &s.nominations
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if wait := n.waits[node]; wait != nil {
-		wait.timer.Stop()
+		for _, timer := range wait.timers {
+			timer.Stop()
+		}
 		delete(n.waits, node)
 	}
-	if len(c.indexed(byNomination, node)) == 0 || slices.ContainsFunc(c.PodsOn(node), admission.Victim) {
+	if len(s.indexed(byNomination, node)) == 0 || slices.ContainsFunc(s.PodsOn(node), admission.Victim) {
 		return
 	}
-	wait := &nomineeWait{}
-	wait.timer = time.AfterFunc(nominationSpan, func() {
-		n.mu.Lock()
-		wait.lapsed = true
-		n.mu.Unlock()
-		c.nomineesChanged(node)
-	})
+	wait := &nomineeWait{since: time.Now()}
+	for _, span := range []time.Duration{nominationSpan, provisioningSpan} {
+		wait.timers = append(wait.timers, time.AfterFunc(span, func() { s.nomineesChanged(node) }))
+	}
 	if n.waits == nil {
 		n.waits = map[string]*nomineeWait{}
 	}
 	n.waits[node] = wait
 }
 
-func (c *Cluster) nomineesChanged(node string) {
-	for _, o := range *c.observers.Load() {
+func (s *State) nomineesChanged(node string) {
+	for _, o := range *s.observers.Load() {
 		if o.Nominees != nil {
 			o.Nominees(node)
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 // change does an informer's work. Either side may be nil.
-func (c *Cluster) change(t *testing.T, before, after *v1.Pod) {
+func (c *State) change(t *testing.T, before, after *v1.Pod) {
 	t.Helper()
 	var err error
 	if after == nil {
@@ -31,27 +31,39 @@ func nomineeOf(scheduler string) *v1.Pod {
 	return pod
 }
 
-func TestOnlyOtherSchedulersNomineesOfHigherPriorityCount(t *testing.T) {
-	c, theirs := oneNode(t), nomineeOf("other")
-	c.Enforce("ours")
-	c.change(t, nil, nomineeOf("ours"))
-	c.change(t, nil, theirs)
-	if got := c.Nominees(podOn("low", ""))["n1"]; len(got) != 1 || got[0] != theirs {
-		t.Errorf("got %v, want the other scheduler's pod alone", got)
+func TestANomineeKeepsItsRoomUntilItIsBoundElsewhere(t *testing.T) {
+	c, nominee := twoNodes(t), nomineeOf("other")
+	c.change(t, nil, nominee)
+	if c.admits(podOn("low", "n1")) {
+		t.Error("a pod took the nominee's room")
 	}
-	if got := c.Nominees(nomineeOf("peer")); got != nil {
-		t.Errorf("a pod of the same priority must make way for %v", got)
-	}
-	bound := theirs.DeepCopy()
+	bound := nominee.DeepCopy()
 	bound.Spec.NodeName = "n2"
-	c.change(t, theirs, bound)
-	if got := c.Nominees(podOn("low", "")); got != nil || len(c.nominations.waits) > 0 {
-		t.Errorf("after the bind, %v and %d waits are left", got, len(c.nominations.waits))
+	if !c.admits(bound) || c.Nominees() != nil {
+		t.Error("the nominee still keeps room on n1 while it is being bound to n2")
+	}
+	c.change(t, nominee, bound)
+	if !c.admits(podOn("low", "n1")) || len(c.nominations.waits) > 0 {
+		t.Errorf("after the bind the room is still kept, or %d waits are left", len(c.nominations.waits))
 	}
 }
 
+func TestANomineeWhoseVolumeIsBeingMadeKeepsItsRoomLonger(t *testing.T) {
+	c, nominee := twoNodes(t), nomineeOf("other")
+	nominee.Spec.Volumes = []v1.Volume{{VolumeSource: v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{}}}}
+	synctest.Test(t, func(t *testing.T) {
+		c.change(t, nil, nominee)
+		time.Sleep(provisioningSpan - time.Second)
+		kept := c.Nominees() != nil
+		time.Sleep(time.Second)
+		if !kept || c.Nominees() != nil {
+			t.Errorf("kept until the end of the span: %t; after it: %v", kept, c.Nominees())
+		}
+	})
+}
+
 func TestANominationOutlastsItsVictimsAndThenLapses(t *testing.T) {
-	c := oneNode(t)
+	c := twoNodes(t)
 	synctest.Test(t, func(t *testing.T) {
 		var wakes atomic.Int32
 		c.Observe(Observer{Nominees: func(string) { wakes.Add(1) }})
@@ -59,7 +71,7 @@ func TestANominationOutlastsItsVictimsAndThenLapses(t *testing.T) {
 			t.Helper()
 			time.Sleep(after)
 			synctest.Wait()
-			if got := len(c.Nominees(podOn("low", ""))) > 0; got != want {
+			if got := len(c.Nominees()) > 0; got != want {
 				t.Errorf("%s, the nomination counts: %t", when, got)
 			}
 		}

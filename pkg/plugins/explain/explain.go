@@ -1,10 +1,11 @@
 // Package explain is the plugin that says what a pod is short of, by how much, and what would help.
+// It also ends PostFilter early where evicting pods would be needless or in vain.
 package explain
 
 import (
 	"context"
-	"slices"
 	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,53 +13,108 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/message"
 	"headroom.internal/headroom/internal/scheduler/hold"
+	"headroom.internal/headroom/internal/scheduler/stock"
 )
 
 // Name is the plugin's name in a scheduler's configuration.
 const Name = "Explain"
 
-const (
-	// textLimit leaves room in the Event for the count of nodes by reason, which comes first.
-	textLimit = 700
-	// Those counts take this much besides their reasons: the opening words, and a number for each.
-	openingBytes, bytesPerCount = 40, 8
-)
+// textLimit leaves room in the Event for the count of nodes by reason, which comes first.
+const textLimit = 700
 
-type plugin struct{ handle fwk.Handle }
+type plugin struct {
+	handle fwk.Handle
+	stock  *stock.Profile
+	notes  *hold.Notes[note]
+}
 
-var _ fwk.PostFilterPlugin = plugin{}
+// note is what is remembered of a pod between attempts.
+type note struct {
+	wording   hold.Wording[meaning]
+	evictions evictions
+}
+
+// meaning is all of a pod's situation that is worth a new message.
+type meaning struct {
+	refusals   uint64
+	generation int64
+	nominated  string
+	gaveUp     bool
+}
+
+var _ fwk.PostFilterPlugin = (*plugin)(nil)
 
 // New is the plugin's factory. In the postFilter extension point it must come first, or an Event's size limit may cut its text.
 func New(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	return plugin{handle}, nil
+	notes, err := hold.NewNotes[note](handle)
+	if err != nil {
+		return nil, err
+	}
+	return &plugin{handle: handle, stock: stock.Of(handle), notes: notes}, nil
 }
 
-func (plugin) Name() string { return Name }
+func (*plugin) Name() string { return Name }
 
-func (p plugin) PostFilter(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
-	nodes, err := p.handle.SnapshotSharedLister().NodeInfos().List()
+func (p *plugin) PostFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+	snapshot := p.handle.SnapshotSharedLister().NodeInfos()
+	nodes, err := snapshot.List()
 	if err != nil {
 		return nil, fwk.NewStatus(fwk.Unschedulable)
 	}
-	var seen tally
-	text := message.Pending(admission.NewPod(pod, admission.Options{}), nodes, func(node string) *fwk.Status {
-		return seen.add(statuses.Get(node))
-	}).Within(textLimit)
-	if text != "" && openingBytes+seen.bytes+len(text) > hold.EventLimit {
+	prepared, note, now := admission.NewPod(pod), p.notes.Of(pod), time.Now()
+	seen := tallyOf(nodes, statuses)
+	gaveUp := note.evictions.giveUp(pod, snapshot, now)
+
+	text, changed := note.wording.Text(meaning{seen.meaning, pod.Generation, pod.Status.NominatedNodeName, gaveUp}, now, func() string {
+		sentences := message.Pending(prepared, nodes, statuses.Get)
+		if gaveUp {
+			sentences = append(message.Sentences{message.GaveUpEvicting(note.evictions.node, mostLostRounds, evictionPause)}, sentences...)
+		}
+		return sentences.Within(textLimit)
+	})
+	if changed && text != "" && seen.bytes+len(text) > hold.EventLimit {
 		p.handle.EventRecorder().WithLogger(klog.FromContext(ctx)).Eventf(pod, nil, v1.EventTypeWarning, "Explained", "Scheduling", "%s", text)
 	}
-	// A pod that the guard took off its node would not have preempted there, so it must not now.
-	_, pinned := pod.Annotations[names.PinnedAnnotation]
-	if !pinned && (seen.resolvable || len(pod.Spec.ResourceClaims) > 0 || pod.Status.ExtendedResourceClaimStatus != nil) {
-		// The framework goes on with a comma and what preemption has to say.
-		return nil, status(fwk.Unschedulable, strings.TrimSuffix(text, "."))
+
+	if hold.Waits(cycle) {
+		// A nil result keeps the pod's nomination.
+		return nil, status(fwk.UnschedulableAndUnresolvable, text)
 	}
-	// Neither evicting pods nor freeing claims can help, so spare the work and the words of the plugins that would try.
-	return framework.NewPostFilterResultWithNominatedNode(""), status(fwk.UnschedulableAndUnresolvable, text)
+	// A pod that the guard took off its node would not have preempted there, so it must not now.
+	mayEvict := seen.resolvable && !gaveUp && admission.PinnedTo(pod) == ""
+	switch {
+	case mayEvict:
+	case p.mayHaveClaims(prepared) && ruleOutEviction(nodes, statuses):
+		// DynamicResources comes next, and may free a claim that ties the pod to a node.
+	default:
+		// This spares the work and the words of the plugins that would try in vain.
+		return framework.NewPostFilterResultWithNominatedNode(""), status(fwk.UnschedulableAndUnresolvable, text)
+	}
+	// The framework goes on with a comma and what the next plugins have to say.
+	return nil, status(fwk.Unschedulable, strings.TrimSuffix(text, "."))
+}
+
+func (p *plugin) mayHaveClaims(pod *admission.Pod) bool {
+	return len(pod.Object().Spec.ResourceClaims) > 0 || pod.Object().Status.ExtendedResourceClaimStatus != nil ||
+		pod.UsesDRA(admission.Policy{BackedByDRA: p.stock.BackedByDRA})
+}
+
+// ruleOutEviction marks every node as one where preemption cannot help, and reports whether it could.
+func ruleOutEviction(nodes []fwk.NodeInfo, statuses fwk.NodeToStatusReader) bool {
+	writable, ok := statuses.(*framework.NodeToStatus)
+	if !ok {
+		return false
+	}
+	for _, node := range nodes {
+		name := node.Node().Name
+		if status := statuses.Get(name); status.Code() == fwk.Unschedulable {
+			writable.Set(name, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, status.Reasons()...).WithPlugin(status.Plugin()))
+		}
+	}
+	return true
 }
 
 func status(code fwk.Code, text string) *fwk.Status {
@@ -66,25 +122,4 @@ func status(code fwk.Code, text string) *fwk.Status {
 		return fwk.NewStatus(code)
 	}
 	return fwk.NewStatus(code, text)
-}
-
-// tally notes what the framework's own part of the message will be made of.
-type tally struct {
-	resolvable bool
-	reasons    []string
-	bytes      int
-}
-
-func (t *tally) add(status *fwk.Status) *fwk.Status {
-	if status == nil {
-		return nil
-	}
-	t.resolvable = t.resolvable || status.Code() == fwk.Unschedulable
-	for _, reason := range status.Reasons() {
-		if t.bytes <= hold.EventLimit && !slices.Contains(t.reasons, reason) {
-			t.reasons = append(t.reasons, reason)
-			t.bytes += len(reason) + bytesPerCount
-		}
-	}
-	return status
 }

@@ -16,17 +16,18 @@ import (
 const (
 	// shapesPerNode is for how many shapes of pod a node remembers its answer.
 	shapesPerNode = 32
-	// mostShapes bounds the shapes that have a number. Beyond it all get new ones.
+	// mostShapes bounds the table of shapes, which starts afresh when it is full.
 	mostShapes = 1024
 )
 
-// nodeCache keeps each node in the form that the model takes, for as long as the node stays the same.
+// nodeCache keeps each node in the form that the model takes, with its latest answers, until the node changes.
+// A bind changes one node in thousands, so most answers can be repeated. It is the only cache of decisions.
 type nodeCache struct {
 	knowledge func(node string) admission.Knowledge
 
 	mu sync.RWMutex
-	// A generation is never 0, belongs to one node, and changes with that node, in preemption's trials too.
-	// Looking up a number spares Filter the reads of the Node and its name.
+	// The framework gives a NodeInfo a new generation at each change, in preemption's trials too. No two nodes
+	// share one, so it identifies both the node and its state.
 	byGeneration map[int64]*cachedNode
 	generations  map[string]int64
 }
@@ -36,42 +37,49 @@ func newNodeCache(knowledge func(node string) admission.Knowledge) *nodeCache {
 }
 
 type cachedNode struct {
-	pods []*v1.Pod
-	// node is nil if it is exempt.
-	node *admission.Node
-	// A bind changes one node in thousands, so most answers are repeats.
-	answers [shapesPerNode]atomic.Pointer[answer]
+	*admission.Node
+	// nominees are the pods that the framework has added to the NodeInfo because it has promised them room.
+	nominees []*v1.Pod
+	answers  [shapesPerNode]atomic.Pointer[answer]
 }
 
-// An answer is what a node says to every pod of a shape.
+// An answer is a node's decision on every pod of one shape, in the form that Filter returns.
 type answer struct {
-	shape shapeNumber
+	shape    shapeNumber
+	decision admission.Decision
 	// status is nil for a pod that passes. The framework writes the plugin's name into it, so nodes cannot share one.
 	status *fwk.Status
 	cause  string
 }
 
-// get takes grouped for a member of a pod group. While the scheduler tries out places for a group,
-// it adds and removes the members without changing the generation.
+// get compares the pods one by one if the pod being placed belongs to a group. While the scheduler
+// tries out places for a group, it adds and removes the members without changing the generation.
 func (c *nodeCache) get(info fwk.NodeInfo, grouped bool) *cachedNode {
 	generation, pods := info.GetGeneration(), info.GetPods()
 	c.mu.RLock()
 	entry := c.byGeneration[generation]
 	c.mu.RUnlock()
-	if entry != nil && len(entry.pods) == len(pods) && (!grouped || slices.EqualFunc(entry.pods, pods, samePod)) {
+	if entry != nil && len(entry.Pods()) == len(pods) && (!grouped || slices.EqualFunc(entry.Pods(), pods, samePod)) {
 		return entry
 	}
 
 	object := info.Node()
-	entry, knowledge := &cachedNode{pods: make([]*v1.Pod, len(pods))}, c.knowledge(object.Name)
-	for i, pod := range pods {
-		entry.pods[i] = pod.GetPod()
+	entry, knowledge := &cachedNode{}, c.knowledge(object.Name)
+	residents := make([]*v1.Pod, 0, len(pods))
+	for _, info := range pods {
+		if pod := info.GetPod(); pod.Spec.NodeName == "" {
+			entry.nominees = append(entry.nominees, pod)
+		} else {
+			residents = append(residents, pod)
+		}
 	}
-	if !admission.Exempt(object) {
-		entry.node = admission.NewNode(object, entry.pods, knowledge)
+	entry.Node = admission.NewNode(object, residents, knowledge)
+	if entry.nominees != nil {
+		return entry // This NodeInfo is a copy that is used once.
 	}
 	c.store(object.Name, generation, entry)
-	if c.knowledge(object.Name) != knowledge { // Its call of forget may have come before the store.
+	if c.knowledge(object.Name) != knowledge {
+		// The knowledge changed meanwhile, and the forget for that change may have run before our store.
 		c.forget(object.Name)
 	}
 	return entry
@@ -86,7 +94,8 @@ func (c *nodeCache) store(name string, generation int64, entry *cachedNode) {
 	c.generations[name], c.byGeneration[generation] = generation, entry
 }
 
-// forget must follow each change in the knowledge of a node. After other changes it only lets go of old objects.
+// forget must follow each change in the knowledge of a node, since that does not change its generation.
+// After any other change it is optional, and frees the old objects sooner.
 func (c *nodeCache) forget(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -94,43 +103,35 @@ func (c *nodeCache) forget(name string) {
 	delete(c.generations, name)
 }
 
-// ask turns to the model only if the node has not yet answered a pod of that shape. Nodes that admit it share passed.
-func (n *cachedNode) ask(pod *admission.Pod, passed *answer) *answer {
-	if n.node == nil {
-		return passed
-	}
-	slot := &n.answers[passed.shape%shapesPerNode]
-	if known := slot.Load(); known != nil && known.shape == passed.shape {
+// ask decides only if the node has not yet answered a pod of the same shape.
+func (n *cachedNode) ask(q question) *answer {
+	shape := q.passed.shape
+	slot := &n.answers[shape%shapesPerNode]
+	if known := slot.Load(); known != nil && known.shape == shape {
 		return known
 	}
-	given := answerOf(n.node.Check(pod), passed)
-	if passed.shape != noShape && n.node.Ordinary() {
+	given := q.answerOf(n.Node)
+	if shape != noShape && n.Ordinary() {
 		slot.Store(given)
 	}
 	return given
 }
 
-// yield is not remembered, since it hangs on the pod's priority and on pods that are not on the node.
-func (n *cachedNode) yield(pod *admission.Pod, nominees []*v1.Pod, passed *answer) *answer {
-	if n.node == nil {
-		return passed
+func (q question) answerOf(node *admission.Node) *answer {
+	decision := admission.Decide(q.pod, node, q.policy)
+	if !decision.Holds() {
+		return q.passed
 	}
-	return answerOf(n.node.Yield(pod, nominees), passed)
+	return &answer{q.passed.shape, decision, message.Held(decision), string(decision.Hardest().Cause)}
 }
 
-func answerOf(verdict admission.Verdict, passed *answer) *answer {
-	if !verdict.Refused {
-		return passed
-	}
-	return &answer{passed.shape, message.Refused(verdict.Refusal), string(verdict.Refusal.Cause)}
-}
-
-// A shapeNumber stands for the pods that every ordinary node treats alike.
+// A shapeNumber stands for the pods that every ordinary node treats alike. It is quicker to compare than their shape.
 type shapeNumber uint32
 
+// noShape marks a pod whose answers are not kept.
 const noShape shapeNumber = 0
 
-// shapeNumbers counts upwards, so that the latest shapes take different places in a node's memory.
+// shapeNumbers hands out consecutive numbers, so that recent shapes use different slots of cachedNode.answers.
 type shapeNumbers struct {
 	mu    sync.Mutex
 	known map[numa.Shape]shapeNumber
@@ -138,9 +139,6 @@ type shapeNumbers struct {
 }
 
 func (s *shapeNumbers) of(pod *admission.Pod) shapeNumber {
-	if pod.Particular() {
-		return noShape
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	number, ok := s.known[pod.Shape()]

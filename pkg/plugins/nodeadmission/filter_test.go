@@ -3,7 +3,6 @@ package nodeadmission
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,7 +52,7 @@ func busyNode(name string, zones int) (*framework.NodeInfo, *v1alpha1.NodeFactsS
 
 func guaranteed(name, limits string) *v1.Pod {
 	pod := objects.Pod(name, objects.Spec(objects.Guaranteed(limits)))
-	pod.UID = types.UID(name)
+	pod.UID, pod.Spec.NodeName = types.UID(name), "n0"
 	return pod
 }
 
@@ -78,7 +77,7 @@ func (p *plugin) cycleOf(limits string) fwk.CycleState { return p.cycleFor(guara
 // cycleFor is the state that PreFilter leaves for a pod.
 func (p *plugin) cycleFor(pod *v1.Pod) fwk.CycleState {
 	cycle := framework.NewCycleState()
-	cycle.Write(stateKey, p.begin(admission.NewPod(pod, p.options), time.Now()))
+	cycle.Write(stateKey, p.begin(admission.NewPod(pod), admission.Policy{StockFiltersPassed: true}))
 	return cycle
 }
 
@@ -142,7 +141,6 @@ func TestFilterCountsTheMembersOfAGroupThatIsBeingTriedOut(t *testing.T) {
 	p, nodes := busyCluster(t, 1, 2)
 	var residents []*v1.Pod
 	for _, resident := range nodes[0].GetPods() {
-		resident.GetPod().Spec.NodeName = "n0"
 		residents = append(residents, resident.GetPod())
 	}
 	snapshot := cache.NewSnapshot(residents, []*v1.Node{nodes[0].Node()})

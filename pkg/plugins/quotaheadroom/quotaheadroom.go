@@ -5,7 +5,6 @@
 package quotaheadroom
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -13,36 +12,33 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	coreinformers "k8s.io/client-go/informers/core/v1"
-	"k8s.io/client-go/tools/cache"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/message"
 	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/scheduler/hold"
-	"headroom.internal/headroom/internal/state/nodes"
+	"headroom.internal/headroom/internal/state/quotas"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
 // Name is the plugin's name in a scheduler's configuration.
 const Name = "QuotaHeadroom"
 
-const (
-	reason = "OverQuota"
-	// startTimeout bounds how long scheduling waits for the quotas, which it may not be allowed to list.
-	startTimeout = 15 * time.Second
-)
+const reason = "OverQuota"
 
 type plugin struct {
 	*hold.Holder
-	loaded chan struct{}
+	// These are nil while the plugin is off.
+	exceeded *quotas.Exceeded
+	wordings *hold.Notes[hold.Wording[meaning]]
+}
 
-	mu sync.RWMutex
-	// exceeded has, by namespace and in the order of their names, only the quotas that are exceeded.
-	exceeded map[string][]*v1.ResourceQuota
+// meaning is the part of an overrun that is worth a new message. What other pods hold is not.
+type meaning struct {
+	quota, resource, hard, needed string
+	stuck                         bool
 }
 
 var (
@@ -61,58 +57,23 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 	if err != nil {
 		return nil, err
 	}
-	p := &plugin{Holder: holder, loaded: make(chan struct{}), exceeded: map[string][]*v1.ResourceQuota{}}
+	p := &plugin{Holder: holder}
 	if p.Off() {
 		return p, nil
 	}
-	// The scheduler would wait for ever on an informer of its own factory that cannot list.
-	informer := coreinformers.NewResourceQuotaInformer(handle.ClientSet(), metav1.NamespaceAll, 0, nil)
-	events, err := informer.AddEventHandler(nodes.Changes(p.quotaChanged))
-	if err != nil {
+	if p.wordings, err = hold.NewNotes[hold.Wording[meaning]](handle); err != nil {
 		return nil, err
 	}
-	go informer.RunWithContext(ctx)
-	go func() {
-		defer close(p.loaded)
-		ctx, cancel := context.WithTimeout(ctx, startTimeout)
-		defer cancel()
-		cache.WaitForCacheSync(ctx.Done(), events.HasSynced)
-	}()
+	if p.exceeded, err = quotas.Watch(ctx, handle.ClientSet(), p.Changed); err != nil {
+		return nil, err
+	}
 	return p, nil
 }
 
 func (*plugin) Name() string { return Name }
 
-func (p *plugin) quotaChanged(before, after *v1.ResourceQuota) {
-	changed := cmp.Or(after, before)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	was := p.exceeded[changed.Namespace]
-	quotas := slices.DeleteFunc(slices.Clone(was), func(q *v1.ResourceQuota) bool { return q.Name == changed.Name })
-	if after != nil && len(quota.Exceeded(after)) > 0 {
-		quotas = append(quotas, after)
-		slices.SortFunc(quotas, func(a, b *v1.ResourceQuota) int { return strings.Compare(a.Name, b.Name) })
-	}
-	if p.exceeded[changed.Namespace] = quotas; len(quotas) == 0 {
-		delete(p.exceeded, changed.Namespace)
-	}
-	if len(was) > 0 {
-		p.Changed(changed.Namespace)
-	}
-}
-
-func (p *plugin) exceededIn(namespace string) []*v1.ResourceQuota {
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	return p.exceeded[namespace]
-}
-
 func (p *plugin) PreFilter(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	if p.Off() || pod.Spec.NodeName != "" {
-		return p.Skip(pod)
-	}
-	<-p.loaded
-	if len(p.exceededIn(pod.Namespace)) == 0 || exempt(pod) {
+	if p.Off() || admission.ExemptFromQuota(pod) || len(p.exceeded.In(pod.Namespace)) == 0 {
 		return p.Skip(pod)
 	}
 	now := time.Now()
@@ -129,7 +90,7 @@ func (p *plugin) PreFilter(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, n
 		}
 		return pods
 	})
-	for _, q := range p.exceededIn(pod.Namespace) {
+	for _, q := range p.exceeded.In(pod.Namespace) {
 		over, found := quota.FindOverrun(q, pod, placed, now)
 		if !found {
 			continue
@@ -141,16 +102,12 @@ func (p *plugin) PreFilter(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, n
 			break
 		}
 		ticket.Hold(pod.Namespace, reason)
+		text, _ := p.wordings.Of(pod).Text(meaning{over.Quota, string(over.Resource), over.Hard.String(), over.Needed.String(), len(stuck) > 0}, now,
+			func() string { return why.Within(hold.EventLimit) })
 		// Unresolvable, because preemption does not run PreFilter again and would evict pods in vain. The framework adds a full stop.
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, strings.TrimSuffix(why.Within(hold.EventLimit), "."))
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, strings.TrimSuffix(text, "."))
 	}
 	return p.Skip(pod)
-}
-
-// exempt pods are those without which a node does not work.
-func exempt(pod *v1.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return admission.Critical(pod) || owner != nil && owner.Kind == "DaemonSet"
 }
 
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }

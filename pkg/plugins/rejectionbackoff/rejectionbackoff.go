@@ -14,7 +14,9 @@ import (
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/lessons"
 	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/scheduler/cluster"
 	"headroom.internal/headroom/internal/scheduler/hold"
+	"headroom.internal/headroom/internal/state/rejections"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
@@ -23,8 +25,9 @@ const Name = "RejectionBackoff"
 
 type plugin struct {
 	*hold.Holder
-	book      *lessons.Book
-	unstarted unstarted
+	// These are nil while the plugin is off.
+	cluster *cluster.Cluster
+	memory  *rejections.Memory
 }
 
 var (
@@ -45,12 +48,15 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 	if err != nil {
 		return nil, err
 	}
-	initial, limit := args.Backoff()
-	p := &plugin{Holder: holder, book: lessons.NewBook(lessons.Backoff{Initial: initial, Max: limit}, holder.Changed)}
-	p.unstarted.pods = map[string][]*v1.Pod{}
-	if !p.Off() {
-		p.startLearning(ctx)
+	p := &plugin{Holder: holder}
+	if p.Off() {
+		return p, nil
 	}
+	if p.cluster, err = cluster.For(ctx, handle); err != nil {
+		return nil, err
+	}
+	initial, limit := args.Backoff()
+	p.startLearning(ctx, lessons.Backoff{Initial: initial, Max: limit})
 	return p, nil
 }
 
@@ -80,15 +86,15 @@ func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Po
 	if !p.Enforces() || pod.Spec.NodeName != "" {
 		return p.Skip(pod)
 	}
-	p.Cluster.WaitUntilReady(ctx)
-	if p.book.Empty() {
+	p.cluster.WaitUntilReady(ctx)
+	if p.memory.Len() == 0 {
 		return p.Skip(pod)
 	}
 	cycle.Write(stateKey, p.begin(pod))
 	return nil, nil
 }
 
-// begin reads the time after it has the ticket, so that a wait which ends later wakes the pod.
+// begin reads the time after Enter, so that a wait which ends in between wakes the pod.
 func (p *plugin) begin(pod *v1.Pod) *state {
 	ticket := p.Enter(pod, time.Now())
 	return &state{pod: lessons.NewPod(pod), ticket: ticket, now: time.Now()}
@@ -122,17 +128,22 @@ func (p *plugin) Filter(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, info
 
 func (p *plugin) check(s *state, info fwk.NodeInfo) (hold lessons.Hold, held bool) {
 	node := info.Node()
-	hold, held = p.book.Check(node.Name, s.pod, occupancy{info}, s.now)
-	if !held && s.evicting {
-		hold, held = p.book.Doubts(node.Name, s.pod, s.now)
-	}
+	hold, held = p.memory.Ask(node.Name, func(book *lessons.Book) (lessons.Hold, bool) {
+		if hold, held := book.Check(s.pod, occupancy{info}, s.now); held || !s.evicting {
+			return hold, held
+		}
+		return book.Doubts(s.pod, s.now)
+	})
 	return hold, held && !admission.Exempt(node)
 }
 
-// Reserve asks the book once more, since a rejection can come in mid-cycle, and makes
+// Reserve asks once more, since a rejection can come in mid-cycle, and makes
 // the pod the probe of the lessons that let it through.
 func (p *plugin) Reserve(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
-	if p.catchUp(node); p.book.Empty() {
+	if p.Off() {
+		return nil
+	}
+	if p.memory.CatchUp(node); p.memory.Len() == 0 {
 		p.Leave(pod.UID)
 		return nil
 	}
@@ -151,19 +162,21 @@ func (p *plugin) Reserve(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, nod
 		p.Waive(ctx, pod, hold.Reason, message.Hold(hold, node))
 	}
 	p.Leave(pod.UID)
-	p.book.Place(node, s.pod, occupancy{info}, s.now)
+	p.memory.Place(node, s.pod, occupancy{info})
 	return nil
 }
 
 func (p *plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, node string) {
-	p.book.Reported(node, pod.UID)
+	if !p.Off() {
+		p.memory.Dismiss(node, pod.UID)
+	}
 }
 
 func (*plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
 	return []fwk.SignFragment{hold.Signature(pod), {Key: "v1.Pod.Namespace", Value: pod.Namespace}}, nil
 }
 
-// EventsToRegister leaves the ends of lessons to the book, which wakes the pods itself.
+// EventsToRegister leaves the ends of lessons to the memory, which wakes the pods itself.
 func (p *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
 		p.NodeEvents(fwk.Add | fwk.UpdateNodeLabel),

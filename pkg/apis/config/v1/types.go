@@ -37,7 +37,7 @@ type NodeAdmissionArgs struct {
 	// Mode is enforce (the default), warn or off.
 	Mode Mode `json:"mode,omitempty"`
 	// IgnoredResources are extended resources that are never a reason to hold a pod.
-	// Those that the profile's NodeResourcesFit or an extender ignores are added.
+	// Those that the profile's NodeResourcesFit or an extender ignores need not be listed.
 	IgnoredResources []string `json:"ignoredResources,omitempty"`
 	// IgnoredResourceGroups does the same for every resource under a prefix, such as example.com.
 	IgnoredResourceGroups []string `json:"ignoredResourceGroups,omitempty"`

@@ -38,11 +38,11 @@ func facts(t *testing.T, edit func(*v1alpha1.NodeFactsSpec)) admission.Knowledge
 
 // scene is what a case edits. It starts as a small pod on a healthy, empty node that has no facts.
 type scene struct {
-	pod     *v1.Pod
-	node    *v1.Node
-	others  []*v1.Pod
-	facts   []func(*v1alpha1.NodeFactsSpec)
-	options admission.Options
+	pod              *v1.Pod
+	node             *v1.Node
+	others, nominees []*v1.Pod
+	facts            []func(*v1alpha1.NodeFactsSpec)
+	policy           admission.Policy
 }
 
 type edit func(*scene)
@@ -113,7 +113,7 @@ func mirrored(s *scene) {
 	s.others[len(s.others)-1].Annotations = map[string]string{v1.MirrorPodAnnotationKey: "hash"}
 }
 
-func stage(t *testing.T, edits ...edit) (*admission.Node, *admission.Pod) {
+func decide(t *testing.T, edits ...edit) admission.Decision {
 	s := &scene{pod: objects.Pod("p", objects.Spec()), node: newNode("cpu=16 memory=32Gi pods=110 example.com/nic=0")}
 	for _, edit := range edits {
 		edit(s)
@@ -126,7 +126,7 @@ func stage(t *testing.T, edits ...edit) (*admission.Node, *admission.Pod) {
 			}
 		})
 	}
-	return admission.NewNode(s.node, s.others, knowledge), admission.NewPod(s.pod, s.options)
+	return admission.Decide(admission.NewPod(s.pod), admission.NewNode(s.node, s.others, knowledge).WithNominees(s.nominees), s.policy)
 }
 
 func TestRulesAndExemptions(t *testing.T) {
@@ -168,12 +168,11 @@ func TestRulesAndExemptions(t *testing.T) {
 		"a device listed with none":        {"OutOfexample.com/nic", []edit{requests("example.com/nic=1")}},
 		"zero of a device that is dead":    {"UnexpectedAdmissionError", []edit{requests("example.com/nic=0"), func(s *scene) { s.node.Status.Capacity = objects.Resources("example.com/nic=2") }}},
 		"zero of a device that has gone":   {"", []edit{requests("example.com/nic=0")}},
-		"a device that DRA backs":          {"", []edit{requests("example.com/nic=1"), func(s *scene) { s.options.BackedByDRA = always }}},
-		"a device that is ignored":         {"", []edit{requests("example.com/nic=1"), func(s *scene) { s.options.Ignored = always }}},
-		"cpu is never ignored":             {"OutOfcpu", []edit{requests("cpu=17"), func(s *scene) { s.options.Ignored = always }}},
+		"a device that DRA backs":          {"", []edit{requests("example.com/nic=1"), func(s *scene) { s.policy.BackedByDRA = always }}},
+		"a device that is ignored":         {"", []edit{requests("example.com/nic=1"), func(s *scene) { s.policy.Ignored = always }}},
+		"cpu is never ignored":             {"OutOfcpu", []edit{requests("cpu=17"), func(s *scene) { s.policy.Ignored = always }}},
 	} {
-		node, pod := stage(t, test.edits...)
-		if got := node.Judge(pod); got.Refusal.Reason != test.want || got.Refused != (test.want != "") {
+		if got := decide(t, test.edits...); got.First().Reason != test.want || got.Proven() != (test.want != "") {
 			t.Errorf("%s: got %+v, want reason %q", name, got, test.want)
 		}
 	}
@@ -181,14 +180,12 @@ func TestRulesAndExemptions(t *testing.T) {
 
 func TestEvictionCuresOnlyWhatEvictablePodsHold(t *testing.T) {
 	for needed, evictable := range map[string]bool{"cpu=4": true, "cpu=5": false} {
-		node, pod := stage(t, hidden, neighbour("cpu=3"), requests(needed))
-		got := node.Check(pod).Refusal
+		got := decide(t, hidden, neighbour("cpu=3"), requests(needed)).Hardest()
 		if got.Cause != refusal.Shortage || got.Free != 1000 || got.Source != refusal.Facts || got.Evictable != evictable {
 			t.Errorf("%s: got %+v, want 1 cpu free and evictable %v", needed, got, evictable)
 		}
 	}
-	node, pod := stage(t, hidden, neighbour("cpu=3"), requests("cpu=4"), confined, noAppArmor)
-	if got := node.Check(pod).Refusal; got.Cause != refusal.AppArmor {
+	if got := decide(t, hidden, neighbour("cpu=3"), requests("cpu=4"), confined, noAppArmor).Hardest(); got.Cause != refusal.AppArmor {
 		t.Errorf("got %+v, want the refusal that no eviction cures", got)
 	}
 }

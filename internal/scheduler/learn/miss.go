@@ -1,4 +1,4 @@
-package nodes
+package learn
 
 import (
 	"context"
@@ -7,19 +7,21 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
 	"headroom.internal/headroom/internal/model/lessons"
+	"headroom.internal/headroom/internal/state/rejections"
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
 
 // logMiss writes down all that the model is given, so that a rejection which it missed can be reproduced.
-func (c *Cluster) logMiss(ctx context.Context, failure Failure) {
+func logMiss(ctx context.Context, client kubernetes.Interface, failure rejections.Failure) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	node, version := failure.Scene.Node, v1alpha1.SchemeGroupVersion
 	// Only their compiled form is kept in memory.
-	facts, err := c.client.CoreV1().RESTClient().Get().AbsPath("/apis", version.Group, version.Version, "nodefacts").
+	facts, err := client.CoreV1().RESTClient().Get().AbsPath("/apis", version.Group, version.Version, "nodefacts").
 		Param("fieldSelector", "metadata.name="+node.Name).SetHeader("Accept", "application/json").DoRaw(ctx)
 	if err != nil {
 		facts = []byte(err.Error())

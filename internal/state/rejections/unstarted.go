@@ -1,4 +1,4 @@
-package rejectionbackoff
+package rejections
 
 import (
 	"slices"
@@ -28,18 +28,21 @@ func (u *unstarted) update(before, after *v1.Pod) {
 		}
 	}
 	if isUnstarted(after) {
+		if u.pods == nil {
+			u.pods = map[string][]*v1.Pod{}
+		}
 		u.pods[after.Spec.NodeName] = append(u.pods[after.Spec.NodeName], after)
 	}
 }
 
-// catchUp takes in the ends of a node's unstarted pods that are still on their way to our handler.
-// The scheduler's own handler runs beside ours, and may already have given their room to the next pod.
-func (p *plugin) catchUp(node string) {
-	p.unstarted.mu.Lock()
-	defer p.unstarted.mu.Unlock()
-	for _, pod := range p.unstarted.pods[node] {
-		if p.Cluster.Current(pod) == nil {
-			p.podEnded(pod)
+// CatchUp handles the ends of a node's unstarted pods that the informer knows of, but has yet to pass to our handler.
+// Call it before a pod is sent to the node: the scheduler's own handler, or a controller, may have been quicker.
+func (m *Memory) CatchUp(node string) {
+	m.unstarted.mu.Lock()
+	defer m.unstarted.mu.Unlock()
+	for _, pod := range m.unstarted.pods[node] {
+		if m.state.Current(pod) == nil {
+			m.podEnded(pod)
 		}
 	}
 }

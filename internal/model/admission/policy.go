@@ -1,0 +1,71 @@
+package admission
+
+import (
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"headroom.internal/headroom/internal/base/names"
+	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
+)
+
+// Policy is what the scheduler that places a pod leaves to others. The zero value is for a pod that meets only its kubelet.
+type Policy struct {
+	// Ignored tells whether the scheduler's profile ignores an extended resource.
+	Ignored func(v1.ResourceName) bool
+	// BackedByDRA tells whether a DeviceClass provides a resource, which it does on nodes that have none of their own.
+	BackedByDRA func(v1.ResourceName) bool
+	// StockFiltersPassed skips the checks of room, ports, affinity and taints, which the stock filters make too.
+	StockFiltersPassed bool
+}
+
+// forPod sets the profile aside for a pod that the guard handed over, which was pinned and so had no profile.
+// DRA still counts, since a scheduler now makes the pod's claims.
+func (policy Policy) forPod(p *Pod) Policy {
+	if p.handedOver {
+		return Policy{BackedByDRA: policy.BackedByDRA}
+	}
+	return policy
+}
+
+// PinnedTo is the node that a pod named before the guard handed it to the scheduler, or empty for any other pod.
+func PinnedTo(pod *v1.Pod) string { return pod.Annotations[names.PinnedAnnotation] }
+
+// Profile is what the guard and the kubectl plugin must know of a scheduler's profile in order to answer as it does.
+// A scheduler publishes it as JSON, which programs of other releases read.
+type Profile struct {
+	Name string `json:"name"`
+	// A plugin that the profile disables is off.
+	NodeAdmission    configv1.Mode `json:"nodeAdmission"`
+	RejectionBackoff configv1.Mode `json:"rejectionBackoff"`
+	QuotaHeadroom    configv1.Mode `json:"quotaHeadroom"`
+	// IgnoredByFit is what the stock NodeResourcesFit ignores. IgnoredByAdmission is what NodeAdmission ignores besides.
+	IgnoredByFit       Ignored `json:"ignoredByFit,omitzero"`
+	IgnoredByAdmission Ignored `json:"ignoredByAdmission,omitzero"`
+}
+
+// DefaultProfile is the profile of a scheduler that was given no configuration.
+func DefaultProfile(name string) Profile {
+	return Profile{Name: name, NodeAdmission: configv1.Enforce, RejectionBackoff: configv1.Enforce, QuotaHeadroom: configv1.Enforce}
+}
+
+// Policy is the profile's policy, given which resources DRA backs.
+func (p Profile) Policy(backedByDRA func(v1.ResourceName) bool) Policy {
+	return Policy{
+		Ignored:     func(name v1.ResourceName) bool { return p.IgnoredByFit.Has(name) || p.IgnoredByAdmission.Has(name) },
+		BackedByDRA: backedByDRA,
+	}
+}
+
+// Ignored lists extended resources by name, and by the prefix before their slash.
+type Ignored struct {
+	Resources []string `json:"resources,omitempty"`
+	Groups    []string `json:"groups,omitempty"`
+}
+
+// Has tells whether a resource is listed.
+func (i Ignored) Has(name v1.ResourceName) bool {
+	group, _, _ := strings.Cut(string(name), "/")
+	return slices.Contains(i.Resources, string(name)) || slices.Contains(i.Groups, group)
+}

@@ -1,0 +1,50 @@
+package admission
+
+import (
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"headroom.internal/headroom/internal/model/numa"
+	"headroom.internal/headroom/internal/model/refusal"
+)
+
+// align asks the model of the topology, CPU, memory and device managers.
+func (n *Node) align(p *Pod, policy Policy) Decision {
+	if p.aligned == nil {
+		return Decision{}
+	}
+	zones := n.Zones()
+	if zones == nil {
+		return Decision{}
+	}
+	verdict := zones.Admit(p.aligned)
+	// The model's refusals belong to it, so they are copied before any is dropped.
+	refusals := slices.DeleteFunc(slices.Clone(verdict.Refusals), func(r refusal.Refusal) bool { return n.leftToUpstream(policy, r.Resource) })
+	switch {
+	case verdict.Outcome == numa.Unknown:
+		return Decision{Outcome: Unknown, Doubt: verdict.Doubt}
+	case len(refusals) == 0:
+		return Decision{Placement: verdict.Placement}
+	case verdict.Outcome == numa.Wait:
+		return Decision{Outcome: Wait, Refusals: refusals, Until: n.reportDue()}
+	}
+	return Decision{Outcome: Refuse, Refusals: refusals}
+}
+
+// reportDue is when the node should have accounted for all its pods. It is zero if one of them is still being bound.
+func (n *Node) reportDue() time.Time {
+	var latest time.Time
+	for _, pod := range n.pods {
+		_, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled)
+		if scheduled == nil || scheduled.Status != v1.ConditionTrue {
+			return time.Time{}
+		}
+		if scheduled.LastTransitionTime.After(latest) {
+			latest = scheduled.LastTransitionTime.Time
+		}
+	}
+	return latest.Add(LongestWait)
+}

@@ -1,0 +1,131 @@
+package nodeadmission
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/scheduler/hold"
+)
+
+const stateKey = "PreFilter" + Name
+
+// question is what one attempt asks of every node.
+type question struct {
+	pod    *admission.Pod
+	policy admission.Policy
+	// passed is the answer that all nodes which take the pod share.
+	passed *answer
+}
+
+type state struct {
+	question
+	now    time.Time
+	ticket *hold.Ticket
+	// nominees are by node, and nearly always none.
+	nominees map[string][]*v1.Pod
+	// evicting is set in preemption's copy of the state, once it has removed a pod.
+	evicting bool
+}
+
+func (s *state) Clone() fwk.StateData { return new(*s) }
+
+func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	// A pod that has a node is here for a resize, which is no admission.
+	if pod.Spec.NodeName != "" {
+		return p.Skip(pod)
+	}
+	if admission.PinnedTo(pod) != "" {
+		// Its kubelet would not have checked that.
+		p.stock.IgnoreOthersAntiAffinity(ctx, cycle, pod, nodes)
+	}
+	if !p.Enforces() {
+		return p.Skip(pod)
+	}
+	p.cluster.WaitUntilReady(ctx)
+	prepared, policy := admission.NewPod(pod), p.policy
+	policy.StockFiltersPassed = p.stock.ChecksTheBasics()
+	if policy.StockFiltersPassed && !p.anyNodeMayRefuse(prepared) {
+		return p.Skip(pod)
+	}
+	s := p.begin(prepared, policy)
+	s.nominees = p.cluster.Nominees() // Read after Enter, so that a concurrent change wakes the pod.
+	s.ticket.Share(cycle)
+	cycle.Write(stateKey, s)
+	return nil, nil
+}
+
+func (p *plugin) anyNodeMayRefuse(pod *admission.Pod) bool {
+	c := p.cluster
+	return pod.Particular() || pod.Aligned() && c.Reports.AnyZones() || c.AnyIrregular() || c.Nominees() != nil
+}
+
+func (p *plugin) begin(pod *admission.Pod, policy admission.Policy) *state {
+	passed := &answer{}
+	// A DeviceClass can come or go while a node stays the same, so an answer that depends on one is not kept.
+	if policy.StockFiltersPassed && !pod.Particular() && !pod.UsesDRA(policy) {
+		passed.shape = p.shapes.of(pod)
+	}
+	now := time.Now()
+	return &state{question: question{pod, policy, passed}, now: now, ticket: p.Enter(pod.Object(), now)}
+}
+
+func (p *plugin) PreFilterExtensions() fwk.PreFilterExtensions { return p }
+
+// AddPod has nothing to do, because Filter counts the pods of the NodeInfo that it is given.
+func (*plugin) AddPod(context.Context, fwk.CycleState, *v1.Pod, fwk.PodInfo, fwk.NodeInfo) *fwk.Status {
+	return nil
+}
+
+func (*plugin) RemovePod(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, _ fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
+	if data, err := cycle.Read(stateKey); err == nil {
+		data.(*state).evicting = true
+	}
+	return nil
+}
+
+func (p *plugin) Filter(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, info fwk.NodeInfo) *fwk.Status {
+	data, err := cycle.Read(stateKey)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	s := data.(*state)
+	if s.evicting && s.ticket.Waits() {
+		// Explain ends PostFilter before it comes to this, unless the profile has disabled it.
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) need no eviction, since another node has room")
+	}
+	given := s.ask(p.nodes.get(info, s.pod.Object().Spec.SchedulingGroup != nil))
+	if given.status == nil {
+		return nil
+	}
+	if given.decision.Outcome == admission.Wait {
+		// A wait ends by itself, so it is no reason to evict one more pod.
+		if s.evicting || !given.decision.At(s.now).Holds() {
+			return nil
+		}
+		s.ticket.Wait(given.decision.Until)
+	}
+	s.ticket.Hold(info.Node().Name, given.cause)
+	return given.status
+}
+
+func (s *state) ask(node *cachedNode) *answer {
+	nominees := node.nominees
+	if s.nominees != nil {
+		nominees = slices.Clip(nominees)
+		for _, pod := range s.nominees[node.Object().Name] {
+			if !slices.ContainsFunc(node.nominees, func(own *v1.Pod) bool { return own.UID == pod.UID }) {
+				nominees = append(nominees, pod)
+			}
+		}
+	}
+	if len(nominees) > 0 {
+		// This answer is not kept, since it depends on the pod's priority and on pods that are not on the node.
+		return s.answerOf(node.WithNominees(nominees))
+	}
+	return node.ask(s.question)
+}

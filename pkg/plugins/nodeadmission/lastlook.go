@@ -1,0 +1,97 @@
+package nodeadmission
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/scheduler/hold"
+	"headroom.internal/headroom/internal/scheduler/metrics"
+)
+
+// Giving up a bind costs the pod its nomination, so the last look gives a wait this long to end.
+const bindPatience, bindPoll = 5 * time.Second, 50 * time.Millisecond
+
+// commits tells whether something that cannot be undone happens between Reserve and Bind:
+// a volume is provisioned, a device is allocated, or a gang is released.
+func (p *plugin) commits(pod *admission.Pod) bool {
+	return admission.Provisions(pod.Object()) || pod.UsesDRA(p.policy) || pod.Object().Spec.SchedulingGroup != nil
+}
+
+// Reserve takes the last look early for a pod that commits. Its claim then keeps the room while it is made ready.
+func (p *plugin) Reserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
+	p.Leave(pod.UID)
+	if !p.Enforces() {
+		return nil
+	}
+	prepared := admission.NewPod(pod)
+	if !p.commits(prepared) {
+		return nil
+	}
+	decision, went := p.cluster.Claim(prepared, p.policy, func(d admission.Decision, _ *admission.Node) bool { return !d.Holds() })
+	if went {
+		return nil
+	}
+	p.Enter(pod, time.Now()).Hold(node, string(decision.First().Cause))
+	// Other nodes may do, and only another attempt can tell.
+	p.Changed(node)
+	return callOff(decision, node)
+}
+
+func (p *plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ string) {
+	if !p.Off() {
+		p.cluster.Release(pod.UID)
+	}
+}
+
+// Bind takes the last look and leaves the binding to the next plugin. In PreBind, that look would cost a status write.
+func (p *plugin) Bind(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
+	if p.Off() {
+		return fwk.NewStatus(fwk.Skip)
+	}
+	prepared := admission.NewPod(pod)
+	goes := func(d admission.Decision, _ *admission.Node) bool {
+		if p.commits(prepared) {
+			return !p.Enforces() || !d.Proven() || replacedWithItsVolume(pod)
+		}
+		return !p.Enforces() || !d.Holds()
+	}
+	decision, went := p.cluster.Claim(prepared, p.policy, goes)
+	if !went && decision.Outcome == admission.Wait {
+		// After a timeout, the last decision stands.
+		_ = wait.PollUntilContextTimeout(ctx, bindPoll, bindPatience, false, func(context.Context) (bool, error) {
+			decision, went = p.cluster.Claim(prepared, p.policy, goes)
+			return decision.Outcome != admission.Wait, nil
+		})
+	}
+	switch r := decision.First(); {
+	case !went:
+		return callOff(decision, node)
+	case decision.Holds() && !p.Enforces():
+		p.Waive(ctx, pod, string(r.Cause), message.Refusal(r, node))
+	case decision.Doubt != "":
+		metrics.UnknownVerdicts.WithLabelValues(decision.Doubt).Inc()
+	}
+	return fwk.NewStatus(fwk.Skip)
+}
+
+// replacedWithItsVolume tells whether a rejection would serve the pod better than a hold. Its ephemeral volume may tie
+// it to this node for good, while the pod that its controller makes next gets a new volume and can go anywhere.
+func replacedWithItsVolume(pod *v1.Pod) bool {
+	return metav1.GetControllerOfNoCopy(pod) != nil && slices.ContainsFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.Ephemeral != nil })
+}
+
+func callOff(decision admission.Decision, node string) *fwk.Status {
+	r := decision.First()
+	metrics.BindRefusals.WithLabelValues(cmp.Or(r.Reason, string(r.Cause))).Inc()
+	text := message.Sentences{"Node " + node + " changed just before the bind.", message.Refusal(r, node)}
+	return fwk.NewStatus(fwk.Unschedulable, text.Within(hold.EventLimit))
+}
