@@ -17,7 +17,8 @@ func (p *plugin) cleanCommand() *cobra.Command {
 		Long: `List the Failed pods that kubelets rejected, by owner and reason. With --yes, delete them.
 
 Pods are deleted by UID, so a new pod of the same name is safe. No other pod is touched: not
-one that ran and failed, not one that was evicted, and not one that a live Job still counts.`,
+one that ran and failed, not one that ran until its kubelet restarted and rejected it, not
+one that was evicted, and not one that a live Job still counts.`,
 		Example: `  # See what would be deleted
   kubectl headroom clean -A
 

@@ -259,9 +259,10 @@ func TestCLIExplainsAnOOMKilledOperator(t *testing.T) {
 	cliExpect(u, "the limit's owner", oom.LimitOwner.String(), "operator.cli.example.com/network")
 	cliExpect(u, "it fits the node", *oom.FitsNode, true)
 	cliExpect(u, "it fits the quota", *oom.FitsQuota, false)
-	u.says(1, "why operator/network", "its own memory limit of 128Mi", "Placement is not the cause", "has 72Mi of limits.memory left, and 128Mi more is needed")
+	u.says(1, "why operator/network", "its own memory limit of 128Mi", "Placement is not the cause", "would not fit the namespace", "384Mi")
 
-	u.Update(quota, func() { quota.Spec.Hard = objects.Resources("limits.memory=256Mi") })
+	// The new pod starts beside the old one.
+	u.Update(quota, func() { quota.Spec.Hard = objects.Resources("limits.memory=384Mi") })
 	u.Eventually("the higher limit to fit", func() error {
 		if !*u.finding(u.Pods("manager")[0].Name, answer.OOMKilled, 1).OOM.FitsQuota {
 			return fmt.Errorf("it does not")

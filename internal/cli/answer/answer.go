@@ -19,20 +19,22 @@ const APIVersion = "kubectl." + names.Group + "/v1"
 type Header struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
-	// Missing is what the user was not allowed to read. An answer is partial unless this is empty.
+	// Missing is what could not be read. An answer is partial unless this is empty.
 	Missing List[Gap] `json:"missing"`
 }
 
 // Gaps returns Missing, for code that handles any answer.
 func (h Header) Gaps() []Gap { return h.Missing }
 
-// Gap is a read that the API server forbade.
+// Gap is a read that the API server forbade or, for an owner, failed.
 type Gap struct {
 	Resource string `json:"resource"`
 	// Namespace is empty for a read across the cluster.
 	Namespace string `json:"namespace,omitempty"`
 	// Effect says what the answer lacks as a result.
 	Effect string `json:"effect"`
+	// Error is why the read failed. It is empty for one that was forbidden.
+	Error string `json:"error,omitempty"`
 }
 
 // List is a slice that is never null in JSON, so that scripts can iterate over it.

@@ -41,13 +41,17 @@ func Find(ctx context.Context, c *source.Cluster, namespace string) *Plan {
 	}
 	plan := &Plan{Clean: answer.Clean{DryRun: true}}
 	groups := map[key]int{}
-	jobs := jobs{cluster: c, kept: map[types.UID]string{}}
+	jobs := jobs{cluster: c, kept: map[jobKey]string{}}
 
 	c.EachPod(ctx, namespace, "status.phase="+string(v1.PodFailed), func(pod *v1.Pod) {
-		if _, rejected := lessons.RejectionOf(pod); !rejected || pod.DeletionTimestamp != nil {
+		rejection, rejected := lessons.RejectionOf(pod)
+		if !rejected || pod.DeletionTimestamp != nil {
 			return
 		}
 		k := key{namespace: pod.Namespace, reason: pod.Status.Reason, kept: jobs.whyKeep(ctx, pod)}
+		if rejection.RanBefore {
+			k.kept = "they may have run before a kubelet restarted, and have logs"
+		}
 		owner := c.TopOwner(ctx, pod)
 		if owner != nil {
 			k.owner = *owner
@@ -72,7 +76,13 @@ func Find(ctx context.Context, c *source.Cluster, namespace string) *Plan {
 // jobs remembers, for each Job, why its pods must stay.
 type jobs struct {
 	cluster *source.Cluster
-	kept    map[types.UID]string
+	kept    map[jobKey]string
+}
+
+// jobKey is the whole reference, since a pod can name the UID of another tenant's Job.
+type jobKey struct {
+	namespace, name string
+	uid             types.UID
 }
 
 // whyKeep is empty for a pod that nothing needs. A running Job reckons its back-off and its indexes' failures from its pods.
@@ -91,7 +101,8 @@ func (j jobs) whyKeep(ctx context.Context, pod *v1.Pod) string {
 	if owner.APIVersion != batchv1.SchemeGroupVersion.String() {
 		return "their Job is of another kind, and may still count them"
 	}
-	kept, known := j.kept[owner.UID]
+	key := jobKey{pod.Namespace, owner.Name, owner.UID}
+	kept, known := j.kept[key]
 	if !known {
 		read := source.Read{Resource: "jobs", Namespace: pod.Namespace, Effect: "their pods are kept"}
 		switch job, ok := source.Get(ctx, j.cluster, read, j.cluster.BatchV1().Jobs(pod.Namespace).Get, owner.Name); {
@@ -100,7 +111,7 @@ func (j jobs) whyKeep(ctx context.Context, pod *v1.Pod) string {
 		case job != nil && job.UID == owner.UID && !jobutil.IsJobFinished(job):
 			kept = counted
 		}
-		j.kept[owner.UID] = kept
+		j.kept[key] = kept
 	}
 	return kept
 }

@@ -14,6 +14,7 @@ import (
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/words"
+	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/model/rollout"
 	"headroom.internal/headroom/internal/model/workload"
 )
@@ -58,9 +59,9 @@ func (q *inquiry) notCreated(ctx context.Context, w *source.Workload, missing in
 		f.Evidence = append(f.Evidence, "Its controller was last told: "+said)
 	}
 
-	byLimitRange := func(reason string) bool { return strings.Contains(reason, "LimitRange") }
+	ranges := quota.Rules{LimitRanges: state.LimitRanges}
 	switch {
-	case slices.ContainsFunc(forecast.Forbidden, byLimitRange):
+	case len(forecast.Forbidden) > 0 && len(ranges.Forbids(state.Pod(w.Template))) > 0:
 		f.Cause, f.Summary = answer.RefusedByLimitRange, f.Summary+": "+strings.Join(forecast.Causes, "; ")+"."
 		f.Next = append(f.Next, answer.Step{Text: "Bring its resources within the LimitRange, or widen that.", Command: q.Kubectl(ref.Namespace, "describe", "limitranges")})
 	case forecast.Outcome != rollout.Finishes:
@@ -95,9 +96,9 @@ func (q *inquiry) quotaSteps(ref answer.Ref, forecast answer.Forecast) (steps []
 		least[s.Quota] = append(least[s.Quota], fmt.Sprintf("%q:%q", s.Resource, &s.Least))
 	}
 	for _, name := range slices.Sorted(maps.Keys(least)) {
-		quota := answer.Ref{Kind: "ResourceQuota", Namespace: ref.Namespace, Name: name}
+		limit := answer.Ref{Kind: "ResourceQuota", Namespace: ref.Namespace, Name: name}
 		steps = append(steps, answer.Step{Text: "Lower what the pods ask for, free some of the quota, or have it raised.",
-			Command: q.kubectl("patch", quota, "--type=merge", "-p", `{"spec":{"hard":{`+strings.Join(least[name], ",")+`}}}`)})
+			Command: q.kubectl("patch", limit, "--type=merge", "-p", `{"spec":{"hard":{`+strings.Join(least[name], ",")+`}}}`)})
 	}
 	return steps
 }

@@ -4,21 +4,22 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	quotav1 "k8s.io/apiserver/pkg/quota/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/message"
-	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/model/refusal"
+	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // limitRangerAnnotation is where the API server lists the defaults that it gave a pod.
@@ -125,26 +126,48 @@ func (q *inquiry) higherInQuota(ctx context.Context, pod, raised *v1.Pod, oom *a
 	if !limits.Known {
 		return fmt.Sprintf("Whether %s would fit the quota is unknown.", oom.Higher)
 	}
-	obstacles := quota.Rules{LimitRanges: limits.LimitRanges}.Forbids(raised)
-	replicas := 1
-	if owners := q.KnownOwners(pod); len(owners) > 0 {
-		replicas = max(1, len(q.family.ByOwner[owners[0].UID]))
+	forecast := q.forecastRaise(ctx, limits, pod, raised)
+	if oom.FitsQuota = new(forecast.Outcome == rollout.Finishes); !*oom.FitsQuota {
+		return fmt.Sprintf("With %s it would not fit the namespace: %s.", oom.Higher, strings.Join(forecast.Causes(), "; "))
 	}
-	// Every replica of the pod grows alike.
-	each, growth := quotav1.SubtractWithNonNegativeResult(quota.Charge(raised, q.Now), quota.Charge(pod, q.Now)), v1.ResourceList{}
-	for range replicas {
-		growth = quotav1.Add(growth, each)
+	return fmt.Sprintf("No quota or LimitRange stands in the way of %s.", oom.Higher)
+}
+
+// forecastRaise asks what quota makes of giving the pod, and every replica of it, the resources of raised.
+func (q *inquiry) forecastRaise(ctx context.Context, limits *source.Limits, pod, raised *v1.Pod) rollout.Forecast {
+	workloads, _ := q.Workloads(ctx, pod.Namespace)
+	var family source.Family
+	q.EachPod(ctx, pod.Namespace, "", func(other *v1.Pod) {
+		if !podutil.IsPodTerminal(other) {
+			family.Add(q.Cluster, source.Trim(other))
+		}
+	})
+	owners := q.KnownOwners(pod)
+	for _, live := range workloads {
+		if live.Plan.Strategy == workload.Never || !slices.ContainsFunc(owners, func(o source.Owner) bool { return o.UID == live.UID }) {
+			continue
+		}
+		// The pod's containers stand in for the template's, since they have the defaults and the injected sidecars.
+		after := *live.Workload
+		after.Template = live.Template.DeepCopy()
+		spec := &after.Template.Spec
+		spec.InitContainers, spec.Containers, spec.Resources = raised.Spec.InitContainers, raised.Spec.Containers, raised.Spec.Resources
+		return rollout.Change(live.Workload, &after, limits.State(ctx, &after, live, family.Bearing(live.UID)))
 	}
-	for _, limit := range limits.Quotas {
-		headroom := quota.Headroom(limit)
-		for _, name := range slices.Sorted(maps.Keys(headroom)) {
-			if needed := growth[name]; quota.Matches(limit, raised) && needed.Sign() > 0 && needed.Cmp(headroom[name]) > 0 {
-				obstacles = append(obstacles, fmt.Sprintf("quota %s has %s of %s left, and %s more is needed", limit.Name, new(headroom[name]), name, &needed))
-			}
+
+	// Nothing rolls these pods, so they are deleted and then created again.
+	replicas := []*v1.Pod{pod}
+	if len(owners) > 0 && len(family.ByOwner[owners[0].UID]) > 0 {
+		replicas = family.ByOwner[owners[0].UID]
+	}
+	leaving := family.Terminating
+	for _, replica := range replicas {
+		if !podutil.IsPodTerminal(replica) {
+			replica = replica.DeepCopy()
+			replica.DeletionTimestamp = new(metav1.NewTime(q.Now))
+			leaving = append(leaving, replica)
 		}
 	}
-	if oom.FitsQuota = new(len(obstacles) == 0); len(obstacles) > 0 {
-		return fmt.Sprintf("With %s it would not fit the namespace: %s.", oom.Higher, strings.Join(obstacles, "; "))
-	}
-	return fmt.Sprintf("No quota or LimitRange stands in the way of %s for %s.", oom.Higher, words.Count(replicas, "pod"))
+	again := &workload.Workload{Kind: workload.ReplicaSet, Name: pod.Name, Replicas: int32(len(replicas)), Template: &v1.PodTemplateSpec{Spec: raised.Spec}}
+	return rollout.Change(nil, again, limits.State(ctx, again, nil, leaving))
 }

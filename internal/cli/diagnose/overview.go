@@ -12,7 +12,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"headroom.internal/headroom/internal/cli/answer"
@@ -72,7 +71,7 @@ func (g *glance) addPod(pod *v1.Pod, node *v1.Node) {
 	if g.namespace != "" && pod.Namespace != g.namespace {
 		return
 	}
-	key := groupKey{symptom: classify(g.Cluster, pod, node), owner: pod.UID}
+	key := groupKey{symptom: classify(g.Cluster, pod, node), owner: controllerOf(pod)}
 	starting := g.Now.Sub(pod.CreationTimestamp.Time) < startupPatience
 	switch {
 	case key.cause == "", key.cause == answer.Gated, key.cause == answer.Failed: // These wait or end by design.
@@ -85,9 +84,6 @@ func (g *glance) addPod(pod *v1.Pod, node *v1.Node) {
 		return
 	case key.cause == answer.Stuck:
 		key.detail = ""
-	}
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		key.owner = owner.UID
 	}
 	if g.ailing[key] == nil {
 		g.ailing[key] = &ailing{first: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, OwnerReferences: pod.OwnerReferences}}
@@ -104,7 +100,7 @@ func (g *glance) addAiling(ctx context.Context) {
 	counts := map[key]int{}
 	for k, pods := range g.ailing {
 		owner := g.TopOwner(ctx, &pods.first)
-		if owner == nil || owner.Kind == "Node" {
+		if owner == nil {
 			owner = &answer.Ref{Kind: "Pod", Namespace: pods.first.Namespace, Name: pods.first.Name}
 		}
 		counts[key{k.symptom, *owner}] += pods.count
@@ -138,7 +134,7 @@ func (g *glance) addNodes(ctx context.Context, census *source.Census) {
 
 // addWorkloads finds the workloads whose trouble is the pods that they do not have.
 func (g *glance) addWorkloads(ctx context.Context) {
-	explained := map[types.UID]bool{}
+	explained := map[identity]bool{}
 	for key := range g.ailing {
 		explained[key.owner] = true
 	}
@@ -162,7 +158,7 @@ func (g *glance) addWorkloads(ctx context.Context) {
 				cause, summary = answer.NotCreated, "it "+lacks(int(want-have), int(want))
 			}
 		}
-		if cause != "" && !explained[object.GetUID()] {
+		if cause != "" && !explained[identity{object.GetNamespace(), object.GetUID()}] {
 			ref := source.NewWorkload(object).Ref()
 			g.add(cause, ref, 0, summary, "why", ref.String())
 		}

@@ -85,7 +85,11 @@ func (q *inquiry) rejected(ctx context.Context, g *group) answer.Finding {
 	if owner.Kind == "Pod" {
 		f.Next = append(f.Next, answer.Step{Text: "Nothing owns this pod, so create it again once the cause is gone."})
 	}
-	f.Next = append(f.Next, answer.Step{Text: "List the rejected pods, and add --yes to delete them.", Command: q.Kubectl(pod.Namespace, "headroom", "clean")})
+	if g.cause == answer.RejectedAfterRestart {
+		f.Next = append(f.Next, answer.Step{Text: "Read its logs before you delete it.", Command: q.kubectl("logs", podRef(pod), "--all-containers")})
+	} else {
+		f.Next = append(f.Next, answer.Step{Text: "List the rejected pods, and add --yes to delete them.", Command: q.Kubectl(pod.Namespace, "headroom", "clean")})
+	}
 	return f
 }
 

@@ -49,7 +49,21 @@ type group struct {
 type groupKey struct {
 	symptom
 	// owner keeps apart the pods whose specs may differ.
-	owner types.UID
+	owner identity
+}
+
+// identity has the namespace because a pod can name the UID of another tenant's object as its owner.
+type identity struct {
+	namespace string
+	uid       types.UID
+}
+
+// controllerOf is the pod itself if nothing controls it.
+func controllerOf(pod *v1.Pod) identity {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return identity{pod.Namespace, owner.UID}
+	}
+	return identity{pod.Namespace, pod.UID}
 }
 
 // Why explains a pod, or the pods and workloads under any other object.
@@ -80,7 +94,7 @@ func Why(ctx context.Context, c *source.Cluster, subject *unstructured.Unstructu
 // gather finds the workloads and pods that descend from the subject.
 func (q *inquiry) gather(ctx context.Context) {
 	namespace, uid := q.subject.GetNamespace(), q.subject.GetUID()
-	q.Remember(q.subject)
+	q.Remember(q.result.Subject, q.subject)
 	workloads, _ := q.Workloads(ctx, namespace)
 	// Between a workload and its pods there are only workloads. Under a custom resource there may be others like it.
 	builtIn := slices.ContainsFunc(workloads, func(w *source.Workload) bool { return w.UID == uid })
@@ -119,10 +133,7 @@ func (q *inquiry) add(ctx context.Context, pod *v1.Pod) {
 		q.result.HealthyPods++
 		return
 	case answer.Unschedulable, answer.OOMKilled, answer.NoScheduler:
-		key.owner = pod.UID
-		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-			key.owner = owner.UID
-		}
+		key.owner = controllerOf(pod)
 	}
 
 	g := q.byKey[key]

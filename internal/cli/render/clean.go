@@ -48,7 +48,7 @@ func (p *Page) Clean(a answer.Clean) {
 	case deletable > 0:
 		p.line(span{"Nothing was deleted. Add --yes to delete " + words.Count(deletable, "pod") + ".", plain})
 	default:
-		p.line(span{"None of these can be deleted yet.", plain})
+		p.line(span{"All of these are kept.", plain})
 	}
 }
 

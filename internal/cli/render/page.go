@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -82,19 +83,28 @@ func NewPage(out io.Writer, wide bool) *Page {
 
 // Flush ends the page with what could not be read, and writes it.
 func (p *Page) Flush(missing []answer.Gap) error {
-	if len(missing) > 0 {
+	failed := func(gap answer.Gap) bool { return gap.Error != "" }
+	p.gaps("This answer is partial. You are not allowed to read:", slices.DeleteFunc(slices.Clone(missing), failed))
+	p.gaps("This answer is partial. The API server failed to give:", slices.DeleteFunc(slices.Clone(missing), func(gap answer.Gap) bool { return !failed(gap) }))
+	_, err := io.WriteString(p.out, p.text.String())
+	return err
+}
+
+func (p *Page) gaps(heading string, gaps []answer.Gap) {
+	if len(gaps) > 0 {
 		p.gap()
-		p.line(span{"This answer is partial. You are not allowed to read:", yellow})
+		p.line(span{heading, yellow})
 	}
-	for _, gap := range missing {
-		where := "across the cluster"
+	for _, gap := range gaps {
+		where, why := "across the cluster", ""
 		if gap.Namespace != "" {
 			where = "in " + gap.Namespace
 		}
-		p.prose(span{"  - ", plain}, fmt.Sprintf("%s %s, so %s", gap.Resource, where, gap.Effect))
+		if gap.Error != "" {
+			why = " (" + gap.Error + ")"
+		}
+		p.prose(span{"  - ", plain}, fmt.Sprintf("%s %s, so %s%s", gap.Resource, where, gap.Effect, why))
 	}
-	_, err := io.WriteString(p.out, p.text.String())
-	return err
 }
 
 func (p *Page) write(s span) {

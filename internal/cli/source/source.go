@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -32,7 +32,7 @@ type Cluster struct {
 
 	config   *rest.Config
 	metadata metadata.Interface
-	owners   map[types.UID]*metav1.OwnerReference
+	owners   owners
 	classes  classes
 	reports  *nodereports.Store
 	gaps     []answer.Gap
@@ -61,8 +61,7 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{Interface: client, Options: options, config: config, metadata: metadataClient,
-		owners: map[types.UID]*metav1.OwnerReference{}}, nil
+	return &Cluster{Interface: client, Options: options, config: config, metadata: metadataClient, owners: newOwners()}, nil
 }
 
 // Err is the first failure.
@@ -99,13 +98,17 @@ func (c *Cluster) Done(read Read, err error) bool {
 	case err == nil, apierrors.IsNotFound(err):
 		return true
 	case apierrors.IsForbidden(err):
-		if !slices.ContainsFunc(c.gaps, func(g answer.Gap) bool { return g.Resource == read.Resource && g.Namespace == read.Namespace }) {
-			c.gaps = append(c.gaps, read)
-		}
+		c.addGap(read)
 	default:
 		c.Fail(fmt.Errorf("reading %s: %w", read.Resource, err))
 	}
 	return false
+}
+
+func (c *Cluster) addGap(read Read) {
+	if !slices.ContainsFunc(c.gaps, func(g answer.Gap) bool { return g.Resource == read.Resource && g.Namespace == read.Namespace }) {
+		c.gaps = append(c.gaps, read)
+	}
 }
 
 // Lister is the List method of a typed client.
@@ -154,6 +157,10 @@ func All[T Object, L runtime.Object](ctx context.Context, c *Cluster, read Read,
 func Get[T any](ctx context.Context, c *Cluster, read Read, get func(context.Context, string, metav1.GetOptions) (*T, error), name string) (object *T, ok bool) {
 	if c.err != nil {
 		return nil, false
+	}
+	// The name may come from a tenant's field that nothing validates, such as a volume's claimName.
+	if name == "" || len(name) > validation.DNS1123SubdomainMaxLength || len(rest.IsValidPathSegmentName(name)) > 0 {
+		return nil, true
 	}
 	object, err := get(ctx, name, metav1.GetOptions{})
 	if err != nil {

@@ -78,12 +78,12 @@ func NewWorkload(object Object) *Workload {
 func (c *Cluster) Workloads(ctx context.Context, namespace string) (workloads []*Workload, whole bool) {
 	deployments := map[string]*Workload{}
 	whole = c.EachWorkload(ctx, namespace, func(object Object) {
-		c.Remember(object)
 		w := NewWorkload(object)
+		c.Remember(w.Ref(), object)
 		if w.Kind == workload.Deployment {
 			deployments[string(w.UID)] = w
 		} else if owner := metav1.GetControllerOfNoCopy(object); owner != nil && w.Kind == workload.ReplicaSet {
-			if deployment := deployments[string(owner.UID)]; deployment != nil {
+			if deployment := deployments[string(owner.UID)]; deployment != nil && deployment.Object.GetNamespace() == object.GetNamespace() {
 				deployment.ReplicaSets, w.Managed = append(deployment.ReplicaSets, w), true
 			}
 		}

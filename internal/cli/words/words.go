@@ -41,6 +41,11 @@ func AFew(names []string) string { return Some(names[:min(len(names), Few)], len
 // Span is the time between two moments, as kubectl prints an age. Clocks may disagree, so it is never negative.
 func Span(from, to time.Time) string { return duration.HumanDuration(max(0, to.Sub(from))) }
 
+var plainName = regexp.MustCompile(`^\w[\w@+:.-]{0,252}$`)
+
+// PlainName tells whether a name means only itself in a URL, in a shell and in kubectl's TYPE/NAME.
+func PlainName(name string) bool { return plainName.MatchString(name) }
+
 var bareWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
 
 // Command joins arguments so that a POSIX shell reads each back as it is.

@@ -38,7 +38,7 @@ func RejectionOf(pod *v1.Pod) (Rejection, bool) {
 	}
 	r := Rejection{Reason: pod.Status.Reason, Message: message, At: reportedAt(pod, started)}
 	r.RanBefore = r.At.Sub(started) > statusDelay ||
-		slices.ContainsFunc(pod.Status.ContainerStatuses, func(c v1.ContainerStatus) bool { return c.ContainerID != "" })
+		slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(c v1.ContainerStatus) bool { return c.ContainerID != "" })
 	return r, true
 }
 
