@@ -16,7 +16,7 @@ import (
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/message"
 	"headroom.internal/headroom/internal/scheduler/hold"
-	"headroom.internal/headroom/internal/scheduler/stock"
+	"headroom.internal/headroom/internal/state/stock"
 )
 
 // Name is the plugin's name in a scheduler's configuration.

@@ -13,8 +13,8 @@ import (
 	"headroom.internal/headroom/internal/scheduler/cluster"
 	"headroom.internal/headroom/internal/scheduler/handover"
 	"headroom.internal/headroom/internal/scheduler/hold"
-	"headroom.internal/headroom/internal/scheduler/stock"
 	"headroom.internal/headroom/internal/state/nodes"
+	"headroom.internal/headroom/internal/state/stock"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 

@@ -11,8 +11,8 @@ import (
 	"headroom.internal/headroom/internal/model/lessons"
 	"headroom.internal/headroom/internal/model/refusal"
 	"headroom.internal/headroom/internal/scheduler/metrics"
-	"headroom.internal/headroom/internal/scheduler/stock"
 	"headroom.internal/headroom/internal/state/rejections"
+	"headroom.internal/headroom/internal/state/stock"
 )
 
 // startLearning runs on standby replicas too, so that they take over with the lessons learnt.
