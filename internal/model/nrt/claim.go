@@ -6,13 +6,14 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"headroom.internal/headroom/internal/model/numa"
+	"headroom.internal/headroom/internal/model/zoneset"
 )
 
 // amounts has an amount for each pool.
 type amounts [maxPools]int64
 
 // beyondAny is more than a node can have, and where sums stop growing.
-const beyondAny = 2 * maxZones * maxAmount
+const beyondAny = 2 * zoneset.MaxZones * maxAmount
 
 // add counts what a container asks of the listed resources, and tells whether it asks for other memory.
 func (a *amounts) add(r *reading, c *numa.Container) (unlistedMemory bool) {
@@ -132,11 +133,11 @@ func (r *reading) boundWidth(c *claim, unlistedMemory bool) {
 
 // preferredWidth is the fewest zones that could hold the need of a pool on an empty node. All memory goes together.
 func (r *reading) preferredWidth(need *amounts, of int) int {
-	holds := func(s zoneSet) bool {
+	holds := func(s zoneset.Set) bool {
 		for i := range r.pools {
 			p := &r.pools[i]
 			together := i == of || p.manager == memoryManager && r.pools[of].manager == memoryManager
-			if together && p.extent.in(s) < need[i] {
+			if together && p.extent.In(s) < need[i] {
 				return false
 			}
 		}
@@ -179,9 +180,9 @@ func (r *reading) memoryMayStray(pod *numa.Pod) bool {
 	return false
 }
 
-func (f room) holds(c *claim, s zoneSet) bool {
+func (f room) holds(c *claim, s zoneset.Set) bool {
 	for i := range f {
-		if f[i].in(s) < c.need[i] {
+		if f[i].In(s) < c.need[i] {
 			return false
 		}
 	}
@@ -189,11 +190,11 @@ func (f room) holds(c *claim, s zoneSet) bool {
 }
 
 // take removes from each zone of a set what the others cannot give.
-func (f room) take(c *claim, s zoneSet) {
+func (f room) take(c *claim, s zoneset.Set) {
 	for i := range f {
-		spare := f[i].in(s) - c.need[i]
-		for rest := s; rest != 0; rest &= rest - 1 {
-			f[i][rest.first()] = min(f[i][rest.first()], spare)
+		spare := f[i].In(s) - c.need[i]
+		for z := range s.Zones() {
+			f[i][z] = min(f[i][z], spare)
 		}
 	}
 }

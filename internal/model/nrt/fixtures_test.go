@@ -75,6 +75,12 @@ func parse(t testing.TB, object *topologyv1alpha2.NodeResourceTopology) *Report 
 	return report
 }
 
+// besides is the report as it is kept for a node that has these pods.
+func besides(report *Report, pods ...*v1.Pod) *Report {
+	report, _ = report.Compare(pods)
+	return report
+}
+
 // assumed is a pod that was created long before the write and has just been placed. Each list is a container's limits.
 func assumed(name string, limits ...string) *v1.Pod {
 	var containers []v1.Container

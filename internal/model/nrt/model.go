@@ -35,7 +35,6 @@ func (v *View) consultModels(pod *numa.Pod) (refusal.Refusal, bool) {
 			continue
 		}
 		if v.wary {
-			r.awaited.Store(true)
 			why = refusal.Refusal{Cause: refusal.InFlight, Reason: refusal.ReasonTopologyAffinity}
 		}
 		why.Source = refusal.Topology

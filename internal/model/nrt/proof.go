@@ -7,6 +7,7 @@ import (
 
 	"headroom.internal/headroom/internal/model/numa"
 	"headroom.internal/headroom/internal/model/refusal"
+	"headroom.internal/headroom/internal/model/zoneset"
 )
 
 const (
@@ -45,7 +46,7 @@ func (s *search) fits(free room, claims []claim) bool {
 	return false
 }
 
-func (s *search) fitsAfter(free room, c *claim, set zoneSet, rest []claim) bool {
+func (s *search) fitsAfter(free room, c *claim, set zoneset.Set, rest []claim) bool {
 	var buffer [maxPools]perZone
 	left := room(append(buffer[:0], free...))
 	left.take(c, set)
@@ -117,7 +118,7 @@ func (r *reading) explain(likeliest room, claims []claim) refusal.Refusal {
 	return why
 }
 
-func (r *reading) firstFit(free room, c *claim) (zoneSet, bool) {
+func (r *reading) firstFit(free room, c *claim) (zoneset.Set, bool) {
 	for width := c.narrowest; width <= c.widest; width++ {
 		for _, set := range r.sets(width) {
 			if free.holds(c, set) {
@@ -133,15 +134,15 @@ func (r *reading) describe(free room, c *claim) refusal.Refusal {
 	sets := r.sets(c.narrowest)
 	// closest describes the set with the most of a pool, among those that hold the pools before a given one.
 	closest := func(cause refusal.Cause, of, holdingBefore int) (why refusal.Refusal, short bool) {
-		best, most := zoneSet(0), int64(-1)
+		best, most := zoneset.Set(0), int64(-1)
 		for _, set := range sets {
-			if amount := free[of].in(set); amount > most && free[:holdingBefore].holds(c, set) {
+			if amount := free[of].In(set); amount > most && free[:holdingBefore].holds(c, set) {
 				best, most = set, amount
 			}
 		}
 		p := &r.pools[of]
 		return refusal.Refusal{
-			Cause: cause, Resource: p.name, Zones: r.ids(best),
+			Cause: cause, Resource: p.name, Zones: zoneset.IDs(best, r.zones),
 			Needed: p.inRefusalUnits(c.need[of]), Free: p.inRefusalUnits(most),
 		}, most < c.need[of]
 	}
@@ -178,7 +179,7 @@ func (r *reading) widestOf(c *claim) int {
 func (r *reading) obstacle(free room, c *claim, of int) string {
 	for _, set := range r.sets(c.narrowest) {
 		for i := range of {
-			if free[of].in(set) >= c.need[of] && free[i].in(set) < c.need[i] {
+			if free[of].In(set) >= c.need[of] && free[i].In(set) < c.need[i] {
 				return string(r.pools[i].name)
 			}
 		}
@@ -198,7 +199,7 @@ func (r *reading) shortage(free *amounts, pod *numa.Pod) (refusal.Refusal, bool)
 		}
 		why := refusal.Refusal{
 			Cause: refusal.PinnedMemory, Reason: refusal.ReasonUnexpected, Source: refusal.Topology,
-			Evictable: need[i] <= p.allocatable.total(),
+			Evictable: need[i] <= p.allocatable.Total(),
 			Resource:  p.name, Needed: p.inRefusalUnits(need[i]), Free: p.inRefusalUnits(free[i]),
 		}
 		if p.manager == cpuManager {

@@ -253,7 +253,7 @@ func TestWhatIsRefusedTheExactModelRefuses(t *testing.T) {
 		object := m.export()
 		report := parse(t, object)
 		if m.IntN(3) > 0 {
-			report.With(m.pods())
+			report = besides(report, m.pods()...)
 		}
 		if m.IntN(2) == 0 {
 			m.tenants = slices.DeleteFunc(m.tenants, func(tenant) bool { return m.IntN(3) == 0 })
@@ -262,7 +262,7 @@ func TestWhatIsRefusedTheExactModelRefuses(t *testing.T) {
 			}
 		}
 		if m.IntN(2) == 0 {
-			report = report.GiveUp()
+			report = report.Excusing(MissesArrivals)
 		}
 		node, err := numa.FromFacts(m.facts())
 		if err != nil {

@@ -12,9 +12,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync/atomic"
 	"time"
-	"unique"
 
 	topologyv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	"github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2/helper"
@@ -29,10 +27,10 @@ import (
 	"sigs.k8s.io/scheduler-plugins/pkg/noderesourcetopology/nodeconfig"
 
 	"headroom.internal/headroom/internal/model/numa"
+	"headroom.internal/headroom/internal/model/zoneset"
 )
 
 const (
-	maxZones = 8
 	// maxZoneID is the highest that a refusal can name.
 	maxZoneID = 63
 	// maxPools is how many resources are judged. Further kinds of device are left to the stock filters.
@@ -42,7 +40,7 @@ const (
 )
 
 // perZone has an amount for each zone, by index: whole CPUs, bytes or devices.
-type perZone [maxZones]int64
+type perZone = zoneset.Amounts[int64]
 
 // room has what is free of each pool.
 type room []perZone
@@ -75,17 +73,16 @@ type reading struct {
 
 	fingerprint   string
 	exclusiveOnly bool
-	// written is when the API server stored these amounts, and zero if it kept no record.
-	written time.Time
+	written       time.Time
 }
 
-// Report is one NodeResourceTopology in compact form. It is safe for concurrent use.
+// Report is one NodeResourceTopology in compact form. It is immutable.
 type Report struct {
 	reading
-	// roster is set once, when some call of With finds out which pods the amounts cover.
-	roster atomic.Pointer[roster]
-	// behind is set once a view differs from the report, and awaited once that holds a pod.
-	behind, awaited, overdue atomic.Bool
+	// roster is nil until Compare has found out which pods the amounts cover.
+	roster *roster
+	// excused is the lag for which no pod waits any longer.
+	excused Lag
 }
 
 // Parse compiles an object, and fails if that contradicts itself.
@@ -107,7 +104,7 @@ func Parse(object *topologyv1alpha2.NodeResourceTopology) (*Report, error) {
 		return nil, err
 	}
 	ids := slices.Sorted(maps.Keys(zones))
-	if len(ids) > maxZones || len(ids) > 0 && ids[len(ids)-1] > maxZoneID {
+	if len(ids) > zoneset.MaxZones || len(ids) > 0 && ids[len(ids)-1] > maxZoneID {
 		r.doubt = numa.DoubtZones
 		return r, nil
 	}
@@ -118,29 +115,15 @@ func Parse(object *topologyv1alpha2.NodeResourceTopology) (*Report, error) {
 	return r, nil
 }
 
-// Awaited tells whether some pod has been held until the next report.
-func (r *Report) Awaited() bool { return r.awaited.Load() }
-
-// GiveUp returns the same report, which holds no pod for the next one. That lasts until it is found current.
-func (r *Report) GiveUp() *Report {
-	overdue := &Report{reading: r.reading}
-	overdue.roster.Store(r.roster.Load())
-	overdue.behind.Store(true)
-	overdue.overdue.Store(true)
-	return overdue
+// SameContent tells whether two reports say the same, whenever they were written.
+func (r *Report) SameContent(other *Report) bool {
+	return slices.Equal(r.pools, other.pools) && slices.Equal(r.zones, other.zones) &&
+		r.strict == other.strict && r.singleZone == other.singleZone && r.podScope == other.podScope &&
+		r.doubt == other.doubt && r.fingerprint == other.fingerprint && r.exclusiveOnly == other.exclusiveOnly
 }
 
-// Overdue tells whether the next report has been given up on.
-func (r *Report) Overdue() bool { return r.overdue.Load() }
-
-// Repeats tells whether the report adds nothing to an earlier one, as when an exporter writes on a timer.
-// The same amounts are news if they were written after pods came or went.
-func (r *Report) Repeats(earlier *Report) bool {
-	return slices.Equal(r.pools, earlier.pools) && slices.Equal(r.zones, earlier.zones) &&
-		r.strict == earlier.strict && r.singleZone == earlier.singleZone && r.podScope == earlier.podScope &&
-		r.doubt == earlier.doubt && r.fingerprint == earlier.fingerprint && r.exclusiveOnly == earlier.exclusiveOnly &&
-		(r.written.Equal(earlier.written) || !earlier.behind.Load())
-}
+// Written is when the API server stored the amounts, and zero if it kept no record.
+func (r *Report) Written() time.Time { return r.written }
 
 func lastWrite(object *topologyv1alpha2.NodeResourceTopology) (written time.Time) {
 	for _, entry := range object.ManagedFields {
@@ -176,7 +159,7 @@ func readPools(ids []int, zones map[int]topologyv1alpha2.ResourceInfoList) ([]po
 	for z, id := range ids {
 		seen := map[string]bool{}
 		for _, info := range zones[id] {
-			name := v1.ResourceName(unique.Make(info.Name).Value())
+			name := v1.ResourceName(info.Name)
 			manager, managed := managerOf(name)
 			if !managed {
 				continue
@@ -194,7 +177,7 @@ func readPools(ids []int, zones map[int]topologyv1alpha2.ResourceInfoList) ([]po
 		}
 	}
 	// Exporters list CPUs with none allocatable when the static policy is off.
-	maps.DeleteFunc(byName, func(_ v1.ResourceName, p pool) bool { return p.allocatable.total() == 0 })
+	maps.DeleteFunc(byName, func(_ v1.ResourceName, p pool) bool { return p.allocatable.Total() == 0 })
 	pools := slices.SortedFunc(maps.Values(byName), func(a, b pool) int {
 		return cmp.Or(cmp.Compare(a.manager, b.manager), cmp.Compare(a.name, b.name))
 	})
@@ -251,5 +234,8 @@ func (r *reading) room(of func(*pool) perZone) room {
 	}
 	return built
 }
+
+// sets returns the sets of so many of the node's zones, in the kubelet's order of preference.
+func (r *reading) sets(width int) []zoneset.Set { return zoneset.OfWidth(len(r.zones), width) }
 
 func available(p *pool) perZone { return p.available }

@@ -77,18 +77,15 @@ func TestParseTakesWhatExportersWrite(t *testing.T) {
 	})
 }
 
-func TestAReportOnATimerRepeatsItselfUntilPodsMove(t *testing.T) {
+func TestSameContentIgnoresOnlyTheTimeOfTheWrite(t *testing.T) {
 	object := topology(single, "container", "", "")
 	first := parse(t, object)
 	object.ManagedFields[0].Time.Time = written.Add(time.Minute)
-	if first.With(nil); !parse(t, object).Repeats(first) {
-		t.Error("the same amounts are news on a quiet node")
+	if !parse(t, object).SameContent(first) {
+		t.Error("the same amounts differ")
 	}
-	if parse(t, topology(single, "container", "cpu=6", "")).Repeats(first) || parse(t, topology(single, "pod", "", "")).Repeats(first) {
-		t.Error("other amounts or settings are no news")
-	}
-	if first.With([]*v1.Pod{assumed("a", "cpu=1")}); parse(t, object).Repeats(first) {
-		t.Error("a later write is no news, though it may settle what became of a pod")
+	if parse(t, topology(single, "container", "cpu=6", "")).SameContent(first) || parse(t, topology(single, "pod", "", "")).SameContent(first) {
+		t.Error("other amounts or settings are the same")
 	}
 }
 
@@ -106,7 +103,7 @@ func FuzzParse(f *testing.F) {
 		}
 		f.Add(seed)
 	}
-	longExponent := regexp.MustCompile(`[eE][-+]?\d{5}`) // package reports stops these before decoding
+	longExponent := regexp.MustCompile(`[eE][-+]?\d{5}`) // package nodereports stops these before decoding
 	pods := []*v1.Pod{resident, withInit(assumed("b", "cpu=2 example.com/nic=1", "cpu=500m"), "cpu=1")}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var object topologyv1alpha2.NodeResourceTopology
@@ -117,6 +114,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
+		report = besides(report, resident)
 		for _, present := range [][]*v1.Pod{pods[:1], pods, nil} {
 			view := report.With(present)
 			for _, z := range view.Zones() {

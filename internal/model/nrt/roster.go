@@ -85,29 +85,29 @@ func (r *reading) byAge(residents []*resident) (seen, doubtful, later []*residen
 	return seen, doubtful, later
 }
 
-// findRoster works out which pods the report counts, from its fingerprint or else from its sums.
+// findRoster works out which pods the report counts, from its fingerprint or else from its sums. It returns nil if it cannot.
 func (r *Report) findRoster(residents []*resident) *roster {
-	if known := r.roster.Load(); known != nil {
-		return known
+	if r.roster != nil {
+		return r.roster
 	}
 	if r.fingerprint == noPods {
-		return r.remember(nil)
+		return newRoster(nil)
 	}
 	seen, doubtful, later := r.byAge(residents)
 	if r.fingerprint != "" {
 		for _, counts := range r.methods() {
 			if pods, found := r.match(only(seen, counts), only(doubtful, counts)); found {
-				return r.remember(pods)
+				return newRoster(pods)
 			}
 			// Only a kubelet's clock that runs ahead makes a pod that it has long run seem later.
 			if all := only(residents, counts); slices.ContainsFunc(later, r.maybeEarlier) && r.signedBy(all) {
-				return r.remember(all)
+				return newRoster(all)
 			}
 		}
 	}
 	earlier := only(slices.Concat(seen, doubtful), (*resident).holdsAny)
 	if !slices.ContainsFunc(earlier, func(p *resident) bool { return !p.settled() }) && sumHeld(earlier) == r.usedTotals() {
-		return r.remember(earlier)
+		return newRoster(earlier)
 	}
 	return nil
 }
@@ -161,15 +161,14 @@ func (r *reading) signedBy(pods []*resident) bool {
 	return fingerprint.Sign() == r.fingerprint
 }
 
-func (r *Report) remember(pods []*resident) *roster {
+func newRoster(pods []*resident) *roster {
 	var found roster
 	for _, p := range pods {
 		if p.holdsAny() {
 			found = append(found, member{p.pod.UID, p.asks})
 		}
 	}
-	r.roster.CompareAndSwap(nil, &found)
-	return r.roster.Load()
+	return &found
 }
 
 // drift is how the node's pods differ from those that the report counts.
@@ -182,8 +181,8 @@ type drift struct {
 	freed, excess amounts
 }
 
-func (r *Report) drift(residents []*resident) (d drift) {
-	known, holders := r.findRoster(residents), only(residents, (*resident).holdsAny)
+func (r *reading) drift(known *roster, residents []*resident) (d drift) {
+	holders := only(residents, (*resident).holdsAny)
 	if known == nil {
 		return r.guessDrift(holders)
 	}
@@ -193,13 +192,13 @@ func (r *Report) drift(residents []*resident) (d drift) {
 	}
 	var counted amounts
 	for _, m := range *known {
-		counted.hold(&r.reading, m.asks)
+		counted.hold(r, m.asks)
 		if unclaimed[m.uid] {
 			d.stayed = append(d.stayed, m.asks)
 			delete(unclaimed, m.uid)
 		} else {
 			d.left = append(d.left, m.asks)
-			d.freed.hold(&r.reading, m.asks)
+			d.freed.hold(r, m.asks)
 		}
 	}
 	d.arrived = only(holders, func(p *resident) bool { return unclaimed[p.pod.UID] })
@@ -243,7 +242,7 @@ func (a *amounts) spend(cost *amounts) bool {
 
 func (r *reading) usedTotals() (totals amounts) {
 	for i := range r.pools {
-		totals[i] = r.pools[i].allocatable.total() - r.pools[i].available.total()
+		totals[i] = r.pools[i].allocatable.Total() - r.pools[i].available.Total()
 	}
 	return totals
 }

@@ -5,6 +5,7 @@ import (
 
 	"headroom.internal/headroom/internal/model/numa"
 	"headroom.internal/headroom/internal/model/refusal"
+	"headroom.internal/headroom/internal/model/zoneset"
 )
 
 // withOtherShortages lists a refusal, and after it those that would remain if the pod did not ask for its resource.
@@ -43,7 +44,7 @@ func (v *View) Place(pod *numa.Pod) (chosen uint64, left []numa.ZoneUsage) {
 			return 0, nil
 		}
 		free.take(&c, zones)
-		chosen |= r.ids(zones)
+		chosen |= zoneset.IDs(zones, r.zones)
 	}
 	return chosen, r.usage(free)
 }

@@ -38,10 +38,11 @@ type View struct {
 func (r *Report) With(pods []*v1.Pod) *View {
 	v := &View{report: r, sure: r.room(available)}
 	residents := r.residents(pods)
-	d := r.drift(residents)
+	known := r.findRoster(residents)
+	d := r.drift(known, residents)
 
 	for i := range r.pools {
-		v.totals[i] = r.pools[i].allocatable.total()
+		v.totals[i] = r.pools[i].allocatable.Total()
 	}
 	for _, p := range residents {
 		v.totals.spend(&p.held)
@@ -57,14 +58,9 @@ func (r *Report) With(pods []*v1.Pod) *View {
 		}
 	}
 
-	current := len(v.unreported) == 0 && d.freed == amounts{}
-	if current {
-		r.overdue.Store(false)
-	} else {
-		r.behind.Store(true)
-	}
-	v.wary = !current && !r.overdue.Load()
-	v.exact = current && r.roster.Load() != nil && r.hidesNothing(&d, residents)
+	current := d.lag() == Current
+	v.wary = d.lag() > r.excused
+	v.exact = current && known != nil && r.hidesNothing(&d, residents)
 
 	if current && d.excess == (amounts{}) {
 		reported := []room{v.sure}
@@ -200,7 +196,7 @@ func (r *reading) afterDepartures(d *drift) (most, least []room) {
 		used := r.pools[i].used()
 		for z := range r.zones {
 			high[i][z] += min(used[z], d.freed[i]+d.excess[i])
-			low[i][z] += min(used[z], max(0, d.freed[i]-(used.total()-used[z])))
+			low[i][z] += min(used[z], max(0, d.freed[i]-(used.Total()-used[z])))
 		}
 	}
 	return []room{high}, []room{low}

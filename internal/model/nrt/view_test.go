@@ -2,6 +2,7 @@ package nrt
 
 import (
 	"fmt"
+	"reflect"
 	"testing"
 	"time"
 
@@ -101,7 +102,7 @@ func TestWhichPodsAReportCounts(t *testing.T) {
 		"no fingerprint, but sums that tell": cpuOnly(3, 7),
 	} {
 		t.Run(name, func(t *testing.T) {
-			report := parse(t, object)
+			report := besides(parse(t, object), a, small, shared)
 			expect(t, report.With([]*v1.Pod{a, small, shared}), asks("cpu=7"), "Admitted")
 			expect(t, report.With([]*v1.Pod{a, small, shared, assumed("b", "cpu=4")}), asks("cpu=4"), "ZoneShortage")
 			expect(t, report.With([]*v1.Pod{small, shared}), asks("cpu=7", "cpu=7"), "Admitted")
@@ -117,7 +118,8 @@ func TestTheFingerprintIsFoundInTheMiddleOfABurst(t *testing.T) {
 				pods = append(pods, started(assumed(fmt.Sprint(i), "cpu=1"), time.Duration(i-burst)*time.Millisecond))
 			}
 			report := parse(t, sign(cpuOnly(5, 7), method, pods[:2]...))
-			if d := report.drift(report.residents(pods)); len(d.stayed) != 2 || len(d.arrived) != burst-2 {
+			residents := report.residents(pods)
+			if d := report.drift(report.findRoster(residents), residents); len(d.stayed) != 2 || len(d.arrived) != burst-2 {
 				t.Errorf("%s, %d pods: %d counted and %d not", method, burst, len(d.stayed), len(d.arrived))
 			}
 		}
@@ -136,7 +138,7 @@ func TestAPodThatTakesAnothersNameIsNotCounted(t *testing.T) {
 func TestAPodInFlightMayHaveComeBeforeAnotherLeft(t *testing.T) {
 	a := old("a", "cpu=6")
 	report := parse(t, sign(unlist(topology(single, "container", "cpu=1", ""), "memory"), "all", a))
-	report.With([]*v1.Pod{a})
+	report = besides(report, a)
 	// If b came before a left it is in zone 1. Then the first container takes zone 0, and the second finds none.
 	view := report.With([]*v1.Pod{started(assumed("b", "cpu=3"), time.Minute)})
 	expect(t, view, asks("cpu=4", "cpu=7"), "InFlight")
@@ -161,24 +163,33 @@ func TestAnUnsafeOrderWaitsForTheExporterButNotForever(t *testing.T) {
 	// 3+4 twice would fit, but the kubelet puts both small pods in zone 0 if they come first.
 	pods := []*v1.Pod{assumed("a", "cpu=3"), assumed("b", "cpu=3"), assumed("c", "cpu=4")}
 	report := parse(t, sign(cpuOnly(7, 7), "all"))
-	if expect(t, report.With(pods), asks("cpu=5"), "ZoneShortage"); report.Awaited() {
-		t.Error("a proven refusal waits for the exporter")
-	}
-	if expect(t, report.With(pods), asks("cpu=4"), "InFlight"); !report.Awaited() {
-		t.Error("the wait is not noted")
-	}
+	expect(t, report.With(pods), asks("cpu=5"), "ZoneShortage")
+	expect(t, report.With(pods), asks("cpu=4"), "InFlight")
+	expect(t, report.Excusing(MissesDepartures).With(pods), asks("cpu=4"), "InFlight")
 
-	overdue := report.GiveUp()
+	overdue := report.Excusing(MissesArrivals)
 	expect(t, overdue.With(pods), asks("cpu=4"), "Admitted")
 	expect(t, overdue.With(pods), asks("cpu=5"), "ZoneShortage")
+	expect(t, overdue.Excusing(Current).With(pods), asks("cpu=4"), "InFlight")
+}
 
-	overdue.With(nil)
-	expect(t, overdue.With(pods), asks("cpu=4"), "InFlight")
+func TestAskingAReportChangesNothing(t *testing.T) {
+	a, b := old("a", "cpu=4"), old("b", "cpu=4")
+	object := sign(cpuOnly(3, 3), "all", a, b)
+	report := parse(t, object)
+	for _, pods := range [][]*v1.Pod{{a, b}, {a}, {a, assumed("c", "cpu=2")}} {
+		report.With(pods).Admit(asks("cpu=5"))
+		report.Compare(pods)
+		report.Excusing(MissesArrivals)
+		if !reflect.DeepEqual(report, parse(t, object)) {
+			t.Fatalf("the report has become %+v", report)
+		}
+	}
 }
 
 func TestDeparturesAreCreditedAsFarAsIsKnown(t *testing.T) {
 	big, middle, low := old("big", "cpu=4"), old("middle", "cpu=5"), old("low", "cpu=3")
-	report := parse(t, sign(cpuOnly(0, 2), "all", big, middle, low))
+	report := besides(parse(t, sign(cpuOnly(0, 2), "all", big, middle, low)), big, middle, low)
 	expect(t, report.With([]*v1.Pod{big, middle, low}), asks("cpu=5"), "ZoneShortage")
 	// Only 4+3 and 5 make up the sums, so every pod's zone is known.
 	expect(t, report.With([]*v1.Pod{big, middle}), asks("cpu=5"), "ZoneShortage")
@@ -186,7 +197,7 @@ func TestDeparturesAreCreditedAsFarAsIsKnown(t *testing.T) {
 
 	twin := old("twin", "cpu=4")
 	report = parse(t, sign(cpuOnly(0, 3), "all", big, twin, low))
-	report.With([]*v1.Pod{big, twin, low})
+	report = besides(report, big, twin, low)
 	expect(t, report.With([]*v1.Pod{big, low}), asks("cpu=4"), "Admitted")
 	expect(t, report.With([]*v1.Pod{big, low}), asks("cpu=5"), "InFlight")
 	expect(t, report.With([]*v1.Pod{big}), asks("cpu=5"), "Admitted")
@@ -198,7 +209,7 @@ func TestAStaleReportOfPodsNeverSeenHoldsNothingForLong(t *testing.T) {
 
 	pods := []*v1.Pod{old("b", "cpu=7")}
 	expect(t, report.With(pods), asks("cpu=7"), "InFlight")
-	expect(t, report.GiveUp().With(pods), asks("cpu=7"), "Admitted")
+	expect(t, report.Excusing(MissesDepartures).With(pods), asks("cpu=7"), "Admitted")
 }
 
 func TestSumsThatExceedThePodsOfTheFingerprint(t *testing.T) {

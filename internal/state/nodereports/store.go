@@ -26,7 +26,7 @@ import (
 const (
 	// syncTimeout bounds WaitForSync when the API server fails to answer.
 	syncTimeout = 30 * time.Second
-	// tick is how late a Lease may be seen to end.
+	// tick is how late a Lease may be seen to end, or a topology be compared with its node's pods.
 	tick = time.Second
 )
 
@@ -43,14 +43,18 @@ var (
 type Options struct {
 	// OnChange is called after the result of Get has changed for a node. It must not block, and calls may overlap.
 	OnChange func(node string)
+	// PodsOn returns the pods that are bound to a node and have not ended. Their owner must call PodsChanged.
+	// Without it, a topology is compared with an empty node.
+	PodsOn func(node string) []*v1.Pod
 }
 
 // Store holds every node's Knowledge. It is safe for concurrent use.
 type Store struct {
-	feeds  []*feed
-	ledger *ledger.Ledger[admission.Facts, *nrt.Report]
-	synced chan struct{}
-	denied []error
+	feeds      []*feed
+	ledger     *ledger.Ledger[admission.Facts, nrt.Report]
+	topologies *topologies
+	synced     chan struct{}
+	denied     []error
 }
 
 // New returns a Store that is empty until it runs.
@@ -58,7 +62,11 @@ func New(config *rest.Config, options Options) (*Store, error) {
 	if options.OnChange == nil {
 		options.OnChange = func(string) {}
 	}
-	s := &Store{ledger: ledger.New[admission.Facts, *nrt.Report](options.OnChange), synced: make(chan struct{})}
+	if options.PodsOn == nil {
+		options.PodsOn = func(string) []*v1.Pod { return nil }
+	}
+	s := &Store{ledger: ledger.New[admission.Facts, nrt.Report](options.OnChange), synced: make(chan struct{})}
+	s.topologies = newTopologies(options.PodsOn, s.ledger.SetTopology)
 	if err := s.connect(config); err != nil {
 		return nil, fmt.Errorf("creating the client for node reports: %w", err)
 	}
@@ -112,6 +120,7 @@ func (s *Store) Run(ctx context.Context) {
 	}
 	for sleep(ctx, tick) {
 		s.ledger.Advance(time.Now())
+		s.topologies.advance(time.Now())
 		recordCensus(s.ledger.Census())
 	}
 	running.Wait()
@@ -134,6 +143,13 @@ func (s *Store) WaitForSync(ctx context.Context) bool {
 func (s *Store) Get(node string) admission.Knowledge {
 	facts, topology := s.ledger.Get(node)
 	return admission.Knowledge{Facts: facts, Topology: topology}
+}
+
+// PodsChanged notes that the result of Options.PodsOn may have changed for a node. It never blocks.
+func (s *Store) PodsChanged(node string) {
+	if _, topology := s.ledger.Get(node); topology != nil {
+		s.topologies.changed.Store(node, nil)
+	}
 }
 
 // AnyZones tells whether the NUMA zones of some node are known.
@@ -159,7 +175,7 @@ func (s *Store) recordTopology(logger klog.Logger, node string, t topology, _ ti
 	if t.malformed != nil && s.Status(node).Topology != ledger.Malformed {
 		logger.Error(t.malformed, "Ignoring a malformed NodeResourceTopology", "node", node)
 	}
-	s.ledger.SetTopology(node, t.report, t.malformed)
+	s.topologies.set(node, t, time.Now())
 }
 
 func (s *Store) recordLease(_ klog.Logger, node string, l lease, listedAt time.Time) {

@@ -1,5 +1,5 @@
-// Package ledger decides which of a node's reports count at each moment. It is all the concurrent
-// state of package reports, kept free of dependencies so that the race detector is cheap to run on it.
+// Package ledger decides which of a node's reports count at each moment, and lets readers get them without a lock.
+// It has no dependencies, so that the race detector is cheap to run on it.
 package ledger
 
 import (
@@ -8,9 +8,6 @@ import (
 	"time"
 )
 
-// Patience is how long a pod may be held for an exporter to catch up with the node's pods.
-const Patience = 15 * time.Second
-
 // State is the standing of one report. Its values are metric labels.
 type State string
 
@@ -18,22 +15,15 @@ type State string
 const (
 	Absent State = ""
 	Live   State = "live"
-	// Stale facts have no live Lease. A stale topology has kept a pod waiting for longer than Patience.
+	// Stale facts have no live Lease. A stale topology has failed to count a new pod in time.
 	Stale     State = "stale"
 	Malformed State = "malformed"
 )
 
-// Topology is a compiled NodeResourceTopology. The zero value stands for none.
-type Topology[T any] interface {
-	comparable
-	// Awaited tells whether a pod is being held until the next report.
-	Awaited() bool
-	// GiveUp returns the same report, for which no pod is held any more.
-	GiveUp() T
-	// Overdue tells whether the report has been given up on.
-	Overdue() bool
-	// Repeats tells whether the report adds nothing to an earlier one.
-	Repeats(earlier T) bool
+// Topology is a node's compiled NodeResourceTopology.
+type Topology[T any] struct {
+	Compiled *T
+	Stale    bool
 }
 
 // Facts are a node's compiled facts, with what the ledger counts of them.
@@ -51,7 +41,7 @@ type Status struct {
 }
 
 // Ledger holds every node's reports. It is safe for concurrent use.
-type Ledger[F any, T Topology[T]] struct {
+type Ledger[F, T any] struct {
 	onChange func(node string)
 
 	mu    sync.Mutex
@@ -62,33 +52,32 @@ type Ledger[F any, T Topology[T]] struct {
 	zoned, hiding atomic.Int64
 }
 
-type entry[F any, T Topology[T]] struct {
+type entry[F, T any] struct {
 	facts      Facts[F]
 	factsError error
 	// leaseEnd is on this process's clock, and zero without a live Lease.
 	leaseEnd time.Time
 
-	topology      T
+	topology      Topology[T]
 	topologyError error
-	awaitedSince  time.Time
 
 	counting counting[F, T]
 }
 
 // counting is the part of an entry that is in force.
-type counting[F any, T comparable] struct {
+type counting[F, T any] struct {
 	facts         *F
-	topology      T
+	topology      *T
 	zoned, hiding bool
 }
 
 // New returns an empty ledger. It calls onChange, with no lock held, after the result of Get has changed.
-func New[F any, T Topology[T]](onChange func(node string)) *Ledger[F, T] {
+func New[F, T any](onChange func(node string)) *Ledger[F, T] {
 	return &Ledger[F, T]{onChange: onChange, nodes: map[string]*entry[F, T]{}}
 }
 
 // Get returns the reports that count for a node.
-func (l *Ledger[F, T]) Get(node string) (facts *F, topology T) {
+func (l *Ledger[F, T]) Get(node string) (facts *F, topology *T) {
 	if found, ok := l.visible.Load(node); ok {
 		if c, ok := found.(*counting[F, T]); ok {
 			return c.facts, c.topology
@@ -113,13 +102,8 @@ func (l *Ledger[F, T]) SetFacts(node string, facts Facts[F], malformed error) {
 }
 
 // SetTopology records a node's topology, or why it cannot be used. With neither, it forgets it.
-func (l *Ledger[F, T]) SetTopology(node string, topology T, malformed error) {
-	l.update(node, func(e *entry[F, T]) {
-		var none T
-		if topology == none || e.topology == none || !topology.Repeats(e.topology) {
-			e.topology, e.topologyError, e.awaitedSince = topology, malformed, time.Time{}
-		}
-	})
+func (l *Ledger[F, T]) SetTopology(node string, topology Topology[T], malformed error) {
+	l.update(node, func(e *entry[F, T]) { e.topology, e.topologyError = topology, malformed })
 }
 
 // SetLease lets a node's facts count for the time that is left of its Lease.
@@ -132,12 +116,14 @@ func (l *Ledger[F, T]) SetLease(node string, now time.Time, left time.Duration) 
 	})
 }
 
-// Advance ends the Leases, and the waits for exporters, that have run out by now.
+// Advance ends the Leases that have run out by now.
 func (l *Ledger[F, T]) Advance(now time.Time) {
 	var changed []string
 	l.mu.Lock()
 	for node, e := range l.nodes {
-		e.advance(now)
+		if !now.Before(e.leaseEnd) {
+			e.leaseEnd = time.Time{}
+		}
 		if l.publish(node, e) {
 			changed = append(changed, node)
 		}
@@ -208,8 +194,7 @@ func (l *Ledger[F, T]) publish(node string, e *entry[F, T]) bool {
 }
 
 func (e *entry[F, T]) inForce() counting[F, T] {
-	var none T
-	c := counting[F, T]{topology: e.topology, zoned: e.topology != none}
+	c := counting[F, T]{topology: e.topology.Compiled, zoned: e.topology.Compiled != nil}
 	if e.facts.Compiled != nil && !e.leaseEnd.IsZero() {
 		c.facts, c.hiding = e.facts.Compiled, e.facts.HidesPods
 		c.zoned = c.zoned || e.facts.HasZones
@@ -217,26 +202,10 @@ func (e *entry[F, T]) inForce() counting[F, T] {
 	return c
 }
 
-func (e *entry[F, T]) advance(now time.Time) {
-	if !now.Before(e.leaseEnd) {
-		e.leaseEnd = time.Time{}
-	}
-	var none T
-	switch {
-	case e.topology == none || !e.topology.Awaited():
-		e.awaitedSince = time.Time{}
-	case e.awaitedSince.IsZero():
-		e.awaitedSince = now
-	case now.Sub(e.awaitedSince) >= Patience:
-		e.topology, e.awaitedSince = e.topology.GiveUp(), time.Time{}
-	}
-}
-
 func (e *entry[F, T]) status() Status {
-	var none T
 	return Status{
 		Facts:         state(e.factsError, e.facts.Compiled != nil, e.leaseEnd.IsZero()),
-		Topology:      state(e.topologyError, e.topology != none, e.topology != none && e.topology.Overdue()),
+		Topology:      state(e.topologyError, e.topology.Compiled != nil, e.topology.Stale),
 		FactsError:    e.factsError,
 		TopologyError: e.topologyError,
 	}
