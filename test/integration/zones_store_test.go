@@ -98,8 +98,8 @@ func TestZonesStore(t *testing.T) {
 	t.Parallel()
 	e := harness.Own(t, cluster.Options{NoControllers: true})
 	first := runStore(e, e.Cluster.Config)
-	if first.AnyZones() || first.HidesPods() {
-		t.Error("a store with no CRDs knows of zones or pods")
+	if first.AnyZones() {
+		t.Error("a store with no CRDs knows of zones")
 	}
 	e.Must(e.Cluster.InstallFactsCRD(e.Ctx))
 	e.Must(e.Cluster.InstallTopologyCRD(e.Ctx))
@@ -129,7 +129,7 @@ func TestZonesStore(t *testing.T) {
 				t.Errorf("%s: %s is %+v", how, node, status)
 			}
 		}
-		if store.Get("behind").Facts == nil || !store.AnyZones() || !store.HidesPods() {
+		if store.Get("behind").Facts == nil || !store.AnyZones() {
 			t.Errorf("%s: the facts of a node with a slow clock do not count", how)
 		}
 	}

@@ -29,7 +29,6 @@ func (f *facts) read(data []byte) (string, metav1.ObjectMeta) {
 		decoded.ObjectMeta = metadataOf(data)
 	} else if f.Compiled, f.malformed = admission.NewFacts(&decoded.Spec); f.malformed == nil {
 		f.HasZones = len(decoded.Spec.Zones) > 0 || len(decoded.Spec.Devices) > 0
-		f.HidesPods = len(decoded.Spec.StaticPods) > 0
 	}
 	f.Version = decoded.ResourceVersion
 	return decoded.Name, decoded.ObjectMeta

@@ -155,9 +155,6 @@ func (s *Store) PodsChanged(node string) {
 // AnyZones tells whether the NUMA zones of some node are known.
 func (s *Store) AnyZones() bool { return s.ledger.AnyZones() }
 
-// HidesPods tells whether some node's facts list a static pod.
-func (s *Store) HidesPods() bool { return s.ledger.HidesPods() }
-
 // Status tells whether a node's reports are live, stale or malformed.
 func (s *Store) Status(node string) ledger.Status { return s.ledger.Status(node) }
 

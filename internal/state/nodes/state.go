@@ -42,8 +42,19 @@ type Sources struct {
 
 // ReportsFrom reads the node reports of an API server.
 func ReportsFrom(config *rest.Config) func(*State, func(string)) (Reports, error) {
-	return func(_ *State, changed func(string)) (Reports, error) {
-		return nodereports.New(config, nodereports.Options{OnChange: changed})
+	return func(s *State, changed func(string)) (Reports, error) {
+		store, err := nodereports.New(config, nodereports.Options{OnChange: changed, PodsOn: s.PodsOn})
+		if err != nil {
+			return nil, err
+		}
+		s.Observe(Observer{Pod: func(before, after *v1.Pod) {
+			for _, pod := range [...]*v1.Pod{before, after} {
+				if pod != nil {
+					store.PodsChanged(pod.Spec.NodeName)
+				}
+			}
+		}})
+		return store, nil
 	}
 }
 

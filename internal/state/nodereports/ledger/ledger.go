@@ -30,8 +30,8 @@ type Topology[T any] struct {
 type Facts[F any] struct {
 	Compiled *F
 	// Version tells a new object from one that has merely been listed again.
-	Version             string
-	HasZones, HidesPods bool
+	Version  string
+	HasZones bool
 }
 
 // Status tells how a node's reports stand, and what is wrong with a malformed one.
@@ -48,8 +48,8 @@ type Ledger[F, T any] struct {
 	nodes map[string]*entry[F, T]
 
 	// Readers see only these, and take no lock.
-	visible       sync.Map // node name to *counting
-	zoned, hiding atomic.Int64
+	visible sync.Map // node name to *counting
+	zoned   atomic.Int64
 }
 
 type entry[F, T any] struct {
@@ -66,9 +66,9 @@ type entry[F, T any] struct {
 
 // counting is the part of an entry that is in force.
 type counting[F, T any] struct {
-	facts         *F
-	topology      *T
-	zoned, hiding bool
+	facts    *F
+	topology *T
+	zoned    bool
 }
 
 // New returns an empty ledger. It calls onChange, with no lock held, after the result of Get has changed.
@@ -88,9 +88,6 @@ func (l *Ledger[F, T]) Get(node string) (facts *F, topology *T) {
 
 // AnyZones tells whether some report that counts describes NUMA zones.
 func (l *Ledger[F, T]) AnyZones() bool { return l.zoned.Load() > 0 }
-
-// HidesPods tells whether some facts that count list a static pod.
-func (l *Ledger[F, T]) HidesPods() bool { return l.hiding.Load() > 0 }
 
 // SetFacts records a node's facts, or why they cannot be used. With neither, it forgets them.
 func (l *Ledger[F, T]) SetFacts(node string, facts Facts[F], malformed error) {
@@ -183,7 +180,6 @@ func (l *Ledger[F, T]) publish(node string, e *entry[F, T]) bool {
 	}
 	e.counting = after
 	l.zoned.Add(count(after.zoned) - count(before.zoned))
-	l.hiding.Add(count(after.hiding) - count(before.hiding))
 	if after == (counting[F, T]{}) {
 		l.visible.Delete(node)
 	} else {
@@ -196,7 +192,7 @@ func (l *Ledger[F, T]) publish(node string, e *entry[F, T]) bool {
 func (e *entry[F, T]) inForce() counting[F, T] {
 	c := counting[F, T]{topology: e.topology.Compiled, zoned: e.topology.Compiled != nil}
 	if e.facts.Compiled != nil && !e.leaseEnd.IsZero() {
-		c.facts, c.hiding = e.facts.Compiled, e.facts.HidesPods
+		c.facts = e.facts.Compiled
 		c.zoned = c.zoned || e.facts.HasZones
 	}
 	return c

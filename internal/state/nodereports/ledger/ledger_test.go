@@ -14,7 +14,7 @@ func topology(content string) Topology[string] { return Topology[string]{Compile
 var start = time.Unix(1000, 0)
 
 func facts(version string) Facts[string] {
-	return Facts[string]{Compiled: &version, Version: version, HasZones: true, HidesPods: true}
+	return Facts[string]{Compiled: &version, Version: version, HasZones: true}
 }
 
 // recorder is a ledger that remembers its calls of onChange.
@@ -54,14 +54,11 @@ func TestFactsCountOnlyWhileTheirLeaseLives(t *testing.T) {
 	r.SetFacts("n", facts("1"), nil)
 	r.Advance(start.Add(89 * time.Second))
 	r.expect(t, f.Compiled, fallback.Compiled)
-	if !r.HidesPods() {
-		t.Error("live facts with a static pod hide no pods")
-	}
 
 	r.Advance(start.Add(90 * time.Second))
 	r.expect(t, nil, fallback.Compiled, "n")
-	if got := r.Status("n"); got.Facts != Stale || got.Topology != Live || r.HidesPods() {
-		t.Errorf("after the lapse: %+v, HidesPods %t", got, r.HidesPods())
+	if got := r.Status("n"); got.Facts != Stale || got.Topology != Live {
+		t.Errorf("after the lapse: %+v", got)
 	}
 
 	r.SetLease("n", start.Add(time.Hour), time.Minute)
@@ -131,8 +128,8 @@ func TestConcurrentUseLeavesNothingBehind(t *testing.T) {
 		l.SetTopology(fmt.Sprint(node), Topology[string]{}, nil)
 	}
 	l.Advance(start.Add(time.Hour))
-	if len(l.nodes) != 0 || l.zoned.Load() != 0 || l.hiding.Load() != 0 {
-		t.Errorf("left with %d nodes, %d zoned, %d hiding", len(l.nodes), l.zoned.Load(), l.hiding.Load())
+	if len(l.nodes) != 0 || l.zoned.Load() != 0 {
+		t.Errorf("left with %d nodes, %d zoned", len(l.nodes), l.zoned.Load())
 	}
 	for node := range l.visible.Range {
 		t.Errorf("node %v is still visible", node)
