@@ -87,6 +87,12 @@ func (c *Cluster) Census(ctx context.Context, q Query) *Census {
 			node.add(pod, q)
 		}
 	})
+	for _, node := range byName {
+		if known := &node.Knowledge; q.Zones && known.Facts == nil && known.Topology != nil {
+			// The report learns which pods it counts now, before a simulation takes any away.
+			known.Topology, _ = known.Topology.Compare(node.Kept)
+		}
+	}
 	return &Census{NodesKnown: nodesKnown, PodsKnown: podsKnown,
 		Nodes: slices.SortedFunc(maps.Values(byName), func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })}
 }
