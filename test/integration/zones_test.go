@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -143,4 +144,11 @@ func TestZonesOfAnExporter(t *testing.T) {
 	e.WaitRunning("later", 6)
 	e.WaitHeld("later", 1, "NUMA")
 	e.ExpectRejections(0)
+	e.Eventually("the scheduler to stop waiting for the exporter", func() error {
+		labels := cluster.Labels{"source": "NodeResourceTopology", "state": "stale"}
+		if e.Metric(sharedScheduler, "headroom_node_reports", labels) == 0 {
+			return errors.New("no topology is stale")
+		}
+		return nil
+	})
 }
