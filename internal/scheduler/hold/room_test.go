@@ -83,3 +83,33 @@ func TestCensusCountsPodsWhileTheyWait(t *testing.T) {
 		t.Errorf("census of an abandoned pod: %v", got)
 	}
 }
+
+func TestAWaitEndsByItselfAndThenAllowsEviction(t *testing.T) {
+	room := NewRoom()
+	first := room.Enter(pod, start)
+	if first.Wait(start.Add(10 * time.Second)); !first.Waits() {
+		t.Error("a pod that has only begun to wait may evict")
+	}
+	expectDue(t, room, 9*time.Second, 0)
+	expectDue(t, room, 10*time.Second, 1)
+
+	room.Enter(pod, start.Add(10*time.Second)).Wait(time.Time{})
+	expectDue(t, room, Patience-time.Second, 0)
+	expectDue(t, room, Patience, 1)
+	last := room.Enter(pod, start.Add(Patience))
+	if last.Wait(time.Time{}); last.Waits() {
+		t.Error("a pod that has waited for long may still not evict")
+	}
+}
+
+func TestAWordingIsRenewedWhenItIsStale(t *testing.T) {
+	var w Wording[string]
+	for _, step := range []struct {
+		after         time.Duration
+		meaning, want string
+	}{{0, "cpu", "0s"}, {LongestKept - 1, "cpu", "0s"}, {LongestKept, "cpu", "5m0s"}, {LongestKept + time.Second, "memory", "5m1s"}} {
+		if got, _ := w.Text(step.meaning, start.Add(step.after), step.after.String); got != step.want {
+			t.Errorf("after %v the text is from %s, want %s", step.after, got, step.want)
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package explain_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	. "headroom.internal/headroom/pkg/plugins/internal/plugintest"
+)
+
+func TestAWaitEvictsNobodyAndKeepsTheNomination(t *testing.T) {
+	// The pod fits on a, but must not overtake the pod in flight there. Only a lower pod stands in its way on b.
+	pod := Pod("small", "cpu=2", Priority(1), NominatedTo("a"))
+	r := New(t, "", pod, Node("a", "cpu=14"), Zoned("a", 8, 6), Node("b", "cpu=8"), Pod("low", "cpu=8", RunningOn("b")),
+		Pod("first", "cpu=7", Priority(1), SentTo("a")))
+	if attempt := r.Expect(pod, "on their way"); attempt.Nomination != nil {
+		t.Errorf("the nomination became %q", *attempt.Nomination)
+	}
+}
+
+func TestAMessageIsKeptUntilItsMeaningChanges(t *testing.T) {
+	pod, visitor := Pod("big", "cpu=4 memory=1Gi"), Pod("visitor", "cpu=1", RunningOn("n1"))
+	r := New(t, "", pod, Node("n1", "cpu=4"), Pod("resident", "cpu=1", RunningOn("n1")))
+	first := r.Expect(pod, "the most free is 3").Message
+	r.Add(visitor)
+	if again := r.Try(pod).Message; again != first {
+		t.Errorf("only an amount changed, and the message became %q", again)
+	}
+	r.Add(Pod("hog", "cpu=1 memory=7Gi", RunningOn("n1")))
+	r.Expect(pod, `4 cpu \(the most free is 1, on n1\) and 1Gi memory`)
+}
+
+func TestAPreemptorThatKeepsLosingItsRoomStops(t *testing.T) {
+	pod := Pod("urgent", "cpu=3", Priority(1), NominatedTo("n1"))
+	r := New(t, "", pod, Node("n1", "cpu=4"))
+	for round := 1; round <= 3; round++ {
+		// Preemption is let off here, so that the test alone decides when a victim goes.
+		asked := pod.DeepCopy()
+		asked.Spec.PreemptionPolicy = new(v1.PreemptNever)
+		taker := Pod(fmt.Sprint("replacement-", round), "cpu=3", RunningOn("n1"))
+		r.Add(taker)
+		for range 2 {
+			attempt := r.Try(asked)
+			stopped := strings.Contains(attempt.Message, "evicts nobody for 30 minutes, because 3 times the room that it cleared, last on n1,")
+			if stopped != (round == 3) || stopped == strings.Contains(attempt.Message, "preemption:") {
+				t.Fatalf("round %d: %s", round, attempt.Message)
+			}
+		}
+		r.Remove(taker)
+	}
+	r.Expect(pod, "on n1")
+}
+
+func TestAHandedOverPodEvictsNobodyButMayFreeItsClaim(t *testing.T) {
+	claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "tenant", Name: "gpu"}}
+	claim.Status.Allocation = &resourcev1.AllocationResult{NodeSelector: &v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{
+		{MatchFields: []v1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: v1.NodeSelectorOpIn, Values: []string{"elsewhere"}}}},
+	}}}
+	claiming := func(pod *v1.Pod) {
+		pod.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "gpu", ResourceClaimName: &claim.Name}}
+	}
+	plain, large := Pod("plain", "cpu=3", Priority(1), HandedOver("n1")), Pod("large", "cpu=3", Priority(1), HandedOver("n1"), claiming)
+	small := Pod("small", "cpu=1", Priority(1), HandedOver("n1"), claiming)
+	r := New(t, "", claim, plain, large, small, Node("n1", "cpu=4"), Pod("low", "cpu=3", RunningOn("n1")))
+
+	for _, pod := range []*v1.Pod{plain, large} {
+		if attempt := r.Expect(pod, "needs 3 cpu"); attempt.Nomination == nil || *attempt.Nomination != "" {
+			t.Errorf("%s preempts: %s", pod.Name, attempt.Message)
+		}
+	}
+	r.Try(small)
+	freed, err := r.Client.ResourceV1().ResourceClaims("tenant").Get(r.Ctx, "gpu", metav1.GetOptions{})
+	if r.Must(err); freed.Status.Allocation != nil {
+		t.Error("the claim is still tied to another node")
+	}
+}
