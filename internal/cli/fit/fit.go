@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	quotav1 "k8s.io/apiserver/pkg/quota/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
@@ -40,7 +41,7 @@ func Fit(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) answer
 		}
 		plans = append(plans, p)
 		like := *p.model
-		like.Spec.Volumes = withClaims(like.Spec.Volumes, p.Claims, p.Name)
+		like.Spec.Volumes = p.Volumes(like.Spec.Volumes, p.Name)
 		scene.Pods = append(scene.Pods, &like)
 		for _, pod := range slices.Concat(p.old, p.current) {
 			scene.Removable[pod.UID] = true
@@ -77,15 +78,22 @@ func (t *trial) run(ctx context.Context, countSpare bool) {
 	nodes := t.simulator.Nodes()
 	wanted, replicas := t.replicas(nodes)
 	state := t.state(ctx, nodes)
-	forecast, allowed := t.forecast(state)
+	forecast, allowed, doubt := t.forecast(ctx, state)
 	t.result = answer.WorkloadFit{Workload: t.Ref, Change: t.change(), Wanted: wanted, QuotaStops: forecast.Causes()}
 	if t.tenant.Known || forecast.Outcome != rollout.Finishes {
 		t.result.Quota = new(answer.NewForecast(forecast))
 	}
+	if doubt != nil {
+		t.note("The loss could not be confirmed: %v.", doubt)
+	}
+	state.NextPod = t.model
 	if t.live != nil && t.change() == answer.Keep && forecast.Outcome == rollout.Finishes {
 		if restart := rollout.Restart(t.Workload.Workload, state); restart.Outcome != rollout.Finishes {
 			t.note("Its next update would not survive quota, even if only the image changed: %s.", restart)
 		}
+	}
+	if forecast.Outcome == rollout.Finishes && rollout.AddsRevision(t.preview.Before, t.preview.After, state) {
+		chargeObject(t.tenant.Quotas, quota.Counted(t.Kind.RevisionResource()))
 	}
 	next, stop := iter.Pull(replicas)
 	defer stop()
@@ -165,9 +173,12 @@ func (t *trial) placeWanted(ctx context.Context, next func() (replica, bool), al
 func (t *trial) placeSpare(ctx context.Context, next func() (replica, bool)) {
 	one := *t.Workload.Workload
 	one.UID, one.Replicas = "", 1
+	// One more replica needs no new revision.
+	revision := workload.NewRevision(one.UID, "", metav1.Time{}, one.Template)
+	state := rollout.State{Rules: t.rules, Revisions: []*workload.Revision{revision}, NextPod: t.model, Now: t.cluster.Now}
 	spare := 0
 	for ; spare < answer.SpareLimit; spare++ {
-		if forecast := rollout.Change(nil, &one, rollout.State{Rules: t.rules, Now: t.cluster.Now}); forecast.Outcome != rollout.Finishes {
+		if forecast := rollout.Change(nil, &one, state); forecast.Outcome != rollout.Finishes {
 			t.result.QuotaStops = forecast.Causes()
 			break
 		}
@@ -192,6 +203,7 @@ func (t *trial) place(ctx context.Context, r replica) (node string) {
 	t.simulator.Create(ctx, r.pod)
 	if node = t.simulator.Place(ctx, r.pod); node != "" {
 		chargePod(t.tenant.Quotas, r.pod, quota.Charge(r.pod, t.cluster.Now))
+		t.chargeDevices(r.pod, false)
 	}
 	return node
 }
@@ -206,6 +218,18 @@ func (t *trial) removeOld(ctx context.Context) {
 func (t *trial) remove(ctx context.Context, pod *v1.Pod) {
 	t.simulator.Remove(ctx, pod)
 	chargePod(t.tenant.Quotas, pod, quotav1.Subtract(nil, quota.Charge(pod, t.cluster.Now)))
+	t.chargeDevices(pod, true)
+}
+
+// chargeDevices adds the pod's ResourceClaims to the quotas, or takes them off.
+func (t *trial) chargeDevices(pod *v1.Pod, refund bool) {
+	claims, _ := t.rules.DeviceClaims(pod)
+	for _, claim := range claims {
+		if refund {
+			claim.Charge = quotav1.Subtract(nil, claim.Charge)
+		}
+		chargeObject(t.tenant.Quotas, claim)
+	}
 }
 
 func (t *trial) note(format string, args ...any) {

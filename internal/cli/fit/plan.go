@@ -25,6 +25,7 @@ import (
 	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/model/rollout"
 	"headroom.internal/headroom/internal/model/workload"
+	"headroom.internal/headroom/internal/state/preview"
 )
 
 // restartedAt is what "kubectl rollout restart" adds to a template, and a later "kubectl apply" leaves there.
@@ -40,6 +41,7 @@ type plan struct {
 	edited bool
 	// current are the pods that have the template already, and old those that are to be replaced.
 	current, old []*v1.Pod
+	preview      *preview.Preview
 	// model is what a new pod will be like.
 	model *v1.Pod
 }
@@ -66,6 +68,15 @@ func newPlan(ctx context.Context, c *source.Cluster, w *manifest.Workload, t *te
 		}
 	}
 	sort.Sort(controller.ActivePods(p.old)) // In the order in which a controller gives them up.
+	subject := preview.Subject{Namespace: w.Ref.Namespace, After: w.Workload}
+	if p.live != nil {
+		subject.Before = p.live.Workload
+	}
+	if t.changesDefaults() {
+		p.preview = preview.Estimate(subject, p.state(ctx, nil))
+	} else {
+		p.preview = preview.Take(ctx, c.Interface, subject, p.state(ctx, nil))
+	}
 	var err error
 	p.model, err = p.newModel(ctx)
 	c.Fail(err)
@@ -103,6 +114,10 @@ func (p *plan) isCurrent(pod *v1.Pod) bool {
 // newModel does to the template what its controller and the API server would.
 func (p *plan) newModel(ctx context.Context) (*v1.Pod, error) {
 	pod := p.rules.Pod(p.Template)
+	// The rest of a previewed pod is particular to its draft's name and labels.
+	next := p.preview.Pod().Spec
+	pod.Spec.InitContainers, pod.Spec.Containers, pod.Spec.ResourceClaims = next.InitContainers, next.Containers, next.ResourceClaims
+	pod.Spec.Resources, pod.Spec.Overhead = next.Resources, next.Overhead
 	pod.Namespace, pod.Name = p.Ref.Namespace, p.Name
 	pod.Labels = labels.Merge(pod.Labels, p.controllerLabels())
 	if p.Kind == workload.DaemonSet {
@@ -150,23 +165,30 @@ func (p *plan) state(ctx context.Context, nodes []*v1.Node) rollout.State {
 }
 
 // forecast is what quota makes of the change, and how many pods of the template it lets exist.
-func (p *plan) forecast(state rollout.State) (forecast rollout.Forecast, allowed int) {
+// If it is a loss that is not proven, doubt says why.
+func (p *plan) forecast(ctx context.Context, state rollout.State) (forecast rollout.Forecast, allowed int, doubt error) {
+	forecast, doubt = p.preview.Forecast(ctx, state, p.play)
+	forecast.Kind = workload.Kind(p.Ref.Kind)
+	switch {
+	case forecast.Outcome == rollout.Finishes:
+		return forecast, math.MaxInt, nil
+	case p.live == nil:
+		allowed = len(p.current)
+	}
+	return forecast, allowed + int(forecast.Updated), doubt
+}
+
+func (p *plan) play(state rollout.State) rollout.Forecast {
 	switch {
 	case p.live == nil:
 		// Only a Pod or a ReplicationController has pods already, and those are charged.
 		rest := *p.Workload.Workload
 		rest.Replicas = max(0, rest.Replicas-int32(len(p.current)))
-		forecast, allowed = rollout.Change(nil, &rest, state), len(p.current)
+		return rollout.Change(nil, &rest, state)
 	case p.edited:
-		forecast = rollout.Change(p.live.Workload, p.Workload.Workload, state)
-	default:
-		forecast = rollout.Ahead(p.Workload.Workload, state)
+		return rollout.Change(p.live.Workload, p.Workload.Workload, state)
 	}
-	forecast.Kind = workload.Kind(p.Ref.Kind)
-	if forecast.Outcome == rollout.Finishes {
-		return forecast, math.MaxInt
-	}
-	return forecast, allowed + int(forecast.Updated)
+	return rollout.Ahead(p.Workload.Workload, state)
 }
 
 // removedAhead is how many old pods go before the first new one has to fit. One more goes after each that does.

@@ -12,6 +12,8 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/controller/daemon"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
+
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // replica is one of the pods that a workload wants.
@@ -69,9 +71,9 @@ func (p *plan) ordinals(set *appsv1.StatefulSet, bound []*v1.Pod) iter.Seq[repli
 				next = replica{pod: pod, placed: true}
 			} else {
 				next.pod.Labels = labels.Merge(next.pod.Labels, labels.Set{appsv1.StatefulSetPodNameLabel: next.pod.Name, appsv1.PodIndexLabel: fmt.Sprint(ordinal)})
-				next.pod.Spec.Volumes = withClaims(next.pod.Spec.Volumes, p.Claims, next.pod.Name)
+				next.pod.Spec.Volumes = p.Volumes(next.pod.Spec.Volumes, next.pod.Name)
 				for _, template := range p.Claims {
-					meta := metav1.ObjectMeta{Namespace: p.Ref.Namespace, Name: claimName(&template, next.pod.Name), Annotations: template.Annotations}
+					meta := metav1.ObjectMeta{Namespace: p.Ref.Namespace, Name: workload.ClaimName(&template, next.pod.Name), Annotations: template.Annotations}
 					next.claims = append(next.claims, &v1.PersistentVolumeClaim{ObjectMeta: meta, Spec: template.Spec})
 				}
 			}
@@ -80,21 +82,6 @@ func (p *plan) ordinals(set *appsv1.StatefulSet, bound []*v1.Pod) iter.Seq[repli
 			}
 		}
 	}
-}
-
-// withClaims gives a StatefulSet's pod the volumes of its claim templates, in place of any that have their names.
-func withClaims(volumes []v1.Volume, claims []v1.PersistentVolumeClaim, pod string) []v1.Volume {
-	volumes = slices.Clone(volumes)
-	for _, claim := range claims {
-		volumes = slices.DeleteFunc(volumes, func(v v1.Volume) bool { return v.Name == claim.Name })
-		volumes = append(volumes, v1.Volume{Name: claim.Name, VolumeSource: v1.VolumeSource{
-			PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: claimName(&claim, pod)}}})
-	}
-	return volumes
-}
-
-func claimName(template *v1.PersistentVolumeClaim, pod string) string {
-	return template.Name + "-" + pod
 }
 
 func (p *plan) daemons(set *appsv1.DaemonSet, nodes []*v1.Node, bound []*v1.Pod) (daemons []replica) {

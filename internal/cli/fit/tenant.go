@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 	quotav1 "k8s.io/apiserver/pkg/quota/v1"
@@ -19,6 +21,7 @@ import (
 // tenant is one namespace as it will be once the bundle's companions, and the workloads tried so far, are applied.
 type tenant struct {
 	*source.Limits
+	namespace  string
 	companions []runtime.Object
 	live       map[answer.Ref]*source.Workload
 	// pods are those of the bundle's workloads that have not ended and are not terminating.
@@ -27,7 +30,7 @@ type tenant struct {
 }
 
 func readTenant(ctx context.Context, c *source.Cluster, namespace string, bundle *manifest.Bundle) *tenant {
-	t := &tenant{Limits: c.Limits(ctx, namespace), companions: bundle.Companions,
+	t := &tenant{Limits: c.Limits(ctx, namespace), namespace: namespace, companions: bundle.Companions,
 		live: map[answer.Ref]*source.Workload{}, pods: map[answer.Ref][]*v1.Pod{}}
 	workloads, workloadsKnown := c.Workloads(ctx, namespace)
 	for _, w := range workloads {
@@ -107,7 +110,21 @@ func (t *tenant) rules(ctx context.Context, spec *v1.PodSpec) quota.Rules {
 	rules.PriorityClasses = overlay(rules.PriorityClasses, t.companions, "")
 	rules.RuntimeClasses = overlay(rules.RuntimeClasses, t.companions, "")
 	rules.StorageClasses = overlay(rules.StorageClasses, t.companions, "")
+	rules.DeviceTemplates = overlay(rules.DeviceTemplates, t.companions, t.namespace)
 	return rules
+}
+
+// changesDefaults tells whether the bundle has objects that would change a new pod, and that a dry run cannot know.
+func (t *tenant) changesDefaults() bool {
+	return slices.ContainsFunc(t.companions, func(companion runtime.Object) bool {
+		switch o := companion.(type) {
+		case *v1.LimitRange:
+			return o.Namespace == t.namespace
+		case *schedulingv1.PriorityClass, *nodev1.RuntimeClass:
+			return true
+		}
+		return false
+	})
 }
 
 // chargePod adds an amount to the quotas that govern a pod.
@@ -123,6 +140,14 @@ func chargeClaim(quotas []*v1.ResourceQuota, claim *v1.PersistentVolumeClaim) {
 	for _, q := range quotas {
 		if quota.MatchesClaim(q, claim) {
 			charge(q, quota.ClaimCharge(claim))
+		}
+	}
+}
+
+func chargeObject(quotas []*v1.ResourceQuota, object quota.Object) {
+	for _, q := range quotas {
+		if object.Matches(q) {
+			charge(q, object.Charge)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,6 +49,7 @@ type Limits struct {
 	cluster   *Cluster
 	namespace string
 	claims    lazy[*v1.PersistentVolumeClaim]
+	devices   lazy[*resourcev1.ResourceClaimTemplate]
 	revisions map[types.UID][]*workload.Revision
 }
 
@@ -92,6 +94,12 @@ func (l *Limits) Rules(ctx context.Context, spec *v1.PodSpec) quota.Rules {
 		rules.StorageClasses = c.classes.storage.get(func() ([]*storagev1.StorageClass, bool) {
 			read := Read{Resource: "storageclasses", Effect: "the default class is not applied"}
 			return All[*storagev1.StorageClass](ctx, c, read, c.StorageV1().StorageClasses().List)
+		})
+	}
+	if rules.LimitsDeviceClaims() {
+		rules.DeviceTemplates = l.devices.get(func() ([]*resourcev1.ResourceClaimTemplate, bool) {
+			read := Read{Resource: "resourceclaimtemplates", Namespace: l.namespace, Effect: "their claims are not charged"}
+			return All[*resourcev1.ResourceClaimTemplate](ctx, c, read, c.ResourceV1().ResourceClaimTemplates(l.namespace).List)
 		})
 	}
 	return rules

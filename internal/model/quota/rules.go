@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
@@ -30,6 +31,8 @@ type Rules struct {
 	PriorityClasses []*schedulingv1.PriorityClass
 	RuntimeClasses  []*nodev1.RuntimeClass
 	StorageClasses  []*storagev1.StorageClass
+	// DeviceTemplates are needed only if LimitsDeviceClaims.
+	DeviceTemplates []*resourcev1.ResourceClaimTemplate
 }
 
 // Unlimited tells whether there is neither a quota nor a LimitRange, so that every pod may be created.

@@ -42,6 +42,9 @@ func (c *course) daemonSet() func(*play) bool {
 	}
 	return func(p *play) bool {
 		p.wanted = int64(len(served))
+		if !p.addRevision() {
+			return false
+		}
 		condemned, old := slices.Clone(condemned), slices.Clone(outdated)
 		p.remove(&condemned, p.pods)
 		if !p.addFresh(missing) {

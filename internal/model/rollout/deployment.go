@@ -24,6 +24,13 @@ func (c *course) deployment() func(*play) bool {
 	return func(p *play) bool {
 		current, old := slices.Clone(current), slices.Clone(outdated)
 		p.remove(&current, p.updated-p.wanted)
+		if c.Plan.Strategy == workload.Recreate {
+			// The new ReplicaSet is created only once the old pods are gone.
+			p.remove(&old, old.length())
+		}
+		if !p.addRevision() {
+			return false
+		}
 		if len(old) == 0 {
 			return p.addFresh(p.wanted - p.pods)
 		}
@@ -47,9 +54,6 @@ func (c *course) deployment() func(*play) bool {
 
 func (c *course) deploymentUnavailable() int64 {
 	replicas := int64(c.Replicas)
-	if c.Plan.Strategy == workload.Recreate {
-		return replicas
-	}
 	unavailable := scaled(c.Plan.Unavailable, replicas, false)
 	if unavailable == 0 && scaled(c.Plan.Surge, replicas, true) == 0 {
 		return 1

@@ -56,15 +56,21 @@ type Shortage struct {
 	Resource v1.ResourceName
 	Hard     resource.Quantity
 	Used     resource.Quantity
-	// Each is what one new pod takes, with its new volume claims.
+	// Each is what one new pod takes, with its new claims, or else 1 for the new revision.
 	Each resource.Quantity
+	// ForRevision is set where a ReplicaSet or ControllerRevision takes the resource, and no pod does.
+	ForRevision bool
 	// Least is the smallest hard limit with which the change would finish.
 	Least resource.Quantity
 }
 
 func (s Shortage) String() string {
-	return fmt.Sprintf("quota %s has too little %s (hard %s, used %s, each new pod %s): the least that would do is %s",
-		s.Quota, s.Resource, &s.Hard, &s.Used, &s.Each, &s.Least)
+	taker := "each new pod"
+	if s.ForRevision {
+		taker = "the new revision"
+	}
+	return fmt.Sprintf("quota %s has too little %s (hard %s, used %s, %s %s): the least that would do is %s",
+		s.Quota, s.Resource, &s.Hard, &s.Used, taker, &s.Each, &s.Least)
 }
 
 // Summary says what would happen.

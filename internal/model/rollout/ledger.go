@@ -100,13 +100,19 @@ func (c cost) plus(other cost) cost {
 	return sum
 }
 
-// pod includes the claims of ephemeral volumes, which come and go with it and without which it cannot run.
+func (t *tariff) object(o quota.Object) cost { return t.cost(o.Charge, o.Matches) }
+
+// pod includes the claims of ephemeral volumes and of devices, which come and go with it and without which it cannot run.
 func (t *tariff) pod(pod *v1.Pod, now time.Time) cost {
 	c := t.cost(quota.Charge(pod, now), func(q *v1.ResourceQuota) bool { return quota.Matches(q, pod) })
 	for _, volume := range pod.Spec.Volumes {
 		if e := volume.Ephemeral; e != nil && e.VolumeClaimTemplate != nil {
 			c = c.plus(t.claim(volume.Name, &e.VolumeClaimTemplate.Spec))
 		}
+	}
+	devices, _ := t.DeviceClaims(pod)
+	for _, claim := range devices {
+		c = c.plus(t.object(claim))
 	}
 	return c
 }
@@ -192,8 +198,8 @@ func (l *ledger) create(c cost, count int64, freed cost) int64 {
 	return count
 }
 
-// shortages are the lines on which a lenient ledger went over.
-func (l *ledger) shortages() (short []Shortage) {
+// shortages are the lines on which a lenient ledger went over. The cost of the revision may be nil.
+func (l *ledger) shortages(revision *cost) (short []Shortage) {
 	for i, line := range l.lines {
 		if l.peak[i] <= line.hard {
 			continue
@@ -201,7 +207,7 @@ func (l *ledger) shortages() (short []Shortage) {
 		short = append(short, Shortage{
 			Quota: line.quota.Name, Resource: line.resource,
 			Hard: line.quota.Status.Hard[line.resource], Used: line.quota.Status.Used[line.resource],
-			Each: line.quantity(l.each[i]), Least: line.quantity(l.peak[i]),
+			Each: line.quantity(l.each[i]), Least: line.quantity(l.peak[i]), ForRevision: revision != nil && revision.amounts[i] > 0,
 		})
 	}
 	return short

@@ -7,13 +7,14 @@ import "k8s.io/apimachinery/pkg/util/intstr"
 type play struct {
 	*ledger
 	fresh                          cost
+	record                         *cost
 	wanted, pods, running, updated int64
 	// racy is set if timing decides how many pods are down when it gets stuck. The play takes the worst case.
 	racy bool
 }
 
 func (c *course) newPlay(lenient bool) *play {
-	p := &play{ledger: c.tariff.ledger(lenient), fresh: c.fresh, wanted: int64(c.Replicas)}
+	p := &play{ledger: c.tariff.ledger(lenient), fresh: c.fresh, record: c.record, wanted: int64(c.Replicas)}
 	for _, r := range c.leaving {
 		p.release(r.cost, r.length)
 	}
@@ -90,6 +91,12 @@ func (p *play) add(c cost, updated bool, n int64) int64 {
 	added := p.create(c, n, cost{})
 	p.count(run{cohort: &cohort{updated: updated}, running: true}, added)
 	return added
+}
+
+// addRevision tells whether the new template's ReplicaSet or ControllerRevision exists or could be created.
+// Old ones are pruned only once a rollout is complete, so none makes room for it.
+func (p *play) addRevision() bool {
+	return p.record == nil || p.wanted == 0 || p.create(*p.record, 1, cost{}) == 1
 }
 
 // addFresh tells whether n pods of the new template could be created.

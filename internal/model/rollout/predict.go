@@ -8,13 +8,12 @@ package rollout
 import (
 	"cmp"
 	"iter"
-	"slices"
 	"unique"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/model/workload"
 )
 
@@ -29,21 +28,27 @@ func Change(before, after *workload.Workload, state State) Forecast {
 	}
 	c := newCourse(before, after, state, false)
 	f := c.forecast()
-	rolls := startsRollout(before, after) && (c.edited || c.outdated)
+	rolls := StartsRollout(before, after) && (c.edited || c.outdated)
 	if f.Outcome == Stalls && !rolls && after.Replicas <= before.Replicas {
 		return finishes(after)
 	}
-	f.Avoidable = f.Outcome == Loses && rolls && !c.rollback
+	f.Avoidable = f.Outcome == Loses && rolls && !c.rollback && !c.undercredited
 	return f
+}
+
+// StartsRollout tells whether the update may have pods replaced.
+func StartsRollout(before, after *workload.Workload) bool {
+	return after.Plan.Strategy != workload.Never && (before.Plan != after.Plan || !equality.Semantic.DeepEqual(before.Template, after.Template))
 }
 
 // Matters tells whether the update changes the scale or may start a rollout. If not, Change needs no State.
 func Matters(before, after *workload.Workload) bool {
-	return after.Replicas != before.Replicas || startsRollout(before, after)
+	return after.Replicas != before.Replicas || StartsRollout(before, after)
 }
 
-func startsRollout(before, after *workload.Workload) bool {
-	return after.Plan.Strategy != workload.Never && (before.Plan != after.Plan || !equality.Semantic.DeepEqual(before.Template, after.Template))
+// AddsRevision tells whether the change makes a ReplicaSet or ControllerRevision, in a namespace that has limits.
+func AddsRevision(before, after *workload.Workload, state State) bool {
+	return newCourse(cmp.Or(before, after), after, state, false).record != nil
 }
 
 // Restart forecasts replacing every pod with one just like it, as a new image or `kubectl rollout restart` would.
@@ -85,10 +90,16 @@ type course struct {
 	leaving []run
 	// fresh is the cost of a pod of the new template.
 	fresh cost
+	// record is the cost of the new template's ReplicaSet or ControllerRevision, or nil if none has to be created.
+	record *cost
+	// newest is the cohort of the youngest pod, or nil.
+	newest *cohort
 
 	edited   bool // The template changes.
 	outdated bool // Some pod has another template.
 	rollback bool // The template changes to one that is running.
+	// undercredited is set if an old pod frees more than is known.
+	undercredited bool
 }
 
 func newCourse(before, after *workload.Workload, state State, restart bool) *course {
@@ -104,14 +115,15 @@ func newCourse(before, after *workload.Workload, state State, restart bool) *cou
 		current = latest
 	}
 	revisions := map[string]*workload.Revision{}
+	recorded := false
 	for _, r := range state.Revisions {
 		if r.Owner == before.UID {
 			revisions[r.Key] = r
+			recorded = recorded || r.Digest == current.Digest
 		}
 	}
 
 	cohorts := map[unique.Handle[string]]*cohort{}
-	var newest *cohort
 	for pods := range c.runs() {
 		pod := pods[0]
 		group := cohorts[pod.cohort]
@@ -129,6 +141,8 @@ func newCourse(before, after *workload.Workload, state State, restart bool) *cou
 			}
 			if group.revision != nil || pod.DeletionTimestamp != nil {
 				group.cost = c.tariff.pod(pod.Pod, state.Now)
+				_, whole := c.tariff.DeviceClaims(pod.Pod)
+				c.undercredited = c.undercredited || !whole
 			}
 		}
 		r := run{group, pod.running, int64(len(pods))}
@@ -139,12 +153,22 @@ func newCourse(before, after *workload.Workload, state State, restart bool) *cou
 			c.members = append(c.members, member{r, pods})
 			c.outdated = c.outdated || !group.updated
 			c.rollback = c.rollback || c.edited && group.updated && pod.running
-			if newest == nil || group != newest && sample.CreationTimestamp.After(newest.sample.CreationTimestamp.Time) {
-				newest = group
+			if c.newest == nil || group != c.newest && sample.CreationTimestamp.After(c.newest.sample.CreationTimestamp.Time) {
+				c.newest = group
 			}
 		}
 	}
-	c.fresh = c.tariff.creatable(c.tariff.Pod(withInjected(after.Template, newest)), state.Now)
+	next := state.NextPod
+	if next == nil {
+		next = c.estimate()
+	}
+	c.fresh = c.tariff.creatable(next, state.Now)
+
+	// Pods with no revision in sight mean that the revisions could not be read, not that there are none.
+	recorded = !restart && (recorded || !c.edited && len(revisions) == 0 && len(c.members) > 0)
+	if resource := after.Kind.RevisionResource(); !recorded && !resource.Empty() && after.Plan.Strategy != workload.Never {
+		c.record = new(c.tariff.object(quota.Counted(resource)))
+	}
 	return c
 }
 
@@ -169,30 +193,6 @@ func (c *course) runs() iter.Seq[[]*Pod] {
 	}
 }
 
-// withInjected adds the containers that a live pod has beyond its own template, since a webhook will add them again.
-func withInjected(template *v1.PodTemplateSpec, live *cohort) *v1.PodTemplateSpec {
-	if live == nil {
-		return template
-	}
-	own := slices.Concat(template.Spec.InitContainers, template.Spec.Containers)
-	declared := func(c v1.Container) bool { return slices.Contains(live.revision.Containers, c.Name) }
-	injected := func(containers []v1.Container) []v1.Container {
-		return slices.DeleteFunc(slices.Clone(containers), func(c v1.Container) bool {
-			return declared(c) || slices.ContainsFunc(own, func(o v1.Container) bool { return o.Name == c.Name })
-		})
-	}
-	// A sidecar costs more when it starts ahead of the template's init containers, so it keeps its place.
-	inits := live.sample.Spec.InitContainers
-	ahead := slices.IndexFunc(inits, declared)
-	if ahead < 0 {
-		ahead = len(inits)
-	}
-	result := *template
-	result.Spec.InitContainers = slices.Concat(injected(inits[:ahead]), template.Spec.InitContainers, injected(inits[ahead:]))
-	result.Spec.Containers = slices.Concat(template.Spec.Containers, injected(live.sample.Spec.Containers))
-	return &result
-}
-
 func (c *course) forecast() Forecast {
 	if c.state.Unlimited() {
 		return finishes(c.Workload)
@@ -215,7 +215,7 @@ func (c *course) forecast() Forecast {
 	script(unbounded)
 	f := Forecast{
 		Kind: c.Kind, Name: c.Name, Outcome: Stalls, Wanted: p.wanted, Running: running, Pods: p.pods, Updated: p.updated,
-		Obstacles: unbounded.obstacles, Shortages: unbounded.shortages(),
+		Obstacles: unbounded.obstacles, Shortages: unbounded.shortages(c.record),
 	}
 	if lost := min(running, p.wanted) - p.running; lost > 0 {
 		f.Outcome, f.Lost, f.AtMost, f.OnDelete = Loses, lost, p.racy && lost > 1, c.Plan.Strategy == workload.OnDelete

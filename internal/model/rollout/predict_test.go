@@ -9,6 +9,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.internal/headroom/internal/model/workload"
@@ -220,6 +222,87 @@ func TestCosts(t *testing.T) {
 		},
 		"a quota that is not counted yet": {
 			one, of("cpu=4"), settled(one).limit("limits.cpu=2").with(func(w *world) { w.Quotas[0].Status = v1.ResourceQuotaStatus{} }), "Finishes",
+		},
+	}.check(t)
+}
+
+func TestRevisionsCount(t *testing.T) {
+	// counted gives the last quota the use of the revisions so far.
+	counted := func(w *world) {
+		q := w.Quotas[len(w.Quotas)-1]
+		for name := range q.Spec.Hard {
+			q.Status.Used[name] = *resource.NewQuantity(int64(len(w.Revisions)), resource.DecimalSI)
+		}
+	}
+	sets := func(w *world, hard string) *world { return w.limit("count/replicasets.apps=" + hard).with(counted) }
+	revisions := func(w *world) *world { return w.limit("count/controllerrevisions.apps=1").with(counted) }
+	recreate := func(replicas int32, spec v1.PodSpec) *workload.Workload {
+		return deployment(replicas, spec, "recreate", "")
+	}
+	old, next, rolling := recreate(2, cpus(1)), recreate(2, cpus(2)), deployment(2, cpus(9), "1", "1")
+	db, daemon := statefulSet(1, cpus(1)), daemonSet(cpus(1), "0", "1")
+	const short = " q1:count/replicasets.apps=2"
+	changes{
+		"Recreate deletes before it creates its ReplicaSet": {old, next, sets(settled(old), "1"), "Loses 2" + short},
+		"so does resuming":                         {deployment(2, cpus(2), "paused", ""), next, sets(settled(old), "1"), "Loses 2" + short},
+		"room for one more is enough":              {old, next, sets(settled(old), "2"), "Finishes"},
+		"an earlier template has its ReplicaSet":   {old, next, sets(settled(old).run(next, 0, 0), "2"), "Finishes"},
+		"a scale-up needs none":                    {old, recreate(3, cpus(1)), sets(settled(old), "1"), "Finishes"},
+		"a rolling update stops before it deletes": {old, rolling, sets(settled(old), "1").limit("limits.cpu=2"), "Stalls" + short + " q2:limits.cpu=18"},
+		"a new Deployment":                         {nil, old, sets(new(world), "0"), "Stalls q1:count/replicasets.apps=1"},
+		"a quota with a scope counts none": {
+			old, next, settled(old).limit("count/replicasets.apps=1", v1.ResourceQuotaScopeNotBestEffort).with(counted), "Finishes",
+		},
+		"a StatefulSet stalls": {db, statefulSet(1, cpus(2)), revisions(settled(db)), "Stalls q1:count/controllerrevisions.apps=2"},
+		"a DaemonSet stalls":   {daemon, daemonSet(cpus(2), "0", "1"), revisions(new(world).run(daemon, 0, 2)), "Stalls q1:count/controllerrevisions.apps=2"},
+		"revisions that could not be read are not missing": {
+			db, statefulSet(2, cpus(1)), revisions(settled(db)).with(func(w *world) { w.Revisions = nil }), "Finishes",
+		},
+	}.check(t)
+}
+
+func TestDeviceClaimsCount(t *testing.T) {
+	const devices = "gpu.deviceclass.resource.k8s.io/devices"
+	claiming := func(template string) *workload.Workload {
+		spec := cpus(1)
+		spec.ResourceClaims = []v1.PodResourceClaim{{Name: "gpus", ResourceClaimTemplateName: &template}}
+		return statefulSet(1, spec)
+	}
+	// using is a world whose one pod has two devices.
+	using := func(of *workload.Workload) *world {
+		return settled(of).limit(devices + "=2").with(func(w *world) {
+			w.Quotas[0].Status.Used = w.Quotas[0].Spec.Hard
+			for name, count := range map[string]int64{"one": 1, "two": 2, "three": 3} {
+				template := &resourcev1.ResourceClaimTemplate{ObjectMeta: metav1.ObjectMeta{Name: name}}
+				template.Spec.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Exactly: &resourcev1.ExactDeviceRequest{
+					DeviceClassName: "gpu", AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: count,
+				}}}
+				w.DeviceTemplates = append(w.DeviceTemplates, template)
+			}
+		})
+	}
+	two, gone := claiming("two"), claiming("deleted")
+	changes{
+		"more devices":                                {two, claiming("three"), using(two), "Loses 1 q1:" + devices + "=3"},
+		"the old claim is freed":                      {two, claiming("one"), using(two), "Finishes"},
+		"an old claim of unknown size proves nothing": {gone, claiming("one"), using(gone), "Loses 1 unavoidably q1:" + devices + "=3"},
+	}.check(t)
+}
+
+func TestMutatedPods(t *testing.T) {
+	bare, large := statefulSet(1, objects.Spec(v1.Container{})), statefulSet(1, cpus(4))
+	shrink := func(pod *v1.Pod) { pod.Spec.Containers[0].Resources = cpus(1).Containers[0].Resources }
+	resized := func(pod *v1.Pod) { pod.Generation = 2 }
+	mutated := func(of *workload.Workload, edits ...func(*v1.Pod)) *world {
+		return new(world).run(of, 0, 1, edits...).limit("limits.cpu=2")
+	}
+	changes{
+		"a supplied value is supplied again":      {bare, statefulSet(1, newImage(objects.Spec(v1.Container{}))), mutated(bare, shrink), "Finishes"},
+		"unless the template now has one":         {bare, large, mutated(bare, shrink), "Loses 1 q1:limits.cpu=4"},
+		"an overridden value is overridden again": {large, statefulSet(1, newImage(cpus(4))), mutated(large, shrink), "Finishes"},
+		"a resize is not repeated":                {large, statefulSet(1, newImage(cpus(4))), mutated(large, shrink, resized), "Loses 1 q1:limits.cpu=4"},
+		"the API server's word comes first": {
+			bare, large, mutated(bare, shrink).with(func(w *world) { w.NextPod = &v1.Pod{Spec: cpus(3)} }), "Loses 1 q1:limits.cpu=3",
 		},
 	}.check(t)
 }

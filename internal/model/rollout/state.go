@@ -34,7 +34,9 @@ type State struct {
 	Claims iter.Seq[string]
 	// Nodes are needed only for a DaemonSet. If there are none, it is taken to stay on the nodes it is on.
 	Nodes []*v1.Node
-	Now   time.Time
+	// NextPod is what the API server makes of the new template. If it is nil, the forecast goes by EstimatePod.
+	NextPod *v1.Pod
+	Now     time.Time
 }
 
 // Pod is a live pod, read once so that a forecast over thousands costs little.

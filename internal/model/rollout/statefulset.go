@@ -33,6 +33,9 @@ func (c *course) statefulSet() func(*play) bool {
 	gaps := c.gaps(heldBack)
 
 	return func(p *play) bool {
+		if !p.addRevision() {
+			return false
+		}
 		condemned, old := slices.Clone(condemned), slices.Concat(down, outdated)
 		if c.Plan.Strategy == workload.Recreate {
 			p.remove(&condemned, p.pods)

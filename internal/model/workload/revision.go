@@ -7,6 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
@@ -23,8 +24,21 @@ type Revision struct {
 	// Created is in seconds since 1970.
 	Created int64
 	Digest  Digest
-	// Containers are the names of those that the template declares.
-	Containers []string
+	// Containers are the resources that the template declares, by the name of the container.
+	Containers map[string]v1.ResourceRequirements
+}
+
+// RevisionResource is the kind of object that the controller must create for a new template before any pod of it.
+// It is empty for a kind that keeps no revisions.
+func (k Kind) RevisionResource() schema.GroupResource {
+	switch k {
+	case Deployment:
+		return appsv1.Resource("replicasets")
+	case StatefulSet, DaemonSet:
+		return appsv1.Resource("controllerrevisions")
+	case ReplicaSet, Job:
+	}
+	return schema.GroupResource{}
 }
 
 // RevisionOf reads a ReplicaSet or ControllerRevision. It returns nil for anything else, or one without an owner.
@@ -51,9 +65,9 @@ func RevisionOf(object runtime.Object) *Revision {
 
 // NewRevision keeps no reference to the template.
 func NewRevision(owner types.UID, key string, created metav1.Time, template *v1.PodTemplateSpec) *Revision {
-	r := &Revision{Owner: owner, Key: key, Created: created.Unix(), Digest: DigestOf(template)}
+	r := &Revision{Owner: owner, Key: key, Created: created.Unix(), Digest: DigestOf(template), Containers: map[string]v1.ResourceRequirements{}}
 	for container := range podutil.ContainerIter(&template.Spec, podutil.InitContainers|podutil.Containers) {
-		r.Containers = append(r.Containers, container.Name)
+		r.Containers[container.Name] = *container.Resources.DeepCopy()
 	}
 	return r
 }
