@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -13,8 +12,6 @@ import (
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
-
-	"headroom.internal/headroom/internal/state/leader"
 )
 
 // sharedCaches hold the objects that more than one check reads.
@@ -38,9 +35,4 @@ func newSharedCaches(client kubernetes.Interface, schedulerLease cache.ObjectNam
 			})
 		}),
 	}
-}
-
-// schedulerIsLive tells whether someone holds the scheduler's Lease.
-func (c *sharedCaches) schedulerIsLive() bool {
-	return slices.ContainsFunc(c.leases.GetStore().List(), func(lease any) bool { return leader.Held(lease.(*coordinationv1.Lease), time.Now()) })
 }

@@ -48,7 +48,8 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.KeyFile, "tls-private-key-file", "", "The key of --tls-cert-file.")
 	flags.StringVar(&o.CAFile, "tls-ca-file", "",
 		"The CA of --tls-cert-file, to be kept in the webhooks' caBundle. Without it the caBundle is left to others.")
-	flags.StringVar(&o.SchedulerName, "scheduler-name", names.Scheduler, "The scheduler to which pinned pods are handed.")
+	flags.StringVar(&o.SchedulerName, "scheduler-name", "",
+		"The profile that gets pinned and adopted pods. The default is read from the scheduler's Lease: headroom, or else default-scheduler, or else its first.")
 	flags.StringVar(&o.SchedulerLease, "scheduler-lease", metav1.NamespaceSystem+"/"+names.SchedulerLease,
 		"The NAMESPACE/NAME of that scheduler's Lease. While nobody holds it, pinned pods that do not fit are refused instead.")
 }
@@ -63,7 +64,7 @@ func (o *Options) Validate() error {
 	}
 	check(o.Mode == Enforce || o.Mode == Warn, "--mode must be %s or %s, not %q", Enforce, Warn, o.Mode)
 	check(len(validation.IsDNS1123Label(o.Namespace)) == 0, "--namespace %q is no valid namespace", o.Namespace)
-	check(len(validation.IsDNS1123Subdomain(o.SchedulerName)) == 0, "--scheduler-name %q is no valid name", o.SchedulerName)
+	check(o.SchedulerName == "" || len(validation.IsDNS1123Subdomain(o.SchedulerName)) == 0, "--scheduler-name %q is no valid name", o.SchedulerName)
 	lease := o.lease()
 	check(lease.Namespace != "" && lease.Name != "", "--scheduler-lease must be NAMESPACE/NAME, not %q", o.SchedulerLease)
 	check((o.CertFile == "") == (o.KeyFile == ""), "--tls-cert-file and --tls-private-key-file go together")

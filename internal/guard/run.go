@@ -32,6 +32,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	config = rest.CopyConfig(config)
 	// Each read answers one write to the API server, and a throttled read would let a harmful update through.
 	config.QPS = -1
+	// The warnings that a tenant's pod draws in a preview are no concern of the guard's log.
+	config.WarningHandlerWithContext = rest.NoWarnings{}
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return err
@@ -51,6 +53,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: client.CoreV1().Events("")})
 	recorder := events.NewRecorder(scheme.Scheme, v1.EventSource{Component: names.Guard})
 	shared := newSharedCaches(client, options.lease())
+	target := scheduler{shared.leases.GetStore(), options.SchedulerName}
 
 	workloadsCheck, err := workloads.New(workloads.Config{
 		Client: client, Pods: shared.pods, Nodes: shared.nodes, Events: recorder, WarnOnly: options.Mode == Warn,
@@ -65,9 +68,12 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	rejected := rejections.NewWatch(state)
 	pinnedCheck := pinned.New(ctx, pinned.Config{
 		State: state, Rejections: rejected, WarnOnly: options.Mode == Warn,
-		SchedulerName: options.SchedulerName, SchedulerLease: options.SchedulerLease, SchedulerIsLive: shared.schedulerIsLive,
+		SchedulerName: target.name, SchedulerLease: options.SchedulerLease, SchedulerIsLive: target.isLive,
 	})
-	adoptCheck := &adopt.Check{SchedulerName: options.SchedulerName, SchedulerIsLive: shared.schedulerIsLive}
+	adoptCheck, err := adopt.New(adopt.Config{Pods: shared.pods, SchedulerName: target.name, SchedulerIsLive: target.isLive})
+	if err != nil {
+		return err
+	}
 
 	var warm atomic.Bool
 	go state.Reports.Run(ctx)
@@ -85,8 +91,9 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if ctx.Err() != nil {
 		return nil
 	}
-	handler := server.Config{Warm: warm.Load, Reviewers: map[string]server.Reviewer{
+	handler := server.Config{Warm: warm.Load, Admits: keeper.Admits, Reviewers: map[string]server.Reviewer{
 		server.WorkloadsHook: workloadsCheck.Review,
+		server.PreviewHook:   workloads.ReturnPreview,
 		server.HandOverHook:  pinnedCheck.HandOver,
 		server.PodsHook:      pinnedCheck.Review,
 		server.AdoptHook:     adoptCheck.Review,

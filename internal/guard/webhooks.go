@@ -11,6 +11,7 @@ import (
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/guard/server"
+	"headroom.internal/headroom/internal/state/preview"
 )
 
 // Endpoint is where the API server finds the guard.
@@ -21,7 +22,7 @@ type Endpoint struct {
 	URL string
 }
 
-// Configurations returns the guard's two webhook configurations, with no caBundle.
+// Configurations returns the guard's two webhook configurations, with no caBundle and no paths: the guard fills those in.
 func (e Endpoint) Configurations() (*registrationv1.MutatingWebhookConfiguration, *registrationv1.ValidatingWebhookConfiguration) {
 	create, update := registrationv1.Create, registrationv1.Update
 	pinned := registrationv1.MatchCondition{Name: "pinned", Expression: "has(object.spec.nodeName) && object.spec.nodeName != ''"}
@@ -29,6 +30,8 @@ func (e Endpoint) Configurations() (*registrationv1.MutatingWebhookConfiguration
 		Name:       "not-a-mirror",
 		Expression: fmt.Sprintf("!has(object.metadata.annotations) || !('%s' in object.metadata.annotations)", v1.MirrorPodAnnotationKey),
 	}
+	isPreview := fmt.Sprintf("request.?dryRun.orValue(false) && request.?options.?fieldManager.orValue('') == '%s'", preview.FieldManager)
+	notPreview := registrationv1.MatchCondition{Name: "not-a-preview", Expression: "!(" + isPreview + ")"}
 	const controlled = "has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(o, has(o.controller) && o.controller)"
 
 	workloads := e.webhook(server.WorkloadsHook,
@@ -41,9 +44,12 @@ func (e Endpoint) Configurations() (*registrationv1.MutatingWebhookConfiguration
 		{Name: "not-a-deployments-replicaset", Expression: "request.resource.resource != 'replicasets' || !(" + controlled + ")"},
 	}
 	pods := e.webhook(server.PodsHook, rule("", []string{"pods"}, create))
-	pods.MatchConditions = []registrationv1.MatchCondition{pinned, notMirror}
+	pods.MatchConditions = []registrationv1.MatchCondition{pinned, notMirror, notPreview}
+	previews := e.webhook(server.PreviewHook, rule("", []string{"pods"}, create))
+	previews.MatchConditions = []registrationv1.MatchCondition{{Name: "preview", Expression: isPreview}}
 
-	handOver := e.mutatingWebhook(server.HandOverHook, pinned, notMirror, registrationv1.MatchCondition{Name: "controlled", Expression: controlled})
+	handOver := e.mutatingWebhook(server.HandOverHook, pinned, notMirror, notPreview,
+		registrationv1.MatchCondition{Name: "controlled", Expression: controlled})
 	// A later webhook may inject a sidecar with which the pod no longer fits.
 	handOver.ReinvocationPolicy = new(registrationv1.IfNeededReinvocationPolicy)
 
@@ -59,7 +65,7 @@ func (e Endpoint) Configurations() (*registrationv1.MutatingWebhookConfiguration
 	}
 	validating := &registrationv1.ValidatingWebhookConfiguration{
 		TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "ValidatingWebhookConfiguration"},
-		ObjectMeta: meta, Webhooks: []registrationv1.ValidatingWebhook{workloads, pods},
+		ObjectMeta: meta, Webhooks: []registrationv1.ValidatingWebhook{workloads, pods, previews},
 	}
 	return mutating, validating
 }
@@ -67,9 +73,9 @@ func (e Endpoint) Configurations() (*registrationv1.MutatingWebhookConfiguration
 func (e Endpoint) webhook(hook string, rules ...registrationv1.RuleWithOperations) registrationv1.ValidatingWebhook {
 	var client registrationv1.WebhookClientConfig
 	if e.URL != "" {
-		client.URL = new(strings.TrimSuffix(e.URL, "/") + "/" + hook)
+		client.URL = new(strings.TrimSuffix(e.URL, "/"))
 	} else {
-		client.Service = &registrationv1.ServiceReference{Namespace: e.Namespace, Name: names.Guard, Path: new("/" + hook)}
+		client.Service = &registrationv1.ServiceReference{Namespace: e.Namespace, Name: names.Guard}
 	}
 	return registrationv1.ValidatingWebhook{
 		Name:         hook + ".guard." + names.Group,

@@ -41,11 +41,17 @@ var guarded = &harness.Shared{Setup: func(ctx context.Context, c *cluster.Cluste
 
 // bePatientWithGuard keeps a busy machine from making calls time out, and so pass.
 func bePatientWithGuard(ctx context.Context, c *cluster.Cluster) error {
-	const first, second = `{"op":"add","path":"/webhooks/0/timeoutSeconds","value":30}`, `{"op":"add","path":"/webhooks/1/timeoutSeconds","value":30}`
+	patch := func(webhooks ...int) []byte {
+		var operations []string
+		for _, i := range webhooks {
+			operations = append(operations, fmt.Sprintf(`{"op":"add","path":"/webhooks/%d/timeoutSeconds","value":30}`, i))
+		}
+		return []byte("[" + strings.Join(operations, ",") + "]")
+	}
 	api := c.Client.AdmissionregistrationV1()
-	_, err := api.MutatingWebhookConfigurations().Patch(ctx, names.Guard, types.JSONPatchType, []byte("["+first+"]"), metav1.PatchOptions{})
+	_, err := api.MutatingWebhookConfigurations().Patch(ctx, names.Guard, types.JSONPatchType, patch(0), metav1.PatchOptions{})
 	if err == nil {
-		_, err = api.ValidatingWebhookConfigurations().Patch(ctx, names.Guard, types.JSONPatchType, []byte("["+first+","+second+"]"), metav1.PatchOptions{})
+		_, err = api.ValidatingWebhookConfigurations().Patch(ctx, names.Guard, types.JSONPatchType, patch(0, 1, 2), metav1.PatchOptions{})
 	}
 	return err
 }

@@ -126,7 +126,9 @@ func TestInstalledAccountsLackDangerousRights(t *testing.T) {
 			{Verb: "create", Group: webhooks, Resource: "mutatingwebhookconfigurations"},
 			{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: "kube-system", Name: "kube-controller-manager"},
 		} {
-			if may(denied) {
+			// An admission policy, which has a test of its own, holds the guard to dry runs.
+			dryRunsOnly := component == "guard" && denied.Verb == "create" && denied.Resource == "pods"
+			if may(denied) && !dryRunsOnly {
 				t.Errorf("the %s may %v", component, denied)
 			}
 		}

@@ -61,7 +61,6 @@ func (p keyPair) renewed(host string) (keyPair, error) {
 // sharedPair returns the pair in the guard's Secret, after renewing it if it is due. Of replicas that try at once,
 // one wins and the others take its pair.
 func sharedPair(ctx context.Context, secrets corev1client.SecretInterface, host string) (pair keyPair, err error) {
-	lostRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err = retry.OnError(retry.DefaultRetry, lostRace, func() error {
 		secret, err := secrets.Get(ctx, names.Guard, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {

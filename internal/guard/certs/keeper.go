@@ -18,7 +18,7 @@ import (
 	"headroom.internal/headroom/internal/base/names"
 )
 
-// upkeepPeriod is how often the certificate and the caBundle are looked at.
+// upkeepPeriod is how often the certificate and the webhook configurations are looked at.
 const upkeepPeriod = 10 * time.Second
 
 // Configurations makes the two webhook configurations.
@@ -40,7 +40,8 @@ type Keeper struct {
 	served  dynamiccertificates.CertKeyContentProvider
 	// shared is nil with a mounted certificate.
 	shared *servedPair
-	// ready is closed once there is a certificate.
+	keys   pathKeys
+	// ready is closed once there is a certificate, and publishing has been tried.
 	ready     chan struct{}
 	markReady func()
 	// registered is unset until the webhook configurations are known to be in place.
@@ -49,7 +50,7 @@ type Keeper struct {
 
 // New reads the certificate files, if there are any.
 func New(client kubernetes.Interface, options Options) (*Keeper, error) {
-	k := &Keeper{client: client, options: options, ready: make(chan struct{})}
+	k := &Keeper{client: client, options: options, keys: pathKeys{byHook: map[string]string{}}, ready: make(chan struct{})}
 	k.markReady = sync.OnceFunc(func() { close(k.ready) })
 	if options.CertFile == "" {
 		k.shared = &servedPair{}
@@ -65,9 +66,11 @@ func New(client kubernetes.Interface, options Options) (*Keeper, error) {
 			return nil, fmt.Errorf("--tls-ca-file: %w", err)
 		}
 	}
-	k.markReady()
 	return k, nil
 }
+
+// Admits tells whether the key is the one in the webhook's registered path.
+func (k *Keeper) Admits(hook, key string) bool { return k.keys.admits(hook, key) }
 
 // Start keeps everything up to date until ctx ends. It returns once there is a certificate to serve, or ctx has ended.
 func (k *Keeper) Start(ctx context.Context) dynamiccertificates.CertKeyContentProvider {
@@ -94,6 +97,9 @@ func (k *Keeper) keep(ctx context.Context) {
 func (k *Keeper) update(ctx context.Context) error {
 	var pair keyPair
 	var err error
+	if k.shared == nil {
+		defer k.markReady()
+	}
 	switch {
 	case k.shared != nil:
 		if pair, err = sharedPair(ctx, k.client.CoreV1().Secrets(k.options.Namespace), k.options.Host); err != nil {
@@ -107,12 +113,7 @@ func (k *Keeper) update(ctx context.Context) error {
 			return err
 		}
 	}
-	switch {
-	case k.options.Register != nil && !k.registered:
-		err = register(ctx, k.client, k.options.Register, pair.bundle)
-	case pair.bundle != nil:
-		err = publishBundle(ctx, k.client, pair.bundle)
-	}
+	err = k.publish(ctx, pair.bundle)
 	k.registered = err == nil
 	return err
 }

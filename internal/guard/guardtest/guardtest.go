@@ -36,7 +36,8 @@ type Caller struct {
 
 // NewCaller serves the reviewers, by the name of their webhook.
 func NewCaller(t testing.TB, reviewers map[string]server.Reviewer) Caller {
-	return Caller{t, server.Config{Reviewers: reviewers, Warm: func() bool { return true }}.Handler()}
+	config := server.Config{Reviewers: reviewers, Warm: func() bool { return true }, Admits: func(_, _ string) bool { return true }}
+	return Caller{t, config.Handler()}
 }
 
 // Informer is never started: the test fills its store.
@@ -90,7 +91,7 @@ func DryRun(request *admissionv1.AdmissionRequest) { request.DryRun = new(true) 
 // Post sends any body.
 func (c Caller) Post(hook string, body []byte) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
-	c.handler.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/"+hook, bytes.NewReader(body)))
+	c.handler.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/"+hook+"/key", bytes.NewReader(body)))
 	return w
 }
 

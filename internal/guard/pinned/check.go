@@ -23,8 +23,9 @@ type Config struct {
 	Rejections *rejections.Watch
 	WarnOnly   bool
 
-	SchedulerName, SchedulerLease string
-	SchedulerIsLive               func() bool
+	SchedulerLease  string
+	SchedulerName   func() string
+	SchedulerIsLive func() bool
 }
 
 // Check judges pinned pods.

@@ -19,7 +19,7 @@ func (c *Check) cannotWait(pod *v1.Pod, f fate) string {
 	hard := func(t v1.TopologySpreadConstraint) bool { return t.WhenUnsatisfiable == v1.DoNotSchedule }
 	switch a := pod.Spec.Affinity; {
 	case !c.SchedulerIsLive():
-		return fmt.Sprintf("scheduler %s is not running (nobody holds Lease %s)", c.SchedulerName, c.SchedulerLease)
+		return fmt.Sprintf("scheduler %s is not running (no holder of Lease %s has that profile)", c.SchedulerName(), c.SchedulerLease)
 	case len(f.unlisted) > 0:
 		return fmt.Sprintf("a scheduler would wait for %s, which the node does not list", f.unlisted[0])
 	case a != nil && a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0,

@@ -34,10 +34,10 @@ func (c *Check) HandOver(_ context.Context, request *admissionv1.AdmissionReques
 	if f.obstacle == "" || c.cannotWait(pod, f) != "" {
 		return server.Answer{Result: server.Passed}, nil
 	}
-	patch, err := json.Marshal(handOverPatch(pod, c.SchedulerName))
+	patch, err := json.Marshal(handOverPatch(pod, c.SchedulerName()))
 	return server.Answer{
 		Result: server.HandedOver, Patch: patch,
-		Warnings: []string{fmt.Sprintf("%s; it waits for that node under scheduler %s instead", f.obstacle, c.SchedulerName)},
+		Warnings: []string{fmt.Sprintf("%s; it waits for that node under scheduler %s instead", f.obstacle, c.SchedulerName())},
 	}, err
 }
 

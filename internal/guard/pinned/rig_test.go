@@ -26,7 +26,8 @@ func newRig(t testing.TB) *rig {
 	r := &rig{Pods: guardtest.Informer(&v1.Pod{}), Nodes: guardtest.Informer(&v1.Node{})}
 	state := guardtest.Must(nodes.New(nodes.Sources{Pods: r.Pods, Nodes: r.Nodes, Reports: new(nodestest.Reports).Source}))
 	r.Check = New(t.Context(), Config{
-		State: state, Rejections: rejections.NewWatch(state), SchedulerName: names.Scheduler, SchedulerIsLive: func() bool { return true },
+		State: state, Rejections: rejections.NewWatch(state),
+		SchedulerName: func() string { return names.Scheduler }, SchedulerIsLive: func() bool { return true },
 	})
 	r.Caller = guardtest.NewCaller(t, map[string]server.Reviewer{server.HandOverHook: r.HandOver, server.PodsHook: r.Review})
 	r.store(r.Nodes, guardtest.Node("edge", "cpu=4 memory=8Gi pods=110"))

@@ -6,6 +6,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 )
 
@@ -22,6 +23,7 @@ const (
 	Denied     Result = "refused"
 	Forced     Result = "forced"
 	HandedOver Result = "handed_over"
+	Previewed  Result = "previewed"
 	Cold       Result = "cold"
 	Failed     Result = "error"
 )
@@ -29,8 +31,9 @@ const (
 // Answer is a check's decision.
 type Answer struct {
 	Result Result
-	// Denial says why the Result is Denied.
+	// Denial says why the Result is Denied or Previewed, and Details go to the client with it.
 	Denial   string
+	Details  *metav1.StatusDetails
 	Warnings []string
 	// Patch is a list of Operations in JSON.
 	Patch []byte

@@ -1,8 +1,9 @@
 package server
 
-// The webhooks. Each is served at its name, which is also its metric label.
+// The webhooks. Each is served at /NAME/KEY, and its name is its metric label.
 const (
 	WorkloadsHook = "workloads"
+	PreviewHook   = "preview"
 	HandOverHook  = "hand-over"
 	PodsHook      = "pods"
 	// Adoption is a webhook because a MutatingAdmissionPolicy is off by default on 1.34,

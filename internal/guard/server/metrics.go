@@ -8,8 +8,8 @@ import (
 var (
 	reviews = metrics.NewCounterVec(&metrics.CounterOpts{
 		Name: "headroom_guard_reviews_total",
-		Help: "Number of admission requests, by webhook (workloads, hand-over, pods, adopt) and result " +
-			"(passed, warned, refused, forced, handed_over; cold and error pass unjudged).",
+		Help: "Number of admission requests, by webhook (workloads, preview, hand-over, pods, adopt) and result " +
+			"(passed, warned, refused, forced, handed_over, previewed; cold and error pass unjudged).",
 		StabilityLevel: metrics.ALPHA,
 	}, []string{"webhook", "result"})
 	reviewSeconds = metrics.NewHistogramVec(&metrics.HistogramOpts{
@@ -23,9 +23,9 @@ var (
 func init() {
 	legacyregistry.MustRegister(reviews, reviewSeconds)
 	// A series that appears only with its first event hides that event from rate().
-	for _, hook := range []string{WorkloadsHook, HandOverHook, PodsHook, AdoptHook} {
+	for _, hook := range []string{WorkloadsHook, PreviewHook, HandOverHook, PodsHook, AdoptHook} {
 		reviewSeconds.WithLabelValues(hook)
-		for _, r := range []Result{Passed, Warned, Denied, Forced, HandedOver, Cold, Failed} {
+		for _, r := range []Result{Passed, Warned, Denied, Forced, HandedOver, Previewed, Cold, Failed} {
 			reviews.WithLabelValues(hook, string(r))
 		}
 	}

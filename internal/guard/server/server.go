@@ -2,6 +2,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -25,13 +26,19 @@ type Config struct {
 	Reviewers map[string]Reviewer
 	// Warm tells whether the caches are loaded. Until they are, every request passes.
 	Warm func() bool
+	// Admits tells whether the key at the end of a path is the one that only the API server was given.
+	Admits func(hook, key string) bool
 }
 
 // Handler serves the webhooks, the health checks and the metrics.
 func (c Config) Handler() http.Handler {
 	mux := http.NewServeMux()
 	for hook, review := range c.Reviewers {
-		mux.HandleFunc("POST /"+hook, func(w http.ResponseWriter, r *http.Request) {
+		mux.HandleFunc("POST /"+hook+"/{key}", func(w http.ResponseWriter, r *http.Request) {
+			if !c.Admits(hook, r.PathValue("key")) {
+				http.NotFound(w, r)
+				return
+			}
 			start := time.Now()
 			result, err := c.serve(w, r, review)
 			if err != nil {
@@ -60,6 +67,15 @@ func (c Config) Handler() http.Handler {
 	return mux
 }
 
+// timeToJudge leaves time to answer before the API server stops waiting, which it announces in the query.
+func timeToJudge(r *http.Request) time.Duration {
+	timeout, err := time.ParseDuration(r.URL.Query().Get("timeout"))
+	if err != nil {
+		timeout = TimeoutSeconds * time.Second
+	}
+	return timeout * 5 / 6
+}
+
 func (c Config) serve(w http.ResponseWriter, r *http.Request, review Reviewer) (Result, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
 	if err != nil {
@@ -74,17 +90,19 @@ func (c Config) serve(w http.ResponseWriter, r *http.Request, review Reviewer) (
 	}
 	a := Answer{Result: Cold}
 	if c.Warm() {
-		if a, err = review(r.Context(), question.Request); err != nil {
+		ctx, cancel := context.WithTimeout(r.Context(), timeToJudge(r))
+		defer cancel()
+		if a, err = review(ctx, question.Request); err != nil {
 			return Failed, err
 		}
 	}
 
-	response := &admissionv1.AdmissionResponse{UID: question.Request.UID, Allowed: a.Result != Denied, Warnings: a.Warnings, Patch: a.Patch}
+	response := &admissionv1.AdmissionResponse{UID: question.Request.UID, Allowed: a.Result != Denied && a.Result != Previewed, Warnings: a.Warnings, Patch: a.Patch}
 	if a.Patch != nil {
 		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
 	}
 	if !response.Allowed {
-		response.Result = &metav1.Status{Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: a.Denial}
+		response.Result = &metav1.Status{Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: a.Denial, Details: a.Details}
 	}
 	w.Header().Set("Content-Type", "application/json")
 	return a.Result, json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: question.TypeMeta, Response: response})

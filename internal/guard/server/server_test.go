@@ -15,7 +15,8 @@ func denying(warm bool) http.Handler {
 	deny := func(context.Context, *admissionv1.AdmissionRequest) (Answer, error) {
 		return Answer{Result: Denied, Denial: "no"}, nil
 	}
-	return Config{Reviewers: map[string]Reviewer{PodsHook: deny}, Warm: func() bool { return warm }}.Handler()
+	admits := func(_, key string) bool { return key == "key" }
+	return Config{Reviewers: map[string]Reviewer{PodsHook: deny}, Warm: func() bool { return warm }, Admits: admits}.Handler()
 }
 
 func call(handler http.Handler, method, path, body string) *httptest.ResponseRecorder {
@@ -35,8 +36,16 @@ func TestBadRequestsAreErrorsAndNotDenials(t *testing.T) {
 		"too deep":   {strings.Repeat("[", 1<<20), http.StatusBadRequest},
 		"no request": {"{}", http.StatusBadRequest},
 	} {
-		if w := call(denying(true), http.MethodPost, "/"+PodsHook, tc.body); w.Code != tc.want {
+		if w := call(denying(true), http.MethodPost, "/pods/key", tc.body); w.Code != tc.want {
 			t.Errorf("%s: got %d %s, want %d", name, w.Code, w.Body, tc.want)
+		}
+	}
+}
+
+func TestOnlyTheRegisteredPathIsAnswered(t *testing.T) {
+	for path, want := range map[string]bool{"/pods/key": true, "/pods": false, "/pods/": false, "/pods/other": false, "/pods/key/more": false} {
+		if w := call(denying(true), http.MethodPost, path, question); strings.Contains(w.Body.String(), "allowed") != want {
+			t.Errorf("%s gives %d %s", path, w.Code, w.Body)
 		}
 	}
 }
@@ -48,7 +57,7 @@ func TestReadyAndJudgingOnlyWhenWarm(t *testing.T) {
 				t.Errorf("with warm %t, %s gives %d", warm, path, w.Code)
 			}
 		}
-		if w := call(denying(warm), http.MethodPost, "/"+PodsHook, question); strings.Contains(w.Body.String(), `"allowed":true`) == warm {
+		if w := call(denying(warm), http.MethodPost, "/pods/key", question); strings.Contains(w.Body.String(), `"allowed":true`) == warm {
 			t.Errorf("with warm %t, the answer is %s", warm, w.Body)
 		}
 	}

@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -25,13 +26,16 @@ import (
 	"headroom.internal/headroom/test/objects"
 )
 
-// rig is a check whose caches the test fills, beside an API server that knows only the live quota.
+// rig is a check whose caches the test fills, beside an API server that knows only the live quota and mutates no pod.
 type rig struct {
 	*Check
 	guardtest.Caller
 	recorded *record.FakeRecorder
 	// live is nil while the API server fails.
 	live atomic.Pointer[v1.ResourceQuota]
+	// dryRunsFail makes it fail those alone.
+	dryRunsFail atomic.Bool
+	dryRuns     atomic.Int32
 }
 
 func newRig(t testing.TB) *rig {
@@ -39,8 +43,13 @@ func newRig(t testing.TB) *rig {
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		switch live := r.live.Load(); {
-		case live == nil:
+		case live == nil, request.Method == http.MethodPost && r.dryRunsFail.Load():
 			w.WriteHeader(http.StatusServiceUnavailable)
+		case request.Method == http.MethodPost:
+			r.dryRuns.Add(1)
+			var draft v1.Pod
+			_ = json.NewDecoder(request.Body).Decode(&draft)
+			_, _ = w.Write(guardtest.Encode(quota.Rules{}.Pod(&v1.PodTemplateSpec{Spec: draft.Spec})))
 		case strings.HasSuffix(request.URL.Path, "/resourcequotas"):
 			_, _ = w.Write(guardtest.Encode(&v1.ResourceQuotaList{Items: []v1.ResourceQuota{*live}}))
 		default:
@@ -48,7 +57,7 @@ func newRig(t testing.TB) *rig {
 		}
 	}))
 	t.Cleanup(api.Close)
-	client := kubernetes.NewForConfigOrDie(&rest.Config{Host: api.URL, QPS: -1})
+	client := kubernetes.NewForConfigOrDie(&rest.Config{Host: api.URL, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: runtime.ContentTypeJSON}})
 	r.Check = guardtest.Must(New(Config{Client: client, Pods: guardtest.Informer(&v1.Pod{}), Nodes: guardtest.Informer(&v1.Node{}), Events: r.recorded}))
 	r.Caller = guardtest.NewCaller(t, map[string]server.Reviewer{server.WorkloadsHook: r.Review})
 	return r

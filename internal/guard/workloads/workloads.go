@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -20,13 +19,9 @@ import (
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/guard/server"
-	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/model/rollout"
 	"headroom.internal/headroom/internal/model/workload"
 )
-
-// freshTimeout leaves time to answer before the API server stops waiting.
-const freshTimeout = (server.TimeoutSeconds - 1) * time.Second
 
 // The reasons of Events.
 const (
@@ -77,14 +72,9 @@ func (k *Check) Review(ctx context.Context, request *admissionv1.AdmissionReques
 	if err != nil || c.after == nil || c.before != nil && !rollout.Matters(c.before, c.after) {
 		return server.Answer{Result: server.Passed}, err
 	}
-	state := k.caches.state(request.Namespace, limits, c.after)
-	forecast := rollout.Change(c.before, c.after, state)
-	if forecast.Avoidable {
-		// The quota may have been raised a moment ago, by the same commit.
-		if err := k.refresh(ctx, request.Namespace, &state.Rules); err != nil {
-			return server.Answer{Result: server.Failed, Warnings: []string{fmt.Sprintf("%v (not refused, since this could not be confirmed: %v)", forecast, err)}}, nil
-		}
-		forecast = rollout.Change(c.before, c.after, state)
+	forecast, doubt := k.forecast(ctx, request.Namespace, c, limits)
+	if forecast.Avoidable && doubt != nil {
+		return server.Answer{Result: server.Failed, Warnings: []string{fmt.Sprintf("%v (not refused, since this could not be confirmed: %v)", forecast, doubt)}}, nil
 	}
 	if forecast.Outcome == rollout.Finishes {
 		return server.Answer{Result: server.Passed}, nil
@@ -163,30 +153,6 @@ func (k *Check) readScale(request *admissionv1.AdmissionRequest) (change, error)
 	before, after := *cached.workload, *cached.workload
 	before.Replicas, after.Replicas = from.Spec.Replicas, to.Spec.Replicas
 	return change{before: &before, after: &after, owners: cached.OwnerReferences}, nil
-}
-
-// refresh replaces the cached quotas and LimitRanges with those that the API server has now.
-func (k *Check) refresh(ctx context.Context, namespace string, rules *quota.Rules) error {
-	ctx, cancel := context.WithTimeout(ctx, freshTimeout)
-	defer cancel()
-	quotas, err := k.Client.CoreV1().ResourceQuotas(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return err
-	}
-	limitRanges, err := k.Client.CoreV1().LimitRanges(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return err
-	}
-	rules.Quotas, rules.LimitRanges = pointers(quotas.Items), pointers(limitRanges.Items)
-	return nil
-}
-
-func pointers[T any](items []T) []*T {
-	result := make([]*T, len(items))
-	for i := range items {
-		result[i] = &items[i]
-	}
-	return result
 }
 
 // record puts the answer where an operator's user will find it: on the workload and on its owners.

@@ -45,9 +45,10 @@ func TestHarmfulUpdateIsRefusedOnlyWhenThatIsSure(t *testing.T) {
 		prepare func(*rig)
 		want    string
 	}{
-		"as a rule":             {want: "^refused: " + loss},
-		"not in warn mode":      {prepare: func(r *rig) { r.WarnOnly = true }, want: "^warned: " + loss},
-		"not if the read fails": {prepare: func(r *rig) { r.live.Store(nil) }, want: "^warned: " + loss + ".*could not be confirmed"},
+		"as a rule":                {want: "^refused: " + loss},
+		"not in warn mode":         {prepare: func(r *rig) { r.WarnOnly = true }, want: "^warned: " + loss},
+		"not if the read fails":    {prepare: func(r *rig) { r.live.Store(nil) }, want: "^warned: " + loss + ".*could not be confirmed"},
+		"not if the dry run fails": {prepare: func(r *rig) { r.dryRunsFail.Store(true) }, want: "^warned: " + loss + ".*a dry run of its pod failed"},
 		"not if the quota has just been raised": {want: "^passed", prepare: func(r *rig) {
 			raised := r.live.Load().DeepCopy()
 			raised.Spec.Hard = objects.Resources("limits.cpu=4")
@@ -95,6 +96,9 @@ func TestScaleSubresource(t *testing.T) {
 	r, _, _ := database(t)
 	r.Expect(server.WorkloadsHook, scale(1, 0), "^passed")
 	r.Expect(server.WorkloadsHook, scale(1, 2), "^passed")
+	if n := r.dryRuns.Load(); n != 0 {
+		t.Errorf("scaling within the quota cost %d dry runs", n)
+	}
 	r.Expect(server.WorkloadsHook, scale(1, 1<<31-1), "^warned: .* 2 of the 2147483647 pods")
 }
 

@@ -20,6 +20,10 @@ rules:
   - apiGroups: [""]
     resources: [pods, nodes, resourcequotas, limitranges, persistentvolumeclaims]
     verbs: [list, watch]
+  # To learn what a template becomes. The admission policy headroom-guard allows only dry runs.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
@@ -35,13 +39,16 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates]
+    verbs: [list]
   - apiGroups: [headroom.internal]
     resources: [nodefacts]
     verbs: [list, watch]
   - apiGroups: [topology.node.k8s.io]
     resources: [noderesourcetopologies]
     verbs: [list, watch]
-  # To keep the caBundle current.
+  # To keep the caBundle and the paths current.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [headroom-guard]

@@ -16,7 +16,6 @@ webhooks:
     service:
       name: headroom-guard
       namespace: 'kube-system'
-      path: /hand-over
   failurePolicy: Ignore
   matchConditions:
   - expression: has(object.spec.nodeName) && object.spec.nodeName != ''
@@ -24,6 +23,9 @@ webhooks:
   - expression: '!has(object.metadata.annotations) || !(''kubernetes.io/config.mirror''
       in object.metadata.annotations)'
     name: not-a-mirror
+  - expression: '!(request.?dryRun.orValue(false) && request.?options.?fieldManager.orValue('''')
+      == ''headroom-preview'')'
+    name: not-a-preview
   - expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(o,
       has(o.controller) && o.controller)
     name: controlled
@@ -56,7 +58,6 @@ webhooks:
     service:
       name: headroom-guard
       namespace: 'kube-system'
-      path: /adopt
   failurePolicy: Ignore
   matchConditions:
   - expression: object.spec.schedulerName == 'default-scheduler'
@@ -104,7 +105,6 @@ webhooks:
     service:
       name: headroom-guard
       namespace: 'kube-system'
-      path: /workloads
   failurePolicy: Ignore
   matchConditions:
   - expression: request.operation == 'CREATE' || object.spec != oldObject.spec
@@ -156,7 +156,6 @@ webhooks:
     service:
       name: headroom-guard
       namespace: 'kube-system'
-      path: /pods
   failurePolicy: Ignore
   matchConditions:
   - expression: has(object.spec.nodeName) && object.spec.nodeName != ''
@@ -164,7 +163,43 @@ webhooks:
   - expression: '!has(object.metadata.annotations) || !(''kubernetes.io/config.mirror''
       in object.metadata.annotations)'
     name: not-a-mirror
+  - expression: '!(request.?dryRun.orValue(false) && request.?options.?fieldManager.orValue('''')
+      == ''headroom-preview'')'
+    name: not-a-preview
   name: pods.guard.headroom.internal
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+    - key: headroom.internal/guard
+      operator: NotIn
+      values:
+      - "off"
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 3
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: headroom-guard
+      namespace: 'kube-system'
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: request.?dryRun.orValue(false) && request.?options.?fieldManager.orValue('')
+      == 'headroom-preview'
+    name: preview
+  name: preview.guard.headroom.internal
   namespaceSelector:
     matchExpressions:
     - key: kubernetes.io/metadata.name

@@ -17,7 +17,6 @@ webhooks:
     service:
       name: headroom-guard
       namespace: '{{ .Release.Namespace }}'
-      path: /hand-over
   failurePolicy: Ignore
   matchConditions:
   - expression: has(object.spec.nodeName) && object.spec.nodeName != ''
@@ -25,6 +24,9 @@ webhooks:
   - expression: '!has(object.metadata.annotations) || !(''kubernetes.io/config.mirror''
       in object.metadata.annotations)'
     name: not-a-mirror
+  - expression: '!(request.?dryRun.orValue(false) && request.?options.?fieldManager.orValue('''')
+      == ''headroom-preview'')'
+    name: not-a-preview
   - expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(o,
       has(o.controller) && o.controller)
     name: controlled
@@ -60,7 +62,6 @@ webhooks:
     service:
       name: headroom-guard
       namespace: '{{ .Release.Namespace }}'
-      path: /adopt
   failurePolicy: Ignore
   matchConditions:
   - expression: object.spec.schedulerName == 'default-scheduler'
@@ -111,7 +112,6 @@ webhooks:
     service:
       name: headroom-guard
       namespace: '{{ .Release.Namespace }}'
-      path: /workloads
   failurePolicy: Ignore
   matchConditions:
   - expression: request.operation == 'CREATE' || object.spec != oldObject.spec
@@ -166,7 +166,6 @@ webhooks:
     service:
       name: headroom-guard
       namespace: '{{ .Release.Namespace }}'
-      path: /pods
   failurePolicy: Ignore
   matchConditions:
   - expression: has(object.spec.nodeName) && object.spec.nodeName != ''
@@ -174,7 +173,46 @@ webhooks:
   - expression: '!has(object.metadata.annotations) || !(''kubernetes.io/config.mirror''
       in object.metadata.annotations)'
     name: not-a-mirror
+  - expression: '!(request.?dryRun.orValue(false) && request.?options.?fieldManager.orValue('''')
+      == ''headroom-preview'')'
+    name: not-a-preview
   name: pods.guard.headroom.internal
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      {{- if ne .Release.Namespace "kube-system" }}
+      - '{{ .Release.Namespace }}'
+      {{- end }}
+    - key: headroom.internal/guard
+      operator: NotIn
+      values:
+      - "off"
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 3
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: headroom-guard
+      namespace: '{{ .Release.Namespace }}'
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: request.?dryRun.orValue(false) && request.?options.?fieldManager.orValue('')
+      == 'headroom-preview'
+    name: preview
+  name: preview.guard.headroom.internal
   namespaceSelector:
     matchExpressions:
     - key: kubernetes.io/metadata.name

@@ -1,0 +1,56 @@
+package guard
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/state/leader"
+)
+
+// scheduler is the one that adopted and handed-over pods go to, as its Lease describes it.
+type scheduler struct {
+	// leases holds at most that Lease.
+	leases cache.Store
+	// chosen is the profile that the user has named, if any.
+	chosen string
+}
+
+// lease returns nil if there is none.
+func (s scheduler) lease() *coordinationv1.Lease {
+	if leases := s.leases.List(); len(leases) > 0 {
+		return leases[0].(*coordinationv1.Lease)
+	}
+	return nil
+}
+
+// profiles are none for a scheduler that does not publish them.
+func (s scheduler) profiles() (published []string) {
+	for _, profile := range leader.Profiles(s.lease()) {
+		published = append(published, profile.Name)
+	}
+	return published
+}
+
+// name is the profile that gets the pods.
+func (s scheduler) name() string {
+	profiles := s.profiles()
+	switch {
+	case s.chosen != "" || len(profiles) == 0 || slices.Contains(profiles, names.Scheduler):
+		return cmp.Or(s.chosen, names.Scheduler)
+	case slices.Contains(profiles, v1.DefaultSchedulerName):
+		return v1.DefaultSchedulerName
+	}
+	return profiles[0]
+}
+
+// isLive tells whether a pod given to that profile would be scheduled.
+func (s scheduler) isLive() bool {
+	lease, profiles := s.lease(), s.profiles()
+	return lease != nil && leader.Held(lease, time.Now()) && (len(profiles) == 0 || slices.Contains(profiles, s.name()))
+}

@@ -1,0 +1,65 @@
+package workloads
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"headroom.internal/headroom/internal/model/quota"
+	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/model/workload"
+	"headroom.internal/headroom/internal/state/preview"
+)
+
+// forecast works out the course of a change. If that is a loss which is not proven, doubt says why.
+func (k *Check) forecast(ctx context.Context, namespace string, c change, limits quota.Rules) (forecast rollout.Forecast, doubt error) {
+	state := k.caches.state(namespace, limits, c.after)
+	if state.LimitsDeviceClaims() {
+		// Few namespaces need these, so they are not cached. Without them the claims are not charged and nothing is denied.
+		if templates, err := k.Client.ResourceV1().ResourceClaimTemplates(namespace).List(ctx, metav1.ListOptions{}); err == nil {
+			state.DeviceTemplates = pointers(templates.Items)
+		}
+	}
+	play := func(s rollout.State) rollout.Forecast { return rollout.Change(c.before, c.after, s) }
+	if c.routine() {
+		if forecast = play(state); forecast.Outcome == rollout.Finishes {
+			return forecast, nil
+		}
+	}
+	next := preview.Take(ctx, k.Client, preview.Subject{Namespace: namespace, Before: c.before, After: c.after}, state)
+	if forecast, doubt = next.Forecast(ctx, state, play); !forecast.Avoidable {
+		return forecast, doubt
+	}
+	// The quota may have been raised a moment ago, by the same commit.
+	if err := k.refresh(ctx, namespace, &state.Rules); err != nil {
+		return forecast, err
+	}
+	return next.Forecast(ctx, state, play)
+}
+
+// routine changes come by the thousand and can lose no pod, so they cost a dry run only before a warning.
+func (c change) routine() bool {
+	return c.after.Kind == workload.Job || c.before != nil && !rollout.StartsRollout(c.before, c.after)
+}
+
+// refresh replaces the cached quotas and LimitRanges with those that the API server has now.
+func (k *Check) refresh(ctx context.Context, namespace string, rules *quota.Rules) error {
+	quotas, err := k.Client.CoreV1().ResourceQuotas(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	limitRanges, err := k.Client.CoreV1().LimitRanges(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	rules.Quotas, rules.LimitRanges = pointers(quotas.Items), pointers(limitRanges.Items)
+	return nil
+}
+
+func pointers[T any](items []T) []*T {
+	result := make([]*T, len(items))
+	for i := range items {
+		result[i] = &items[i]
+	}
+	return result
+}

@@ -1,0 +1,36 @@
+# Generated from manifests/chart/templates/guard/policy.yaml by hack/update-rendered-manifests.sh. DO NOT EDIT.
+---
+# RBAC cannot limit the guard's right to create pods to dry runs. This does.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: headroom-guard
+  labels:
+    app.kubernetes.io/name: headroom
+    app.kubernetes.io/component: guard
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        resources: [pods]
+        operations: [CREATE]
+  matchConditions:
+    - name: is-the-guard
+      expression: request.userInfo.username == 'system:serviceaccount:kube-system:headroom-guard'
+  validations:
+    - expression: request.?dryRun.orValue(false)
+      message: the guard may create a pod only as a dry run
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: headroom-guard
+  labels:
+    app.kubernetes.io/name: headroom
+    app.kubernetes.io/component: guard
+spec:
+  policyName: headroom-guard
+  validationActions: [Deny]
