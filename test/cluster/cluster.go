@@ -39,6 +39,9 @@ type Options struct {
 	LostNodeAfter time.Duration
 	// APIServerArgs and ControllerArgs follow the built-in flags.
 	APIServerArgs, ControllerArgs []string
+	// ProgramDir, if set, holds Headroom's programs ready built, such as another release's.
+	// Start them with Admin, since the manifests are still this checkout's.
+	ProgramDir string
 }
 
 // A Cluster is safe for concurrent use.

@@ -27,7 +27,7 @@ func (c *Cluster) StartGuard(ctx context.Context, options GuardOptions) (*Proces
 	if err != nil {
 		return nil, err
 	}
-	path, err := programs.Guard.Path()
+	path, err := c.path(programs.Guard)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ import (
 // Command prepares programs.Kubectl or programs.Plugin to run as the administrator, at the top of the checkout.
 // A --kubeconfig argument makes it another user's.
 func (c *Cluster) Command(ctx context.Context, program programs.Program, args ...string) (*exec.Cmd, error) {
-	path, err := program.Path()
+	path, err := c.path(program)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -61,10 +62,17 @@ func (c *Cluster) Run(ctx context.Context, command Command) (*Process, error) {
 }
 
 func (c *Cluster) startProgram(ctx context.Context, program programs.Program, command Command) (_ *Process, err error) {
-	if command.Path, err = program.Path(); err != nil {
+	if command.Path, err = c.path(program); err != nil {
 		return nil, err
 	}
 	return c.Run(ctx, command)
+}
+
+func (c *Cluster) path(program programs.Program) (string, error) {
+	if dir := c.options.ProgramDir; dir != "" && slices.Contains(programs.Ours, program) {
+		return filepath.Abs(filepath.Join(dir, string(program)))
+	}
+	return program.Path()
 }
 
 func (c *Cluster) newProcess(command Command) *Process {

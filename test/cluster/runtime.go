@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -36,12 +37,16 @@ func init() {
 }
 
 // containerRuntime is upstream's fake, which runs nothing, with containers that can exit.
-type containerRuntime struct{ *fakecri.RemoteRuntime }
+type containerRuntime struct {
+	*fakecri.RemoteRuntime
+	// delayedStops maps a pod's UID to a channel that is closed once its containers may stop.
+	delayedStops sync.Map
+}
 
 func (n *Node) runtimeSocket() string { return filepath.Join(n.Dir, "cri.sock") }
 
 func (n *Node) serveRuntime() error {
-	r := &containerRuntime{fakecri.NewFakeRemoteRuntime()}
+	r := &containerRuntime{RemoteRuntime: fakecri.NewFakeRemoteRuntime()}
 	r.RuntimeService.FakeStatus = &cri.RuntimeStatus{Conditions: []*cri.RuntimeCondition{
 		{Type: cri.RuntimeReady, Status: true}, {Type: cri.NetworkReady, Status: true},
 	}}
@@ -85,6 +90,34 @@ func (r *containerRuntime) StartContainer(ctx context.Context, request *cri.Star
 		}
 	}
 	return response, err
+}
+
+func (r *containerRuntime) StopContainer(ctx context.Context, request *cri.StopContainerRequest) (*cri.StopContainerResponse, error) {
+	var uid string
+	r.RuntimeService.Lock()
+	if container, ok := r.RuntimeService.Containers[request.ContainerId]; ok {
+		uid = container.Labels[kubelettypes.KubernetesPodUIDLabel]
+	}
+	r.RuntimeService.Unlock()
+	if allowed, ok := r.delayedStops.Load(uid); ok {
+		select {
+		case <-allowed.(chan struct{}):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return r.RemoteRuntime.StopContainer(ctx, request)
+}
+
+// DelayStop makes a running pod slow to stop: once deleted, it stays in Terminating until finish is called.
+// Its grace period should be longer than the delay.
+func (n *Node) DelayStop(pod *v1.Pod) (finish func()) {
+	uid, allowed := string(pod.UID), make(chan struct{})
+	n.runtime.delayedStops.Store(uid, allowed)
+	return sync.OnceFunc(func() {
+		n.runtime.delayedStops.Delete(uid)
+		close(allowed)
+	})
 }
 
 // Status is called every few seconds, which is the time to empty the fake's endless record of calls.

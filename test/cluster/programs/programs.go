@@ -40,6 +40,9 @@ const (
 	Plugin    Program = "kubectl-headroom"
 )
 
+// Ours lists Headroom's programs.
+var Ours = []Program{Scheduler, Agent, Guard, Plugin}
+
 // DirVariable names the environment variable through which several checkouts can share the upstream programs.
 const DirVariable = "HEADROOM_CLUSTER_BIN"
 
@@ -66,7 +69,7 @@ var builds = func() map[Program]func() (string, error) {
 	for _, p := range []Program{Etcd, APIServer, ControllerManager, StockScheduler, Kubectl} {
 		builds[p] = upstream
 	}
-	for _, p := range []Program{Scheduler, Agent, Guard, Plugin} {
+	for _, p := range Ours {
 		builds[p] = sync.OnceValues(func() (string, error) { return buildOurs(p) })
 	}
 	return builds
