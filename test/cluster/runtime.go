@@ -41,6 +41,8 @@ type containerRuntime struct {
 	*fakecri.RemoteRuntime
 	// delayedStops maps a pod's UID to a channel that is closed once its containers may stop.
 	delayedStops sync.Map
+	// resized maps the ID of each container that has been resized to its *cri.ContainerResources.
+	resized sync.Map
 }
 
 func (n *Node) runtimeSocket() string { return filepath.Join(n.Dir, "cri.sock") }
@@ -88,6 +90,22 @@ func (r *containerRuntime) StartContainer(ctx context.Context, request *cri.Star
 		if exit, ok := exits[container.Image.GetUserSpecifiedImage()]; ok {
 			exit.end(container)
 		}
+	}
+	return response, err
+}
+
+func (r *containerRuntime) UpdateContainerResources(ctx context.Context, request *cri.UpdateContainerResourcesRequest) (*cri.UpdateContainerResourcesResponse, error) {
+	if request.Linux.GetCpuShares() > 0 { // the CPU manager's calls set only the cpuset
+		r.resized.Store(request.ContainerId, &cri.ContainerResources{Linux: request.Linux})
+	}
+	return r.RemoteRuntime.UpdateContainerResources(ctx, request)
+}
+
+// ContainerStatus reports a container's new size, without which the pod's status would keep the old one.
+func (r *containerRuntime) ContainerStatus(ctx context.Context, request *cri.ContainerStatusRequest) (*cri.ContainerStatusResponse, error) {
+	response, err := r.RemoteRuntime.ContainerStatus(ctx, request)
+	if resources, ok := r.resized.Load(request.ContainerId); ok && err == nil {
+		response.Status.Resources = resources.(*cri.ContainerResources)
 	}
 	return response, err
 }

@@ -81,7 +81,7 @@ func (a resize) take(ctx context.Context, st *stage) error {
 		if err != nil {
 			return err
 		}
-		resources, wanted := pod.Spec.Containers[0].Resources, *a.container().Resources.Requests.Cpu()
+		resources, wanted := pod.Spec.Containers[0].Resources, a.container().Resources.Requests[v1.ResourceCPU]
 		if resources.Requests[v1.ResourceCPU] = wanted; a.guaranteed {
 			resources.Limits[v1.ResourceCPU] = wanted
 		}

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -76,10 +77,10 @@ func run(ctx context.Context, o options) (err error) {
 			if err := compare(ctx, s, &stock, &headroom, r); err != nil {
 				return fmt.Errorf("story %d: %w", s.number, err)
 			}
-			return errors.Join(stock.crash(), headroom.crash())
+			return nil
 		})
 	}
-	return errors.Join(playing.Wait(), r.summarise())
+	return errors.Join(cmp.Or(playing.Wait(), stock.crash(), headroom.crash()), r.summarise())
 }
 
 func (o options) chosen() (stories []*story) {

@@ -50,7 +50,7 @@ func (st *stage) unsettledPod(s *snapshot, pod *v1.Pod) error {
 		return nil
 	case !objects.Running(pod):
 		return errors.New("neither runs nor is held")
-	case granted(pod) == specified(pod):
+	case granted(pod) == specified(pod) && requested(pod) == specified(pod):
 		return nil
 	}
 	switch answer := condition(pod, v1.PodResizePending); {

@@ -134,6 +134,9 @@ func (st *stage) await(ctx context.Context, check func(*snapshot) error) error {
 		if err == nil || errors.As(err, &final{}) {
 			return err
 		}
+		if err := st.side.crash(); err != nil {
+			return err
+		}
 		if time.Now().After(deadline) && !errors.Is(err, errBehind) {
 			return fmt.Errorf("after %s, %w", st.patience, err)
 		}

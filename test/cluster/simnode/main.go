@@ -15,15 +15,18 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/google/cadvisor/lib/model"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apiserver/pkg/util/feature"
+	"k8s.io/component-helpers/resource"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/cmd/kubelet/app"
 	"k8s.io/kubernetes/cmd/kubelet/app/options"
 	cadvisortest "k8s.io/kubernetes/pkg/kubelet/cadvisor/testing"
+	"k8s.io/kubernetes/pkg/kubelet/cm"
 	"k8s.io/kubernetes/pkg/kubelet/kubeletconfig/configfiles"
 	probetest "k8s.io/kubernetes/pkg/kubelet/prober/testing"
 	"k8s.io/kubernetes/pkg/util/filesystem"
@@ -74,6 +77,9 @@ func run(ctx context.Context, name string) error {
 		return err
 	}
 	deps.CAdvisorInterface, deps.ProbeManager, deps.OOMAdjuster = host, probes{}, oom.NewFakeOOMAdjuster()
+	// This is the only call of ours that comes between the making of the container manager and its first use.
+	wrap := sync.OnceFunc(func() { deps.ContainerManager = containerManager{deps.ContainerManager} })
+	deps.OOMAdjuster.ApplyOOMScoreAdj = func(int, int) error { wrap(); return nil }
 	return app.Run(ctx, server, deps, feature.DefaultFeatureGate)
 }
 
@@ -140,6 +146,24 @@ func disk() model.FsInfo {
 		free = 1 << 30
 	}
 	return model.FsInfo{Capacity: size, Available: free, Usage: size - free, Inodes: &inodes, InodesFree: &inodes}
+}
+
+// containerManager lets a pod be resized. With no cgroups, upstream's panics when it reads the pod's present limits.
+type containerManager struct{ cm.ContainerManager }
+
+func (m containerManager) NewPodContainerManager() cm.PodContainerManager {
+	return unlimitedPods{m.ContainerManager.NewPodContainerManager()}
+}
+
+type unlimitedPods struct{ cm.PodContainerManager }
+
+// GetPodCgroupConfig answers as a cgroup that has the pod's CPU request and no limits.
+func (unlimitedPods) GetPodCgroupConfig(pod *v1.Pod, _ v1.ResourceName) (*cm.ResourceConfig, error) {
+	requests := resource.PodRequests(pod, resource.PodResourcesOptions{})
+	return &cm.ResourceConfig{
+		CPUShares: new(cm.MilliCPUToShares(requests.Cpu().MilliValue())),
+		CPUPeriod: new(uint64(0)), CPUQuota: new(int64(-1)), Memory: new(int64(-1)),
+	}, nil
 }
 
 // probes takes every running container for ready, since no process is there to answer a probe.
