@@ -30,9 +30,9 @@ func (a *author) resident() workload {
 }
 
 // newcomer just fits, or just misses.
-func (a *author) newcomer(pinned bool) workload {
+func (a *author) newcomer(pinned, guaranteed bool) workload {
 	w := a.workload(barePod, surging, surging, surging)
-	w.guaranteed, w.pinned = a.oneIn(2), pinned
+	w.guaranteed, w.pinned = guaranteed, pinned
 	w.cpu = a.largestFit(w.guaranteed)
 	if pinned {
 		if w.cpu = a.now.room.ungranted(); w.guaranteed && a.machine.pinsCPUs() {

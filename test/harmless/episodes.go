@@ -29,34 +29,38 @@ func preemption(ctx context.Context, a *author) {
 	w := a.preemptor()
 	free, nics := a.now.room.free()
 	most, _ := a.now.room.without(w.priority).free()
-	w.cpu, w.guaranteed = a.cpus(free, most+cpu), a.oneIn(3)
-	if a.oneIn(3) {
-		w.cpu, w.nics = a.cpus(cpu, free), min(nics+1, nicsPerNode)
+	w.cpu, w.guaranteed = a.cpus(free+cpu, most+cpu), a.oneIn(3)
+	if nics < nicsPerNode && a.oneIn(2) {
+		w.cpu, w.nics = a.cpus(cpu, free), nics+1
 	}
 	a.preempt(ctx, w)
 }
 
 // zonePreemption has a preemptor for which the node may well have room, but no zone has.
 func zonePreemption(ctx context.Context, a *author) {
-	for range a.between(1, 3) {
+	largestZone := slices.Max(a.machine.zones)
+	for i := 0; i < 4 && (a.now.room.freestZone() == largestZone || a.oneIn(3)); i++ {
 		w := a.workload(barePod, surging, surging, recreating, statefulSet)
-		w.cpu, w.guaranteed = a.cpus(cpu, min(a.largestFit(true), 4*cpu)), true
+		w.cpu, w.guaranteed = a.cpus(cpu, min(a.largestFit(true), 5*cpu)), true
 		if a.oneIn(6) {
 			w.priority = topPriority
 		}
 		a.do(ctx, create{workload: w})
 	}
 	w := a.preemptor()
-	w.cpu, w.guaranteed = a.cpus(a.now.room.freestZone()+cpu, slices.Max(a.machine.zones)), true
+	w.cpu, w.guaranteed = a.cpus(a.now.room.freestZone()+cpu, largestZone), true
 	a.preempt(ctx, w)
 }
 
 func slowTermination(ctx context.Context, a *author) {
 	leaving := a.resident()
 	a.do(ctx, create{workload: leaving})
+	if !a.runs(leaving) {
+		return
+	}
 	a.do(ctx, remove{names: []string{leaving.name}, slowly: true})
 	for range a.between(1, 2) {
-		a.do(ctx, create{workload: a.newcomer(a.oneIn(3))})
+		a.do(ctx, create{workload: a.newcomer(a.oneIn(3), a.oneIn(2))})
 	}
 	a.do(ctx, finishStops{})
 }
@@ -75,30 +79,31 @@ func resizing(ctx context.Context, a *author) {
 	free := a.now.room.ungranted()
 	tooMuch := min(w.cpu+free+cpu, a.machine.allocatable)
 	w.cpu = pick(a.story.random, w.cpu/2, w.cpu+a.cpus(cpu, free), tooMuch, tooMuch)
-	if w.guaranteed && a.machine.pinsCPUs() {
+	refused := w.guaranteed && a.machine.pinsCPUs()
+	if refused {
 		w.cpu = a.cpus(3*cpu, 6*cpu)
 	}
 	a.do(ctx, resize{w})
-	a.do(ctx, create{workload: a.newcomer(a.oneIn(2))})
+	a.do(ctx, create{workload: a.newcomer(!a.oneIn(3), refused || a.oneIn(2))})
 	if a.oneIn(2) {
-		a.do(ctx, remove{names: []string{pick(a.story.random, neighbour, w).name}})
+		a.delete(ctx, pick(a.story.random, neighbour, neighbour, w))
 	}
 }
 
 func pinnedPods(ctx context.Context, a *author) {
 	leaving := a.resident()
 	a.do(ctx, create{workload: leaving})
-	w := a.newcomer(true)
-	if a.oneIn(3) {
+	w := a.newcomer(true, a.oneIn(2))
+	if a.oneIn(2) {
 		shy := a.workload(barePod)
 		shy.tenant, shy.cpu, shy.pinned, shy.shunsPinned = w.tenant, cpu/2, true, true
 		a.do(ctx, create{workload: shy})
 	}
 	a.do(ctx, create{workload: w})
 	if a.oneIn(2) {
-		a.do(ctx, create{workload: a.newcomer(a.oneIn(2))})
+		a.do(ctx, create{workload: a.newcomer(a.oneIn(2), a.oneIn(2))})
 	}
-	a.do(ctx, remove{names: []string{leaving.name}})
+	a.delete(ctx, leaving)
 }
 
 func rollout(ctx context.Context, a *author) {
@@ -117,7 +122,7 @@ func rollout(ctx context.Context, a *author) {
 }
 
 func mutatedRollout(ctx context.Context, a *author) {
-	w := a.workload(surging, replacing, recreating, statefulSet)
+	w := a.workload(surging, replacing, recreating, recreating, statefulSet, statefulSet)
 	w.replicas, w.cpu = a.between(1, 2), cpu
 	if w.sizedByPolicy = a.oneIn(2); w.sizedByPolicy {
 		w.cpu = pick(a.story.random, 0, 0, cpu/10, 4*cpu)
@@ -153,6 +158,30 @@ func (a *author) rollOut(ctx context.Context, w, next workload) {
 	}
 }
 
+// makeRoom deletes workloads until half of the node is free, since an episode on a full node tests little.
+func (a *author) makeRoom(ctx context.Context) {
+	if free, _ := a.now.room.free(); free >= a.machine.allocatable/2 {
+		return
+	}
+	// A waiting pod's zone would depend on which of the others stops first.
+	names, left := a.contenders(), a.now.room
+	for _, i := range a.story.random.Perm(len(a.workloads)) {
+		if free, _ := left.free(); free >= a.machine.allocatable/2 {
+			break
+		}
+		name := a.names()[i]
+		names = append(names, name)
+		left.residents = slices.DeleteFunc(slices.Clone(left.residents), func(pod resident) bool { return pod.workload == name })
+	}
+	a.do(ctx, remove{names: slices.Compact(slices.Sorted(slices.Values(names)))})
+}
+
+func (a *author) delete(ctx context.Context, w workload) {
+	if _, exists := a.workloads[w.name]; exists {
+		a.do(ctx, remove{names: []string{w.name}})
+	}
+}
+
 func (a *author) liftQuota(ctx context.Context, tenant string) {
 	if _, limited := a.limits[tenant]; limited {
 		a.do(ctx, liftQuota{tenant})
@@ -167,15 +196,19 @@ func (a *author) preempt(ctx context.Context, w workload) {
 	a.do(ctx, create{workload: w, slowVictims: !a.oneIn(3)})
 }
 
-// clearContenders deletes whatever would race for room that the next step frees only for a moment.
-func (a *author) clearContenders(ctx context.Context) {
+// contenders are the workloads that would race for any room that comes free, however briefly.
+func (a *author) contenders() []string {
 	names := a.waiting()
 	for _, pod := range a.now.room.residents {
 		if pod.requested > pod.granted {
 			names = append(names, pod.workload)
 		}
 	}
-	if len(names) > 0 {
+	return names
+}
+
+func (a *author) clearContenders(ctx context.Context) {
+	if names := a.contenders(); len(names) > 0 {
 		a.do(ctx, remove{names: names})
 	}
 }

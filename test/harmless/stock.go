@@ -31,6 +31,7 @@ func write(ctx context.Context, st *stage, s *story) error {
 	a := &author{stage: st, story: s, priorities: s.random.Perm(int(topPriority))}
 	for _, e := range s.plan {
 		a.episode = e.name
+		a.makeRoom(ctx)
 		e.write(ctx, a)
 	}
 	return a.err

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 )
 
@@ -33,10 +34,10 @@ type step struct {
 // newStory depends on nothing but its arguments. The first episodes take turns, so that a short run has them all.
 func newStory(seed uint64, number int) *story {
 	s := &story{number: number, random: rand.New(rand.NewPCG(seed, uint64(number)))}
-	s.plan = []episode{episodes[number%len(episodes)], pick(s.random, episodes...)}
+	s.plan = []episode{episodes[number%len(episodes)], pick(s.random, episodes...), pick(s.random, episodes...)}
 	s.machine = pick(s.random, plain, plain, even, uneven)
-	if s.plan[0].needsZones || s.plan[1].needsZones {
-		s.machine = pick(s.random, even, uneven)
+	if slices.ContainsFunc(s.plan, func(e episode) bool { return e.needsZones }) {
+		s.machine = pick(s.random, even, uneven, uneven)
 	}
 	return s
 }

@@ -50,7 +50,7 @@ const (
 
 const (
 	// topPriority is never preempted. Each workload below it has a priority of its own, so that no two victims tie.
-	topPriority int32 = 40
+	topPriority int32 = 20
 
 	preemptingClass = "preempting"
 
