@@ -129,6 +129,10 @@ func (a *author) settle(ctx context.Context, s *step) error {
 
 // unscheduled names a pod that the stock scheduler is going to bind.
 func (a *author) unscheduled(now *snapshot) error {
+	nominated := func(pod *v1.Pod) bool { return pod.Spec.NodeName == "" && pod.Status.NominatedNodeName != "" }
+	if a.anyLingers(now) && slices.ContainsFunc(now.pods, nominated) {
+		return nil // the free room is the preemptor's, which waits for its victims
+	}
 	for _, name := range a.names() {
 		w, room := a.workloads[name], now.room
 		pods := now.podsOf(name)
@@ -137,9 +141,6 @@ func (a *author) unscheduled(now *snapshot) error {
 			continue
 		}
 		if w.preempts {
-			if pods[i].Status.NominatedNodeName != "" && a.anyLingers(now) {
-				return nil
-			}
 			room = room.without(w.priority)
 		}
 		if room.schedules(w.demand(a.machine)) {
