@@ -3,6 +3,8 @@ package answer
 import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"headroom.internal/headroom/internal/simulate"
 )
 
 // Why is the answer of "why".
@@ -82,6 +84,15 @@ type Obstacles struct {
 	Explanation string `json:"explanation,omitempty"`
 	// UnseenByAutoscaler is true when the stock filters pass on some node, so that an autoscaler sees no need for another.
 	UnseenByAutoscaler bool `json:"unseenByAutoscaler"`
+}
+
+// NewObstacles copies what is promised of a survey, so that the simulator stays free to change.
+func NewObstacles(o *simulate.Obstacles) *Obstacles {
+	obstacles := &Obstacles{Open: o.Open, Explanation: o.Explanation, UnseenByAutoscaler: o.UnseenByAutoscaler}
+	for _, g := range o.Groups {
+		obstacles.Groups = append(obstacles.Groups, NodeGroup{Filter: g.Filter, Reason: g.Reason, Nodes: g.Nodes})
+	}
+	return obstacles
 }
 
 // NodeGroup is the nodes that refuse a pod for the same reason.

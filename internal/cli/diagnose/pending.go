@@ -14,18 +14,20 @@ import (
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/cli/answer"
-	"headroom.internal/headroom/internal/cli/placement"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/words"
+	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/message"
 	"headroom.internal/headroom/internal/model/quota"
+	"headroom.internal/headroom/internal/simulate"
 	"headroom.internal/headroom/internal/state/leader"
+	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
 // pendingFindings asks the nodes, in one pass over the cluster, about a pod of each group that has no node.
 func (q *inquiry) pendingFindings(ctx context.Context) (findings []answer.Finding) {
 	var pending []*group
-	var scene placement.Scene
+	var scene source.Scene
 	for _, g := range q.groups {
 		// A scheduler also says nothing of a pod whose device claims are missing.
 		if g.cause == answer.NoScheduler && len(g.pod.Spec.ResourceClaims) == 0 {
@@ -37,14 +39,14 @@ func (q *inquiry) pendingFindings(ctx context.Context) (findings []answer.Findin
 	if len(pending) == 0 {
 		return findings
 	}
-	simulator := placement.New(ctx, q.Cluster, scene)
+	simulator := q.Simulate(ctx, scene)
 	if simulator == nil {
 		return nil
 	}
 	for _, g := range pending {
 		var obstacles *answer.Obstacles
 		if simulator.NodesKnown {
-			obstacles = simulator.Survey(ctx, g.pod)
+			obstacles = answer.NewObstacles(simulator.Survey(ctx, g.pod))
 		}
 		byClaims := func(group answer.NodeGroup) bool { return group.Filter == stock.DynamicResources }
 		switch {
@@ -53,10 +55,11 @@ func (q *inquiry) pendingFindings(ctx context.Context) (findings []answer.Findin
 		case simulator.Complete:
 			findings = append(findings, q.unschedulable(ctx, g, obstacles))
 		default:
-			// With part of the cluster unseen, the amounts would be wrong. The scheduler's own are right.
+			// With part of the cluster unseen, the amounts would be wrong. The scheduler's message is the better guide.
 			findings = append(findings, q.unschedulable(ctx, g, nil))
 		}
 	}
+	q.Fail(simulator.Err())
 	return findings
 }
 
@@ -114,7 +117,7 @@ func (q *inquiry) lookCloser(pod *v1.Pod, obstacles *answer.Obstacles) answer.St
 	}
 	const room = "See what is free, and who holds the rest."
 	switch {
-	case by(placement.KubeletFilter):
+	case by(simulate.KubeletFilter):
 		return answer.Step{Text: room, Command: q.Kubectl("", "headroom", "nodes", "--zones", "--pods")}
 	case by(stock.VolumeBinding, stock.VolumeZone):
 		return answer.Step{Text: "See the state of its volume claims.", Command: q.Kubectl(pod.Namespace, "describe", "persistentvolumeclaims")}
@@ -126,7 +129,7 @@ func (q *inquiry) lookCloser(pod *v1.Pod, obstacles *answer.Obstacles) answer.St
 
 // overQuota explains the one hold of Headroom's scheduler that has nothing to do with nodes.
 func (q *inquiry) overQuota(ctx context.Context, pod *v1.Pod) string {
-	if pod.Spec.SchedulerName != names.Scheduler {
+	if admission.ExemptFromQuota(pod) {
 		return ""
 	}
 	placed := sync.OnceValue(func() (pods []*v1.Pod) {
@@ -138,8 +141,7 @@ func (q *inquiry) overQuota(ctx context.Context, pod *v1.Pod) string {
 		return pods
 	})
 	for _, limit := range q.limitsOf(ctx, pod.Namespace).Quotas {
-		// Only the scheduler knows whether it enforces this.
-		if over, found := quota.FindOverrun(limit, pod, placed, q.Now); found && strings.Contains(schedulerSaid(pod), "ResourceQuota") {
+		if over, found := quota.FindOverrun(limit, pod, placed, q.Now); found && q.enforcesQuota(ctx, pod) {
 			stuck := slices.DeleteFunc(over.Holders, func(holder *v1.Pod) bool {
 				_, isStuck := q.StuckSince(holder, q.nodes.Of(ctx, holder))
 				return !isStuck
@@ -148,6 +150,11 @@ func (q *inquiry) overQuota(ctx context.Context, pod *v1.Pod) string {
 		}
 	}
 	return ""
+}
+
+func (q *inquiry) enforcesQuota(ctx context.Context, pod *v1.Pod) bool {
+	profile, served := q.Profile(ctx, pod.Spec.SchedulerName)
+	return served && profile.QuotaHeadroom == configv1.Enforce
 }
 
 func (q *inquiry) noScheduler(ctx context.Context, g *group) answer.Finding {

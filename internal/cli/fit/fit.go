@@ -17,18 +17,19 @@ import (
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/manifest"
-	"headroom.internal/headroom/internal/cli/placement"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/model/rollout"
 	"headroom.internal/headroom/internal/model/workload"
+	"headroom.internal/headroom/internal/simulate"
+	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
 // Fit tries the bundle's workloads in order, each beside those before it.
 func Fit(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) answer.Fit {
 	result := answer.Fit{Verdict: answer.Fits, Skipped: bundle.Skipped}
-	scene := placement.Scene{Applied: bundle.Companions, Removable: map[types.UID]bool{}}
+	scene := source.Scene{Applied: bundle.Companions, Removable: map[types.UID]bool{}}
 	tenants := map[string]*tenant{}
 	var plans []*plan
 	for _, w := range bundle.Workloads {
@@ -47,7 +48,7 @@ func Fit(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) answer
 			scene.Removable[pod.UID] = true
 		}
 	}
-	simulator := placement.New(ctx, c, scene)
+	simulator := c.Simulate(ctx, scene)
 	if simulator == nil {
 		return result
 	}
@@ -60,6 +61,7 @@ func Fit(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) answer
 			result.Verdict = t.result.Verdict
 		}
 	}
+	c.Fail(simulator.Err())
 	result.Header = c.Header("Fit")
 	return result
 }
@@ -68,7 +70,7 @@ func Fit(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) answer
 type trial struct {
 	*plan
 	cluster   *source.Cluster
-	simulator *placement.Simulator
+	simulator *source.Simulation
 	result    answer.WorkloadFit
 	// removed counts the old pods that have gone.
 	removed int
@@ -123,7 +125,7 @@ func (t *trial) run(ctx context.Context, countSpare bool) {
 			t.placeSpare(ctx, next)
 		}
 	}
-	t.addNotes(refused)
+	t.addNotes(ctx, refused)
 }
 
 // placeWanted places the replicas that quota allows, and returns how many have a node.
@@ -161,7 +163,7 @@ func (t *trial) placeWanted(ctx context.Context, next func() (replica, bool), al
 		refused, stopped = append(refused, r.pod), t.Kind != workload.DaemonSet
 	}
 	if len(refused) > 0 {
-		t.result.Obstacles = t.simulator.Survey(ctx, refused...)
+		t.result.Obstacles = answer.NewObstacles(t.simulator.Survey(ctx, refused...))
 	}
 	for pod := range unclaimed {
 		t.remove(ctx, pod)
@@ -187,7 +189,7 @@ func (t *trial) placeSpare(ctx context.Context, next func() (replica, bool)) {
 			r.pod = t.named(t.result.Wanted + spare) // It went with the scale-down.
 		}
 		if t.place(ctx, r) == "" {
-			t.result.Obstacles = t.simulator.Survey(ctx, r.pod)
+			t.result.Obstacles = answer.NewObstacles(t.simulator.Survey(ctx, r.pod))
 			break
 		}
 	}
@@ -200,7 +202,7 @@ func (t *trial) place(ctx context.Context, r replica) (node string) {
 			chargeClaim(t.tenant.Quotas, t.rules.Claim(&claim.Spec))
 		}
 	}
-	t.simulator.Create(ctx, r.pod)
+	t.simulator.Create(r.pod)
 	if node = t.simulator.Place(ctx, r.pod); node != "" {
 		chargePod(t.tenant.Quotas, r.pod, quota.Charge(r.pod, t.cluster.Now))
 		t.chargeDevices(r.pod, false)
@@ -236,7 +238,7 @@ func (t *trial) note(format string, args ...any) {
 	t.result.Notes = append(t.result.Notes, fmt.Sprintf(format, args...))
 }
 
-func (t *trial) addNotes(refused bool) {
+func (t *trial) addNotes(ctx context.Context, refused bool) {
 	spec := &t.model.Spec
 	if len(spec.SchedulingGates) > 0 {
 		t.note("Its pods have scheduling gates, and wait until those are removed.")
@@ -250,14 +252,20 @@ func (t *trial) addNotes(refused bool) {
 	if corev1helpers.PodPriority(t.model) > 0 && ptr.Deref(spec.PreemptionPolicy, "") != v1.PreemptNever {
 		t.note("Its priority may let more run by preempting other pods, which is not counted.")
 	}
-	byKubelet := func(g answer.NodeGroup) bool { return g.Filter == placement.KubeletFilter }
-	switch {
-	case !slices.ContainsFunc(t.result.Obstacles.Groups, byKubelet):
-	case spec.NodeName != "":
+	byKubelet := func(g answer.NodeGroup) bool { return g.Filter == simulate.KubeletFilter }
+	if !slices.ContainsFunc(t.result.Obstacles.Groups, byKubelet) {
+		return
+	}
+	if spec.NodeName != "" {
 		t.note("It sets nodeName, so the replicas that do not fit are rejected by the kubelet and do not wait.")
-	case spec.SchedulerName != names.Scheduler:
+		return
+	}
+	switch profile, served := t.cluster.Profile(ctx, spec.SchedulerName); {
+	case !served:
 		t.note("%s does not know the kubelet's rules, so it would send pods where they are rejected. With schedulerName: %s they wait instead.",
 			spec.SchedulerName, names.Scheduler)
+	case profile.NodeAdmission != configv1.Enforce:
+		t.note("The profile %s does not enforce NodeAdmission, so it would send pods where they are rejected.", profile.Name)
 	case t.result.Obstacles.UnseenByAutoscaler:
 		t.note("A cluster autoscaler will not add a node for the rest: by the stock filters, they fit.")
 	}

@@ -24,6 +24,8 @@ import (
 type Census struct {
 	// Nodes are in order of name.
 	Nodes []*Node
+	// Nominees are the pods to which a scheduler has promised room. A census of one node has none.
+	Nominees []*v1.Pod
 	// NodesKnown is false when Nodes holds only the names that pods give.
 	NodesKnown bool
 	// PodsKnown is false when the pods of some namespace could not be counted.
@@ -68,6 +70,7 @@ func (c *Cluster) Census(ctx context.Context, q Query) *Census {
 	if q.Name != "" {
 		selectors = append(selectors, fields.OneTermEqualSelector("spec.nodeName", q.Name))
 	}
+	var nominees []*v1.Pod
 	podsKnown := c.EachPod(ctx, "", fields.AndSelectors(selectors...).String(), func(pod *v1.Pod) {
 		node := byName[pod.Spec.NodeName]
 		switch {
@@ -75,6 +78,9 @@ func (c *Cluster) Census(ctx context.Context, q Query) *Census {
 			q.Visit(pod, node.Node)
 		case q.Visit != nil:
 			q.Visit(pod, nil)
+		}
+		if admission.NominatedTo(pod) != "" && !podutil.IsPodTerminal(pod) {
+			nominees = append(nominees, Trim(pod))
 		}
 		if pod.Spec.NodeName == "" || podutil.IsPodTerminal(pod) {
 			return
@@ -93,7 +99,7 @@ func (c *Cluster) Census(ctx context.Context, q Query) *Census {
 			known.Topology, _ = known.Topology.Compare(node.Kept)
 		}
 	}
-	return &Census{NodesKnown: nodesKnown, PodsKnown: podsKnown,
+	return &Census{NodesKnown: nodesKnown, PodsKnown: podsKnown, Nominees: nominees,
 		Nodes: slices.SortedFunc(maps.Values(byName), func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })}
 }
 
@@ -108,8 +114,8 @@ func (n *Node) add(pod *v1.Pod, q Query) {
 	}
 }
 
-// Blank stands for a summed pod. It takes a slot on a node and nothing else.
-var Blank = &v1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "blank"}}
+// blank stands for a summed pod. It takes a slot on a node and nothing else.
+var blank = &v1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "blank"}}
 
 // Pods is as many pods as the node has, requesting as much: those kept, one with the sum of the others, then blanks.
 func (n *Node) Pods() []*v1.Pod {
@@ -127,7 +133,7 @@ func (n *Node) Pods() []*v1.Pod {
 		ObjectMeta: metav1.ObjectMeta{UID: types.UID("sum-" + n.Name)},
 		Spec:       v1.PodSpec{NodeName: n.Name, Containers: []v1.Container{{Resources: v1.ResourceRequirements{Requests: requests}}}},
 	}
-	return slices.Concat(n.Kept, []*v1.Pod{sum}, slices.Repeat([]*v1.Pod{Blank}, count-1))
+	return slices.Concat(n.Kept, []*v1.Pod{sum}, slices.Repeat([]*v1.Pod{blank}, count-1))
 }
 
 // Admission is the node as its kubelet sees it.

@@ -20,7 +20,7 @@ import (
 )
 
 // lazy is a list that is read when first needed, so that a user is told of no gap that does not matter.
-type lazy[T Object] struct {
+type lazy[T any] struct {
 	items []T
 	asked bool
 }

@@ -19,6 +19,7 @@ import (
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/words"
+	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/state/nodereports"
 )
 
@@ -34,6 +35,7 @@ type Cluster struct {
 	metadata metadata.Interface
 	owners   owners
 	classes  classes
+	profiles lazy[admission.Profile]
 	reports  *nodereports.Store
 	gaps     []answer.Gap
 	err      error

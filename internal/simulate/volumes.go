@@ -1,4 +1,4 @@
-package placement
+package simulate
 
 import (
 	v1 "k8s.io/api/core/v1"

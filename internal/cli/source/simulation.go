@@ -1,0 +1,128 @@
+package source
+
+import (
+	"context"
+
+	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.internal/headroom/internal/simulate"
+)
+
+// Scene is what a simulation is about.
+type Scene struct {
+	// Pods are like those that will be tried. They decide what is read, and how much of it is kept.
+	Pods []*v1.Pod
+	// Removable are the pods that may be taken off their nodes.
+	Removable map[types.UID]bool
+	// Applied are objects to take as existing.
+	Applied []runtime.Object
+}
+
+// Simulation is a simulator over what the user may read of the cluster.
+type Simulation struct {
+	*simulate.Simulator
+	// Complete is false when the user may not read something that bears on the pods. What is refused then
+	// is still refused, as a rule, but what is accepted may not fit.
+	Complete bool
+	// NodesKnown is false when the simulator has no nodes because they may not be read.
+	NodesKnown bool
+}
+
+// Simulate reads what the scene needs. It returns nil after a failure. Pass the simulator's Err to Fail when done with it.
+func (c *Cluster) Simulate(ctx context.Context, scene Scene) *Simulation {
+	needs := simulate.NeedsOf(scene.Pods)
+	census := c.Census(ctx, Query{Zones: needs.Zones, Keep: func(pod *v1.Pod, node *v1.Node) bool {
+		return needs.Keeps(pod, node) || scene.Removable[pod.UID]
+	}})
+	copied, complete := simulate.Cluster{}, false
+	if census.NodesKnown {
+		copied, complete = c.copyFor(ctx, needs, census, scene)
+	}
+	if c.err != nil {
+		return nil
+	}
+	simulator, err := simulate.New(ctx, copied)
+	if err != nil {
+		c.Fail(err)
+		return nil
+	}
+	return &Simulation{Simulator: simulator, Complete: complete, NodesKnown: census.NodesKnown}
+}
+
+func (c *Cluster) copyFor(ctx context.Context, needs *simulate.Needs, census *Census, scene Scene) (copied simulate.Cluster, complete bool) {
+	copied.Applied = scene.Applied
+	for _, n := range census.Nodes {
+		copied.Nodes = append(copied.Nodes, simulate.Node{Object: n.Node, Pods: n.Pods(), Knowledge: n.Knowledge})
+	}
+	for _, nominee := range census.Nominees {
+		// A workload's own pods that have no node are tried anew.
+		if !scene.Removable[nominee.UID] {
+			copied.Nominees = append(copied.Nominees, nominee)
+		}
+	}
+	if needs.Profiles {
+		copied.Profiles = c.Profiles(ctx)
+	}
+	copied.ClaimTemplate = func(namespace, name string) *resourcev1.ResourceClaimTemplate {
+		read := Read{Resource: "resourceclaimtemplates", Namespace: namespace, Effect: "claims made from them count as missing"}
+		template, _ := Get(ctx, c, read, c.ResourceV1().ResourceClaimTemplates(namespace).Get, name)
+		return template
+	}
+
+	r := &objectReader{cluster: c}
+	namespacesKnown := !needs.Namespaces ||
+		r.read(ctx, "namespaces", "affinity to other namespaces is not checked", untyped(c.CoreV1().Namespaces().List))
+	copied.Unread = simulate.Unread{
+		Pods:    needs.Affinity && !census.PodsKnown,
+		Volumes: needs.Volumes && !r.readVolumes(ctx),
+		Devices: !r.readDevices(ctx, needs),
+	}
+	copied.Objects = r.objects
+	return copied, census.PodsKnown && namespacesKnown && copied.Unread == simulate.Unread{}
+}
+
+// objectReader collects the objects that the stock filters read. Its methods tell whether they saw them all.
+type objectReader struct {
+	cluster *Cluster
+	objects []runtime.Object
+}
+
+func (r *objectReader) read(ctx context.Context, resource, effect string, list Lister[runtime.Object]) bool {
+	return Each(ctx, r.cluster, Read{Resource: resource, Effect: effect}, list, metav1.ListOptions{}, func(object Object) {
+		object.SetManagedFields(nil)
+		r.objects = append(r.objects, object)
+	})
+}
+
+func (r *objectReader) readVolumes(ctx context.Context) bool {
+	const effect = "volumes are not checked"
+	core, storage := r.cluster.CoreV1(), r.cluster.StorageV1()
+	return r.read(ctx, "persistentvolumeclaims", effect, untyped(core.PersistentVolumeClaims("").List)) &&
+		r.read(ctx, "persistentvolumes", effect, untyped(core.PersistentVolumes().List)) &&
+		r.read(ctx, "storageclasses", effect, untyped(storage.StorageClasses().List)) &&
+		r.read(ctx, "csinodes", effect, untyped(storage.CSINodes().List)) &&
+		r.read(ctx, "csidrivers", effect, untyped(storage.CSIDrivers().List)) &&
+		r.read(ctx, "csistoragecapacities", effect, untyped(storage.CSIStorageCapacities("").List)) &&
+		r.read(ctx, "volumeattachments", effect, untyped(storage.VolumeAttachments().List))
+}
+
+func (r *objectReader) readDevices(ctx context.Context, needs *simulate.Needs) bool {
+	const effect = "DRA devices are not checked"
+	api := r.cluster.ResourceV1()
+	if !needs.DeviceClasses() {
+		return true
+	}
+	classes, known := All[*resourcev1.DeviceClass](ctx, r.cluster, Read{Resource: "deviceclasses", Effect: effect}, api.DeviceClasses().List)
+	for _, class := range classes {
+		r.objects = append(r.objects, class)
+	}
+	// Without the classes, extended resources can still be judged as those of device plugins.
+	return !needs.Devices(classes) || known &&
+		r.read(ctx, "resourceslices", effect, untyped(api.ResourceSlices().List)) &&
+		r.read(ctx, "devicetaintrules", effect, untyped(api.DeviceTaintRules().List)) &&
+		r.read(ctx, "resourceclaims", effect, untyped(api.ResourceClaims("").List))
+}

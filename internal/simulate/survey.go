@@ -1,0 +1,97 @@
+package simulate
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"headroom.internal/headroom/internal/model/message"
+)
+
+// KubeletFilter is the name under which refusals by the kubelet's own rules are grouped.
+const KubeletFilter = "NodeAdmission"
+
+// notMeantFor are the filters whose nodes the pod was hardly meant for. They are listed last.
+var notMeantFor = []string{names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity}
+
+// Obstacles is what the nodes say to a pod.
+type Obstacles struct {
+	Groups []Group
+	// Open are the nodes that would run it, now or after a brief wait.
+	Open []string
+	// Explanation gives the amounts and what would help, if no node is open.
+	Explanation string
+	// UnseenByAutoscaler tells that no node is open, though the stock filters pass on some.
+	UnseenByAutoscaler bool
+}
+
+// Group is the nodes that one filter refuses for the same reason.
+type Group struct {
+	Filter, Reason string
+	Nodes          []string
+}
+
+// Survey asks every node about some pods, and places none. Several pods make sense when each is tied to its own node.
+// The explanation is the first pod's.
+func (s *Simulator) Survey(ctx context.Context, pods ...*v1.Pod) *Obstacles {
+	obstacles := &Obstacles{}
+	for i, pod := range pods {
+		c := s.begin(ctx, pod)
+		statuses := map[string]*fwk.Status{}
+		for _, n := range c.candidates {
+			if s.fail(ctx.Err()); s.err != nil {
+				return obstacles
+			}
+			name := n.Node().Name
+			if statuses[name] = c.judge(ctx, n); statuses[name] == nil {
+				obstacles.Open = append(obstacles.Open, name)
+			} else {
+				group(obstacles, pod, n.Node(), statuses[name])
+			}
+		}
+		if i == 0 && len(obstacles.Open) == 0 {
+			obstacles.Explanation = c.explain(statuses)
+		}
+	}
+	slices.SortStableFunc(obstacles.Groups, func(a, b Group) int {
+		return cmp.Or(slices.Index(notMeantFor, a.Filter)-slices.Index(notMeantFor, b.Filter), len(b.Nodes)-len(a.Nodes))
+	})
+	obstacles.UnseenByAutoscaler = len(obstacles.Open) == 0 && pods[0].Spec.NodeName == "" &&
+		slices.ContainsFunc(obstacles.Groups, func(g Group) bool { return g.Filter == KubeletFilter })
+	return obstacles
+}
+
+func (c *cycle) explain(statuses map[string]*fwk.Status) string {
+	switch {
+	case len(c.nodes) == 0:
+		return "The cluster has no nodes."
+	case len(c.candidates) == 0:
+		return "The pod is tied to a node that does not exist."
+	}
+	ruledOut := fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
+	return strings.Join(message.Pending(c.pod, c.infos(), func(name string) *fwk.Status { return cmp.Or(statuses[name], ruledOut) }), " ")
+}
+
+func group(obstacles *Obstacles, pod *v1.Pod, node *v1.Node, status *fwk.Status) {
+	reasons := slices.Sorted(slices.Values(status.Reasons()))
+	reason := strings.TrimPrefix(strings.Join(slices.Compact(reasons), ", "), "node(s) ")
+	// The scheduler keeps a taint to itself, as its message goes to users who may not read nodes. Ours could.
+	if status.Plugin() == names.TaintToleration {
+		taint, _ := corev1helpers.FindMatchingUntoleratedTaint(klog.Logger{}, node.Spec.Taints, pod.Spec.Tolerations, helper.DoNotScheduleTaintsFilterFunc(), true)
+		reason = "had the untolerated taint " + taint.ToString()
+	}
+	i := slices.IndexFunc(obstacles.Groups, func(g Group) bool { return g.Reason == reason })
+	if i < 0 {
+		i = len(obstacles.Groups)
+		obstacles.Groups = append(obstacles.Groups, Group{Filter: status.Plugin(), Reason: reason})
+	}
+	obstacles.Groups[i].Nodes = append(obstacles.Groups[i].Nodes, node.Name)
+}
