@@ -16,7 +16,7 @@ LDFLAGS = -s -w \
 GO_TEST = go test -vet=off -count=1 -timeout=20m $(TESTFLAGS)
 
 # Small packages with concurrent state. The race detector recompiles all that a package imports.
-RACE_PACKAGES = ./internal/model/lessons/... ./internal/scheduler/hold/... ./internal/state/nodereports/ledger/...
+RACE_PACKAGES = ./internal/state/nodes/... ./internal/scheduler/hold/... ./internal/state/nodereports/ledger/...
 
 .DEFAULT_GOAL := help
 .PHONY: help build cluster demo playground test test-unit test-integration race lint vet generate verify clean

@@ -70,9 +70,15 @@ func (b *Book) NodeInformed(now time.Time) (eased bool) {
 	})
 }
 
+// Started tells whether the pod's kubelet has admitted it. A start time alone does not prove that: a kubelet
+// that has only just started gives a rejected pod one, and reports the rejection some seconds later.
+func Started(pod *v1.Pod) bool {
+	return pod.Status.StartTime != nil && len(pod.Status.ContainerStatuses) > 0
+}
+
 // StartedAfter leaves a margin, since the API rounds times to the second.
 func StartedAfter(pod *v1.Pod, at time.Time) bool {
-	return pod.Status.StartTime != nil && pod.Status.StartTime.Sub(at) > time.Second
+	return Started(pod) && pod.Status.StartTime.Sub(at) > time.Second
 }
 
 // cure ends the wait but keeps the lesson, so that one pod tries the node and not all that were held.

@@ -69,7 +69,7 @@ func (f *fixture) bind(p *v1.Pod) *v1.Pod {
 }
 
 func (f *fixture) start(p *v1.Pod) *v1.Pod {
-	p.Status.StartTime = new(metav1.NewTime(f.now))
+	p.Status.StartTime, p.Status.ContainerStatuses = new(metav1.NewTime(f.now)), []v1.ContainerStatus{{}}
 	f.PodStarted(NewPod(p), f.others(p))
 	return p
 }

@@ -100,7 +100,7 @@ func newLesson(pod *Pod, r Rejection, scene Scene) *lesson {
 	if shortfall, ok := r.Shortfall(); ok {
 		l.capacity, l.unseen, l.unsettled = shortfall.Capacity, shortfall.Used, map[types.UID]int64{}
 		for _, resident := range scene.Residents {
-			if amount := resources.Of(resident)[shortfall.Resource]; resident.Status.StartTime == nil {
+			if amount := resources.Of(resident)[shortfall.Resource]; !Started(resident) {
 				l.unsettled[resident.UID] = amount
 			} else {
 				l.settle(amount)

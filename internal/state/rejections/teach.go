@@ -52,8 +52,8 @@ func (m *Memory) podChanged(before, after *v1.Pod) {
 		switch {
 		case before == nil && kubelettypes.IsMirrorPod(after):
 			return book.MirrorAppeared(after)
-		case before == nil || before.Status.StartTime == nil:
-			return after.Status.StartTime != nil && book.PodStarted(lessons.NewPod(after), m.startedBefore(after))
+		case before == nil || !lessons.Started(before):
+			return lessons.Started(after) && book.PodStarted(lessons.NewPod(after), m.startedBefore(after))
 		}
 		return shrank(before, after) && book.PodLeft(after, time.Now())
 	})
@@ -112,7 +112,7 @@ func (m *Memory) dropDisproved() {
 	m.sweep()
 	for _, node := range m.nodesWithLessons() {
 		for _, pod := range m.state.PodsOn(node) {
-			if pod.Status.StartTime != nil {
+			if lessons.Started(pod) {
 				m.change(node, func(book *lessons.Book) bool { return book.PodStarted(lessons.NewPod(pod), m.startedBefore(pod)) })
 			}
 		}
@@ -122,6 +122,6 @@ func (m *Memory) dropDisproved() {
 // startedBefore returns the pods that the kubelet is sure to have counted when it admitted a pod.
 func (m *Memory) startedBefore(pod *v1.Pod) lessons.Pods {
 	return slices.DeleteFunc(m.state.PodsOn(pod.Spec.NodeName), func(other *v1.Pod) bool {
-		return other.Status.StartTime == nil || !other.Status.StartTime.Before(pod.Status.StartTime)
+		return !lessons.Started(other) || !other.Status.StartTime.Before(pod.Status.StartTime)
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
+
+	"headroom.internal/headroom/internal/model/lessons"
 )
 
 // unstarted is, by node, the bound pods that their kubelet has yet to admit, as far as our handler has been told.
@@ -14,7 +16,7 @@ type unstarted struct {
 }
 
 func isUnstarted(pod *v1.Pod) bool {
-	return pod != nil && pod.Spec.NodeName != "" && pod.Status.StartTime == nil
+	return pod != nil && pod.Spec.NodeName != "" && !lessons.Started(pod)
 }
 
 func (u *unstarted) update(before, after *v1.Pod) {

@@ -74,7 +74,7 @@ func NewWatch(state *nodes.State) *Watch {
 			return
 		}
 		if before.DeletionTimestamp == nil {
-			w.ended.put(before.UID, endedPod{started: before.Status.StartTime != nil}, time.Now())
+			w.ended.put(before.UID, endedPod{started: lessons.Started(before)}, time.Now())
 		}
 		if heldRoom(before) {
 			w.departed.add(before)
@@ -85,7 +85,7 @@ func NewWatch(state *nodes.State) *Watch {
 
 // heldRoom tells a pod that has left from one that its kubelet rejected, which is neither started nor being deleted.
 func heldRoom(last *v1.Pod) bool {
-	return last.Status.StartTime != nil || last.DeletionTimestamp != nil
+	return lessons.Started(last) || last.DeletionTimestamp != nil
 }
 
 // Observe adds an observer. Call it before Run.
@@ -188,7 +188,7 @@ func (w *Watch) report(failure Failure) {
 
 // ranBefore looks at the pod's previous state, which the watch on running pods may or may not have dropped by now.
 func (w *Watch) ranBefore(failure Failure) bool {
-	if current := w.state.Current(failure.Pod); current != nil && current.Status.StartTime != nil {
+	if current := w.state.Current(failure.Pod); current != nil && lessons.Started(current) {
 		return true
 	}
 	if ended, known := w.ended.get(failure.Pod.UID); known {

@@ -41,6 +41,15 @@ func TestARejectionHoldsOnlyThatTenantsPodsOfTheSameShape(t *testing.T) {
 	}
 }
 
+// A kubelet that has only just started reports a rejected pod's start time first, and the rejection later.
+func TestARejectionThatIsReportedLateIsLearnt(t *testing.T) {
+	first := Pod("first", "cpu=2", SentTo("n1"), func(pod *v1.Pod) { pod.Status.StartTime = new(metav1.Now()) })
+	r := New(t, forEver, Node("n1", "cpu=8"), first)
+	r.Remove(first)
+	r.Reject(first, "TopologyAffinityError", "Resources cannot be allocated with Topology locality")
+	r.Eventually(Pod("next", "cpu=2"), learnt)
+}
+
 func TestARejectionForAnIgnoredResourceIsLearnt(t *testing.T) {
 	r := New(t, forEver+", {name: NodeResourcesFit, args: {ignoredResources: [example.com/licence]}}", Node("n1", "cpu=8 example.com/licence=0"))
 	pod := Pod("next", "example.com/licence=1")

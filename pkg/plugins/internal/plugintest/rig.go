@@ -229,7 +229,9 @@ func SentTo(node string) Edit { return func(pod *v1.Pod) { pod.Spec.NodeName = n
 
 // RunningOn binds a pod that has started.
 func RunningOn(node string) Edit {
-	return func(pod *v1.Pod) { pod.Spec.NodeName, pod.Status.StartTime = node, new(metav1.Now()) }
+	return func(pod *v1.Pod) {
+		pod.Spec.NodeName, pod.Status.StartTime, pod.Status.ContainerStatuses = node, new(metav1.Now()), []v1.ContainerStatus{{Name: "app"}}
+	}
 }
 
 // Priority sets a pod's priority.
