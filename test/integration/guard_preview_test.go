@@ -161,6 +161,15 @@ func TestGuardDeniesWhatALimitRangeWouldStrand(t *testing.T) {
 	awaitGuard(e, "will be refused: .*breaks LimitRange small", func(e *harness.Env) error {
 		return e.TryUpdate(db, func() { db.Spec.Template.Spec = e.Spec(objects.Guaranteed("cpu=2")) }, client.DryRunAll)
 	})
+
+	mutatePods(e, "'grow' in object.metadata.labels", "/spec/containers/0/resources", `{"limits": {"cpu": "1"}, "requests": {"cpu": "1"}}`)
+	limits := &v1.LimitRange{ObjectMeta: metav1.ObjectMeta{Name: "small"}}
+	e.Update(limits, func() {
+		limits.Spec.Limits = []v1.LimitRangeItem{{Type: v1.LimitTypeContainer, Max: objects.Resources("cpu=500m")}}
+	})
+	awaitGuard(e, "^warned: StatefulSet db may be unable to replace its pods: .*maximum cpu", func(e *harness.Env) error {
+		return e.TryUpdate(db, func() { db.Spec.Template.Labels["grow"] = "true" }, client.DryRunAll)
+	})
 }
 
 func TestGuardCountsEveryObjectOfARollout(t *testing.T) {

@@ -53,6 +53,8 @@ type Options struct {
 // New returns a view of the cluster. It makes no request.
 func New(config *rest.Config, options Options) (*Cluster, error) {
 	typed := rest.CopyConfig(config)
+	// A dry run of a pod draws warnings that are meant for its controller.
+	typed.WarningHandlerWithContext = rest.NoWarnings{}
 	typed.ContentType = runtime.ContentTypeProtobuf
 	typed.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	client, err := kubernetes.NewForConfig(typed)

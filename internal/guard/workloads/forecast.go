@@ -12,6 +12,7 @@ import (
 )
 
 // forecast works out the course of a change. If that is a loss which is not proven, doubt says why.
+// If quota is no obstacle, doubt is any other reason for which the API server turns the new pod down.
 func (k *Check) forecast(ctx context.Context, namespace string, c change, limits quota.Rules) (forecast rollout.Forecast, doubt error) {
 	state := k.caches.state(namespace, limits, c.after)
 	if state.LimitsDeviceClaims() {
@@ -27,7 +28,10 @@ func (k *Check) forecast(ctx context.Context, namespace string, c change, limits
 		}
 	}
 	next := preview.Take(ctx, k.Client, preview.Subject{Namespace: namespace, Before: c.before, After: c.after}, state)
-	if forecast, doubt = next.Forecast(ctx, state, play); !forecast.Avoidable {
+	switch forecast, doubt = next.Forecast(ctx, state, play); {
+	case forecast.Outcome == rollout.Finishes:
+		return forecast, next.Refusal(ctx)
+	case !forecast.Avoidable:
 		return forecast, doubt
 	}
 	// The quota may have been raised a moment ago, by the same commit.

@@ -77,6 +77,9 @@ func (k *Check) Review(ctx context.Context, request *admissionv1.AdmissionReques
 		return server.Answer{Result: server.Failed, Warnings: []string{fmt.Sprintf("%v (not refused, since this could not be confirmed: %v)", forecast, doubt)}}, nil
 	}
 	if forecast.Outcome == rollout.Finishes {
+		if doubt != nil {
+			return server.Warning(fmt.Sprintf("%s %s may be unable to replace its pods: %v", c.after.Kind, c.after.Name, doubt)), nil
+		}
 		return server.Answer{Result: server.Passed}, nil
 	}
 

@@ -74,6 +74,15 @@ func (p *Preview) Forecast(ctx context.Context, state rollout.State, play func(r
 	return forecast, p.checkAgainstRunning(ctx, state)
 }
 
+// Refusal is the API server's reason for turning down the replacement of a pod that exists, or nil. It proves no loss:
+// what the pod lacks, such as its ServiceAccount, may be applied next.
+func (p *Preview) Refusal(ctx context.Context) error {
+	if p.err != nil && p.estimate.Sibling != nil && blamesPod(ctx, p.client, p.Namespace, p.err) {
+		return p.err
+	}
+	return nil
+}
+
 // checkAgainstRunning looks for a mutation that a preview misses, because it skips dry runs or acts only on a
 // controller's requests. Such a mutation shows on the running pods, but not on a preview of their own template.
 func (p *Preview) checkAgainstRunning(ctx context.Context, state rollout.State) error {
