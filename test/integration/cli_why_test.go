@@ -154,7 +154,7 @@ func TestCLIExplainsPodsFailedByAKubeletRestart(t *testing.T) {
 	// The kubelet stops the other pod's container, which exits with 0 and so leaves no reason behind.
 	u.WaitPods("stopped", 1, "succeeded", func(pod *v1.Pod) bool { return pod.Status.Phase == v1.PodSucceeded })
 	u.says(1, "why stopped", "RejectedAfterRestart: stopped shows as Completed", "the kubelet of "+node.Name+" restarted")
-	u.says(0, "clean", "<none> SysctlForbidden 1 delete", "Add --yes to delete 1 pod.")
+	u.says(0, "clean", "<none> SysctlForbidden 1 keep: they may have run", "All of these are kept.")
 }
 
 func TestCLIExplainsPodsThatAreNeverCreated(t *testing.T) {
