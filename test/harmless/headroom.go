@@ -38,7 +38,7 @@ func replayStep(ctx context.Context, st *stage, s *step) error {
 		if !errors.As(err, &d) {
 			return err
 		}
-		if !s.denied && s.running[d.workload] > 0 {
+		if !s.denied && due.running[d.workload] > 0 {
 			return harmed(fmt.Errorf("stock runs %s, but the request is denied: %w", d.workload, err))
 		}
 	}
@@ -82,6 +82,9 @@ type due struct {
 
 func dueFor(s *step, before *snapshot) due {
 	d := due{before: before, running: maps.Clone(s.running), evictions: len(s.victims)}
+	if u, ok := s.action.(update); ok && s.running[u.name] < u.replicas {
+		delete(d.running, u.name) // the guard may deny a rollout that cannot finish
+	}
 	c, ok := s.action.(create)
 	d.slowVictims = c.slowVictims
 	if ok && c.preempts && !c.pinned && slices.Contains(s.rejected, c.name) {
