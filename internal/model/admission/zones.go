@@ -34,8 +34,12 @@ func (n *Node) align(p *Pod, policy Policy) Decision {
 	return Decision{Outcome: Refuse, Refusals: refusals}
 }
 
-// reportDue is when the node should have accounted for all its pods. It is zero if one of them is still being bound.
+// reportDue is when the node should have accounted for all its pods. It is zero if one of them is still being bound,
+// and for an exporter's report, whose waits the store of reports ends.
 func (n *Node) reportDue() time.Time {
+	if n.Source() != refusal.Facts {
+		return time.Time{}
+	}
 	var latest time.Time
 	for _, pod := range n.pods {
 		_, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled)

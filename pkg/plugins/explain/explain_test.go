@@ -10,12 +10,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	. "headroom.internal/headroom/pkg/plugins/internal/plugintest"
+	"headroom.internal/headroom/test/objects"
 )
 
 func TestAWaitEvictsNobodyAndKeepsTheNomination(t *testing.T) {
 	// The pod fits on a, but must not overtake the pod in flight there. Only a lower pod stands in its way on b.
 	pod := Pod("small", "cpu=2", Priority(1), NominatedTo("a"))
-	r := New(t, "", pod, Node("a", "cpu=14"), Zoned("a", 8, 6), Node("b", "cpu=8"), Pod("low", "cpu=8", RunningOn("b")),
+	r := New(t, "", pod, Node("a", "cpu=14"), objects.ZonedFacts("a", 8, 6), Node("b", "cpu=8"), Pod("low", "cpu=8", RunningOn("b")),
 		Pod("first", "cpu=7", Priority(1), SentTo("a")))
 	if attempt := r.Expect(pod, "on their way"); attempt.Nomination != nil {
 		t.Errorf("the nomination became %q", *attempt.Nomination)

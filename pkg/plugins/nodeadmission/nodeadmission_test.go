@@ -16,6 +16,7 @@ import (
 	"headroom.internal/headroom/internal/model/admission"
 	. "headroom.internal/headroom/pkg/plugins/internal/plugintest"
 	"headroom.internal/headroom/pkg/plugins/nodeadmission"
+	"headroom.internal/headroom/test/objects"
 )
 
 func foreign(pod *v1.Pod) { pod.Spec.SchedulerName = v1.DefaultSchedulerName }
@@ -38,7 +39,7 @@ func lastLook(r *Rig, pod *v1.Pod) *fwk.Status {
 
 func TestANomineeKeepsItsZone(t *testing.T) {
 	// Only the first zone can hold the nominee, and the kubelet would put the small pod there.
-	r := New(t, "", Node("n1", "cpu=14"), Zoned("n1", 8, 6), Pod("big", "cpu=7", Priority(1), NominatedTo("n1")))
+	r := New(t, "", Node("n1", "cpu=14"), objects.ZonedFacts("n1", 8, 6), Pod("big", "cpu=7", Priority(1), NominatedTo("n1")))
 	r.Expect(Pod("small", "cpu=2"), "promised to a pod of higher priority")
 	r.Expect(Pod("shared", "cpu=1500m"), "on n1")
 }
@@ -134,7 +135,7 @@ func TestOnlyProofStopsABindAfterAVolumeWasMade(t *testing.T) {
 
 func TestHintsWakeAPodOnlyForANodeThatHoldsIt(t *testing.T) {
 	zoned, pod := Node("n1", "cpu=8"), Pod("wide", "cpu=5")
-	r := New(t, "", zoned, Zoned("n1", 4, 4))
+	r := New(t, "", zoned, objects.ZonedFacts("n1", 4, 4))
 	r.Expect(pod, "in one NUMA zone")
 	wakes := func(pod *v1.Pod) [3]bool {
 		return [3]bool{

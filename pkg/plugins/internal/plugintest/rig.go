@@ -4,7 +4,6 @@ package plugintest
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"path"
@@ -245,22 +244,4 @@ func HandedOver(node string) Edit {
 	return func(pod *v1.Pod) {
 		pod.Annotations, pod.Spec.NodeSelector = map[string]string{names.PinnedAnnotation: node}, map[string]string{v1.LabelHostname: node}
 	}
-}
-
-// Zoned is the facts of a node that admits no container which spans zones, with the given number of CPUs in each.
-func Zoned(node string, cpus ...int) *v1alpha1.NodeFacts {
-	facts := &v1alpha1.NodeFacts{ObjectMeta: metav1.ObjectMeta{Name: node}}
-	facts.Spec.Kubelet = v1alpha1.KubeletSettings{
-		TopologyManagerPolicy: "single-numa-node", TopologyManagerScope: "container", CPUManagerPolicy: "static", MemoryManagerPolicy: "None",
-	}
-	next := 0
-	for id, count := range cpus {
-		zone := v1alpha1.Zone{ID: int32(id)}
-		for range count {
-			zone.Cores = append(zone.Cores, v1alpha1.Core{CPUs: fmt.Sprint(next), Socket: zone.ID})
-			next++
-		}
-		facts.Spec.Zones = append(facts.Spec.Zones, zone)
-	}
-	return facts
 }
