@@ -7,6 +7,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/dynamic-resource-allocation/deviceclass/extendedresourcecache"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -100,6 +101,7 @@ func selectsNamespaces(term fwk.AffinityTerm) bool {
 func (n *Needs) Keeps(pod *v1.Pod, node *v1.Node) bool {
 	return n.repelledBy(pod) ||
 		pod.DeletionTimestamp != nil || message.Lost(node) || // The explanation names these.
+		resourcehelper.IsPodResizeDeferred(pod) || // The stock filters count the size asked for, and the kubelet the one granted.
 		n.ports && len(util.GetHostPorts(pod)) > 0 ||
 		n.Volumes && usesDisks(pod) ||
 		n.critical && admission.Critical(pod) ||

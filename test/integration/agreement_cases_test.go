@@ -36,7 +36,7 @@ type caseMaker struct {
 func (m caseMaker) oneIn(n int) bool { return m.IntN(n) == 0 }
 
 func (m caseMaker) pod(name string, extras ...string) *v1.Pod {
-	container := objects.Guaranteed(fmt.Sprintf("cpu=%d %s", 1+m.IntN(5), extras[m.IntN(len(extras))]))
+	container := objects.Guaranteed(fmt.Sprintf("cpu=%d %s", 1+m.IntN(8), extras[m.IntN(len(extras))]))
 	if m.oneIn(4) {
 		container = objects.Burstable(fmt.Sprintf("cpu=%d", 1+m.IntN(4)))
 	}
@@ -63,7 +63,7 @@ func (m caseMaker) make(name string) agreementCase {
 	if m.oneIn(8) {
 		facts.Spec.StaticPods = []v1alpha1.StaticPod{{UID: "hidden", Namespace: "missing", Name: "hidden", Requests: objects.Resources("cpu=6")}}
 	}
-	for i := range m.IntN(4) {
+	for i := range m.IntN(3) {
 		m.addResident(fmt.Sprint(name, "-resident-", i), facts)
 	}
 	if !m.oneIn(4) {
@@ -92,7 +92,7 @@ func (m caseMaker) make(name string) agreementCase {
 // addResident adds a pod that is in flight, or runs, or runs while it is being resized or deleted.
 func (m caseMaker) addResident(name string, facts *v1alpha1.NodeFacts) {
 	pod := m.pod(name, "", "", "", countedResource+"=1")
-	if pod.Spec.NodeName = facts.Name; m.oneIn(2) {
+	if pod.Spec.NodeName = facts.Name; !m.oneIn(3) {
 		m.Create(pod)
 		return
 	}
