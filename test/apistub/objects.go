@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -66,7 +67,9 @@ func Quota(name, hard, used string) *v1.ResourceQuota {
 	quota := objects.Quota(name, hard)
 	quota.Status = v1.ResourceQuotaStatus{Hard: objects.Resources(hard), Used: objects.Resources(used)}
 	for name := range quota.Spec.Hard {
-		quota.Status.Used[name] = quota.Status.Used[name]
+		if _, counted := quota.Status.Used[name]; !counted {
+			quota.Status.Used[name] = resource.Quantity{}
+		}
 	}
 	return quota
 }

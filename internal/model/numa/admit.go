@@ -54,13 +54,13 @@ func (a *attempt) admitAmongFlights(v *View, pod *Pod, alone finding) Verdict {
 		}
 	}
 	// The search proved nothing, so only a simpler proof can still hold the pod.
-	a.allow(maxPodSteps)
+	a.allow(maxSampleSteps)
 	switch {
 	case a.endless:
 		return unknown(DoubtCPUPick)
 	case alone.outcome == Refused && onlyWorsens(&alone.refusal, p):
 		return a.refused(v, p, alone.refusal, v.settled)
-	case !v.complexInFlight && a.failsInOneOrder(v, p):
+	case !v.complexInFlight && a.harmsInSomeOrder(v, p):
 		return a.wait()
 	}
 	return unknown(doubt)
@@ -85,12 +85,6 @@ func onlyWorsens(r *refusal.Refusal, p *Pod) bool {
 		return r.Container == "" || r.Container == p.Containers[0].Name
 	}
 	return false
-}
-
-// failsInOneOrder tries the likeliest order alone: the pods in flight as they are listed, and then the new one.
-func (a *attempt) failsInOneOrder(v *View, p *Pod) bool {
-	s, allAdmitted := a.afterFlights(v)
-	return allAdmitted && a.judge(&s, p).outcome == Refused
 }
 
 func (a *attempt) wait() Verdict {

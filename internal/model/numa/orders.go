@@ -108,11 +108,10 @@ func (s *search) prepare(v *View, p *Pod) (start position, ok bool) {
 		return start, false
 	}
 	s.flights = append(append(s.flights, v.inFlight...), flight{pod: p})
-	s.depth, s.coarse, s.aligns, s.choices = followed, true, false, s.choices[:0]
+	s.follow(s.flights)
 	var load load
 	for i, f := range s.flights {
 		load.add(s.machine, f.pod, int64(max(f.count, 1)))
-		s.coarse, s.aligns = s.coarse && s.countsSuffice(f.pod), s.aligns || s.needsHints(f.pod)
 		if f.count > 0 {
 			start.left[i] = uint16(min(f.count, math.MaxUint16))
 		}
@@ -134,6 +133,14 @@ func (s *search) prepare(v *View, p *Pod) (start position, ok bool) {
 	s.departures = len(s.releases)
 	start.world, start.without = s.intern(&w), noWorld
 	return start, true
+}
+
+// follow prepares for admitting these pods one after another, in no more detail than their fates depend on.
+func (a *attempt) follow(flights []flight) {
+	a.depth, a.coarse, a.aligns, a.choices = followed, true, false, a.choices[:0]
+	for _, f := range flights {
+		a.coarse, a.aligns = a.coarse && a.countsSuffice(f.pod), a.aligns || a.needsHints(f.pod)
+	}
 }
 
 func (s *search) visit(at position) {

@@ -8,6 +8,8 @@ const (
 	maxPodSteps = 1 << 15
 	// maxOrderSteps bounds the search through the orders of the pods in flight, which few nodes have at one time.
 	maxOrderSteps = 1 << 17
+	// maxSampleSteps bounds the single orders that are tried when that search gives up.
+	maxSampleSteps = 1 << 16
 
 	stepsPerRun       = 16
 	stepsPerContainer = 16

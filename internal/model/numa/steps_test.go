@@ -69,7 +69,7 @@ func TestCostlyPodsStayWithinTheirSteps(t *testing.T) {
 		// The container that uses up the steps is finished, so a count can overshoot.
 		most := 2 * maxPodSteps
 		if s.inFlight != nil {
-			most += maxOrderSteps + maxPodSteps
+			most += maxOrderSteps + maxSampleSteps
 		}
 		if got != s.want || a.steps > most {
 			t.Errorf("%s: %s after %d steps, want %s within %d", s.name, got, a.steps, s.want, most)
@@ -89,7 +89,7 @@ func TestASearchThatRunsOutHoldsAPodOnlyWithOtherProof(t *testing.T) {
 		"too many orders":                     {unlike(14, 12), "cpu=1", "unknown: steps"},
 		"too many kinds":                      {unlike(40, 12), "cpu=1", "unknown: steps"},
 		"it would not fit even before them":   {unlike(40, 12), "cpu=128", "ZoneShortage"},
-		"it fails in the likeliest order":     {unlike(16, 60), "cpu=12", "InFlight"},
+		"some order rejects it":               {unlike(16, 60), "cpu=12", "InFlight"},
 		"behind a pod that is too complex":    {[]*v1.Pod{tooComplex}, "cpu=1", "unknown: complexity"},
 		"too large, behind a too complex pod": {[]*v1.Pod{tooComplex}, "cpu=128", "ZoneShortage"},
 	} {

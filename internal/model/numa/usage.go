@@ -50,8 +50,7 @@ func (v *View) Place(p *Pod) (chosen uint64, left []ZoneUsage) {
 	}
 	a := newAttempt(&n.machine)
 	defer a.done()
-	a.allow(maxOrderSteps)
-	before, _ := a.afterFlights(v)
+	before := a.afterFlights(v)
 	after := before
 	if v.complexInFlight || !a.settle(&after, p) {
 		return 0, nil
@@ -64,27 +63,27 @@ func (v *View) Place(p *Pod) (chosen uint64, left []ZoneUsage) {
 func (v *View) Zones() []ZoneUsage {
 	a := newAttempt(&v.node.machine)
 	defer a.done()
-	a.allow(maxOrderSteps)
-	s, _ := a.afterFlights(v)
+	s := a.afterFlights(v)
 	return v.node.usage(&s)
 }
 
 // afterFlights admits the pods in flight as they are listed, for as long as the steps last.
-func (a *attempt) afterFlights(v *View) (s state, allAdmitted bool) {
-	s, allAdmitted = *v.settled, true
+func (a *attempt) afterFlights(v *View) state {
+	a.allow(maxOrderSteps)
+	a.depth, a.coarse, a.aligns = followed, false, a.policy != policyNone
+	s := *v.settled
 	for _, f := range v.inFlight {
 		for range f.count {
-			allAdmitted = !a.outOfSteps() && a.settle(&s, f.pod) && allAdmitted
+			a.settle(&s, f.pod)
 		}
 	}
-	return s, allAdmitted
+	return s
 }
 
 // settle admits a pod in the first of the kubelet's possible ways, and lets its init containers finish. It changes
 // the state only if the pod is admitted.
 func (a *attempt) settle(s *state, p *Pod) bool {
-	a.depth, a.coarse, a.aligns, a.choices = followed, false, a.policy != policyNone, a.choices[:0]
-	if !a.run(s, p) {
+	if a.choices = a.choices[:0]; !a.run(s, p) {
 		return false
 	}
 	*s = a.state
