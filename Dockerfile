@@ -1,4 +1,4 @@
-# One static, non-root image with the scheduler, the agent and the guard.
+# One static, non-root image with the scheduler, the agent, the guard, and the plugin for the chart's uninstall hooks.
 # `docker build .` compiles them; `make image` compiles outside and passes BINARIES=prebuilt.
 ARG GO_IMAGE=docker.io/library/golang:1.26
 ARG BINARIES=compiled
@@ -14,11 +14,11 @@ ARG TARGETARCH
 ARG VERSION=dev
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -o /out/ \
     -ldflags "-s -w -X headroom.internal/headroom/internal/base/version.Headroom=$VERSION" \
-    ./cmd/headroom-scheduler ./cmd/headroom-agent ./cmd/headroom-guard
+    ./cmd/headroom-scheduler ./cmd/headroom-agent ./cmd/headroom-guard ./cmd/kubectl-headroom
 
 FROM scratch AS prebuilt
 ARG TARGETARCH
-COPY --chmod=755 bin/linux_$TARGETARCH/headroom-* /out/
+COPY --chmod=755 bin/linux_$TARGETARCH/*headroom* /out/
 
 FROM $BINARIES AS binaries
 

@@ -63,6 +63,9 @@ guard:
     - {key: CriticalAddonsOnly, operator: Exists}
     - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
 
+# Has "helm uninstall" stop while pods depend on Headroom, and remove its Leases. Turn it off for "helm template".
+uninstallHooks: true
+
 monitoring:
   # Needs the Prometheus Operator's CRDs.
   enabled: false

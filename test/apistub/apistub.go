@@ -161,7 +161,7 @@ func (s *Server) answer(r *http.Request) (runtime.Object, *apierrors.StatusError
 		return nil, apierrors.NewNotFound(resource, "")
 	}
 	inScope := func(object *unstructured.Unstructured) bool {
-		return object.GroupVersionKind() == s.kinds[k] && (info.Namespace == "" || info.Namespace == object.GetNamespace())
+		return object.GroupVersionKind() == s.kinds[k] && (info.Namespace == "" || !namespaced(s.kinds[k]) || info.Namespace == object.GetNamespace())
 	}
 	switch info.Verb {
 	case "list":
@@ -172,7 +172,8 @@ func (s *Server) answer(r *http.Request) (runtime.Object, *apierrors.StatusError
 			return nil, apierrors.NewNotFound(resource, info.Name)
 		}
 		object := s.objects[i]
-		if info.Verb == "delete" {
+		var options metav1.DeleteOptions
+		if _ = json.NewDecoder(r.Body).Decode(&options); info.Verb == "delete" && options.DryRun == nil {
 			s.objects = slices.Delete(s.objects, i, i+1)
 		}
 		return object, nil

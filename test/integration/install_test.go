@@ -91,7 +91,7 @@ func installWithHelm(e *harness.Env) {
 		"--set=guard.enabled=true,guard.tlsSecret=mine,guard.extraArgs={-v=2}",
 		"--set=scheduler.config.parallelism=8,image.pullSecrets={registry}")
 	expectWorkloads(e, "daemonset.apps/headroom-agent", "deployment.apps/headroom-guard", "deployment.apps/headroom-scheduler")
-	helm("uninstall", "headroom")
+	helm("uninstall", "headroom", "--no-hooks") // TestUninstallWithHelm runs them.
 	expectNothingLeft(e)
 }
 

@@ -9,9 +9,15 @@ const (
 	Scheduler = "headroom"
 	// SchedulerLease is the scheduler's leader-election Lease, in kube-system.
 	SchedulerLease = "headroom-scheduler"
+	// StockSchedulerLease is kube-scheduler's, which Headroom takes when it is the only scheduler.
+	StockSchedulerLease = "kube-scheduler"
 
 	// ProfilesAnnotation on that Lease holds the leader's profiles as JSON.
 	ProfilesAnnotation = Group + "/profiles"
+
+	// NameLabel and ComponentLabel mark the objects of an install.
+	NameLabel      = "app.kubernetes.io/name"
+	ComponentLabel = "app.kubernetes.io/component"
 
 	// ExemptNodeLabel set to "true" turns Headroom's own checks off for a node.
 	ExemptNodeLabel = Group + "/exempt"
