@@ -67,26 +67,29 @@ func slowTermination(ctx context.Context, a *author) {
 
 func resizing(ctx context.Context, a *author) {
 	a.clearContenders(ctx)
-	neighbour := a.resident()
-	a.do(ctx, create{workload: neighbour})
+	var neighbour workload
+	for range max(1, 2-len(a.workloads)) {
+		neighbour = a.resident()
+		a.do(ctx, create{workload: neighbour})
+	}
 	w := a.workload(barePod)
-	w.cpu, w.guaranteed = pick(a.story.random, cpu/2, cpu/2, 2*cpu), a.oneIn(2)
+	w.cpu, w.guaranteed = pick(a.story.random, cpu/2, cpu/2, cpu), a.oneIn(3)
 	a.do(ctx, create{workload: w})
 	if !a.runs(w) {
 		return
 	}
-	// The kubelet grants the first two. It defers the last, unless its CPU policy refuses all three.
+	// The kubelet grants the first two sizes and defers the others, unless its CPU policy refuses any change.
 	free := a.now.room.ungranted()
-	tooMuch := min(w.cpu+free+cpu, a.machine.allocatable)
-	w.cpu = pick(a.story.random, w.cpu/2, w.cpu+a.cpus(cpu, free), tooMuch, tooMuch)
+	whole := a.machine.allocatable
+	w.cpu = pick(a.story.random, w.cpu/2, w.cpu+a.cpus(cpu, free), min(w.cpu+free+cpu, whole), whole, whole)
 	refused := w.guaranteed && a.machine.pinsCPUs()
 	if refused {
 		w.cpu = a.cpus(3*cpu, 6*cpu)
 	}
 	a.do(ctx, resize{w})
 	a.do(ctx, create{workload: a.newcomer(!a.oneIn(3), refused || a.oneIn(2))})
-	if a.oneIn(2) {
-		a.delete(ctx, pick(a.story.random, neighbour, neighbour, w))
+	if len(a.waiting()) > 0 || a.oneIn(3) {
+		a.delete(ctx, pick(a.story.random, neighbour, neighbour, neighbour, w))
 	}
 }
 
@@ -96,11 +99,11 @@ func pinnedPods(ctx context.Context, a *author) {
 	w := a.newcomer(true, a.oneIn(2))
 	if a.oneIn(2) {
 		shy := a.workload(barePod)
-		shy.tenant, shy.cpu, shy.pinned, shy.shunsPinned = w.tenant, cpu/2, true, true
+		shy.tenant, shy.cpu, shy.pinned, shy.shunsPinned = w.tenant, cpu, true, true
 		a.do(ctx, create{workload: shy})
 	}
 	a.do(ctx, create{workload: w})
-	if a.oneIn(2) {
+	if a.oneIn(3) {
 		a.do(ctx, create{workload: a.newcomer(a.oneIn(2), a.oneIn(2))})
 	}
 	a.delete(ctx, leaving)
