@@ -33,9 +33,12 @@ type machine struct {
 var (
 	plain = &machine{name: "plain", description: "16 CPUs and default policies", allocatable: 16 * cpu}
 	even  = &machine{
-		name: "even", description: "zones of 7 and 7 CPUs, restricted, pod scope",
+		name: "even", description: "zones of 7 and 7 CPUs, restricted, pod scope, memory not pinned",
 		allocatable: 14 * cpu, zones: []milliCPU{7 * cpu, 7 * cpu},
-		kubelet: cluster.NUMA("restricted", "pod"),
+		kubelet: func(k *cluster.KubeletConfig) {
+			cluster.NUMA("restricted", "pod")(k)
+			k.MemoryManagerPolicy, k.ReservedMemory = "None", nil
+		},
 	}
 	uneven = &machine{
 		name: "uneven", description: "zones of 8 and 6 CPUs, single-numa-node, container scope",
