@@ -54,7 +54,7 @@ func (r *report) harmed(s *story, compared int, h harm) {
 	defer r.mu.Unlock()
 	command := fmt.Sprintf("make harmless SEED=%d STORY=%d", r.seed, s.number)
 	if r.programs != "" {
-		command += " PROGRAMS=" + r.programs
+		command += " PREBUILT=" + r.programs
 	}
 	r.logf("story %d FAILS, in its episode %q:\n%s        Headroom: %v\n%s  To replay it alone: %s\n",
 		s.number, h.step.episode, s.tell(h.step), h.error, indent(h.pods), command)
