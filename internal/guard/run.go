@@ -68,7 +68,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	rejected := rejections.NewWatch(state)
 	pinnedCheck := pinned.New(ctx, pinned.Config{
 		State: state, Rejections: rejected, WarnOnly: options.Mode == Warn,
-		SchedulerName: target.name, SchedulerLease: options.SchedulerLease, SchedulerIsLive: target.isLive,
+		SchedulerName: target.name, SchedulerLease: options.SchedulerLease, SchedulerIsLive: target.isLive, SchedulerEnforces: target.enforces,
 	})
 	adoptCheck, err := adopt.New(adopt.Config{Pods: shared.pods, SchedulerName: target.name, SchedulerIsLive: target.isLive})
 	if err != nil {

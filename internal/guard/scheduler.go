@@ -11,6 +11,7 @@ import (
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/state/leader"
+	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
 // scheduler is the one that adopted and handed-over pods go to, as its Lease describes it.
@@ -53,4 +54,8 @@ func (s scheduler) name() string {
 func (s scheduler) isLive() bool {
 	lease, profiles := s.lease(), s.profiles()
 	return lease != nil && leader.Held(lease, time.Now()) && (len(profiles) == 0 || slices.Contains(profiles, s.name()))
+}
+
+func (s scheduler) enforces() bool {
+	return leader.Profile(s.lease(), s.name()).NodeAdmission == configv1.Enforce
 }

@@ -11,6 +11,7 @@ import (
 
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/message"
+	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
 // enoughToScore is how many feasible nodes end the search, as in a real scheduler's smallest sample.
@@ -52,6 +53,9 @@ func (s *Simulator) begin(ctx context.Context, pod *v1.Pod) *cycle {
 	}
 	if admission.PinnedTo(pod) != "" {
 		s.stock.IgnoreOthersAntiAffinity(ctx, c.state, pod, s.infos())
+		if s.profiles.of(pod).NodeAdmission == configv1.Enforce {
+			s.stock.IgnoreRequests(ctx, c.state)
+		}
 	}
 	return c
 }

@@ -171,7 +171,8 @@ func TestOthersAntiAffinityHoldsOnlyAPodThatWasNeverPinned(t *testing.T) {
 	}}}
 	s := start(t, Cluster{Nodes: []Node{plainNode("a", "cpu=8", loner)}})
 	plain, pinned, handedOver := asking("plain", "cpu=1"), asking("pinned", "cpu=1"), asking("handed-over", "cpu=1")
-	pinned.Spec.NodeName, handedOver.Annotations = "a", map[string]string{names.PinnedAnnotation: "a"}
+	pinned.Spec.NodeName = "a"
+	objects.HandOver(handedOver, "a")
 	for pod, want := range map[*v1.Pod]admission.Outcome{plain: admission.Refuse, pinned: admission.Admit, handedOver: admission.Admit} {
 		if got := s.Decide(t.Context(), pod, "a").Outcome; got != want {
 			t.Errorf("%s: got %v, want %v", pod.Name, got, want)

@@ -94,7 +94,7 @@ func TestEveryPartGivesTheSameAnswer(t *testing.T) {
 				t.Errorf("%s: the last look says %v, and the kubectl plugin %+v", c.node, status, scheduled)
 			}
 			handedOver := c.scheduled.DeepCopy()
-			handedOver.Annotations = map[string]string{names.PinnedAnnotation: c.node}
+			objects.HandOver(handedOver, c.node)
 			// A scheduler makes the DRA claims that a pinned pod would lack.
 			_, backed := handedOver.Spec.Containers[0].Resources.Limits[backedResource]
 			if status := parts.lastLook(handedOver, c.node); !backed && status.IsSkip() == pinned.Holds() {

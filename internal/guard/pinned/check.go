@@ -26,6 +26,8 @@ type Config struct {
 	SchedulerLease  string
 	SchedulerName   func() string
 	SchedulerIsLive func() bool
+	// SchedulerEnforces tells whether that profile's NodeAdmission holds pods.
+	SchedulerEnforces func() bool
 }
 
 // Check judges pinned pods.

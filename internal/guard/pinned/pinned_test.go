@@ -62,6 +62,16 @@ func TestPinnedPod(t *testing.T) {
 			pod:     pinned("cpu=5", func(pod *v1.Pod) { pod.Spec.SchedulingGroup = &v1.PodSchedulingGroup{PodGroupName: new("gang")} }),
 			mutates: "^passed", validates: "^refused: .*pod group",
 		},
+		"a BestEffort one is not handed to a scheduler that would ignore memory pressure": {
+			prepare: func(r *rig) {
+				node := guardtest.Node("edge", "cpu=4 memory=8Gi pods=110")
+				node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeMemoryPressure, Status: v1.ConditionTrue}}
+				r.store(r.Nodes, node)
+				r.SchedulerEnforces = func() bool { return false }
+			},
+			pod:     pinned("", func(pod *v1.Pod) { pod.Spec.Containers[0].Resources = v1.ResourceRequirements{} }),
+			mutates: "^passed", validates: "^refused: .*MemoryPressure.*does not enforce",
+		},
 		"a mirror is never touched": {
 			pod:     pinned("cpu=5", func(pod *v1.Pod) { pod.Annotations = map[string]string{v1.MirrorPodAnnotationKey: "x"} }),
 			mutates: "^passed", validates: "^passed",

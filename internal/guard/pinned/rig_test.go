@@ -28,6 +28,7 @@ func newRig(t testing.TB) *rig {
 	r.Check = New(t.Context(), Config{
 		State: state, Rejections: rejections.NewWatch(state),
 		SchedulerName: func() string { return names.Scheduler }, SchedulerIsLive: func() bool { return true },
+		SchedulerEnforces: func() bool { return true },
 	})
 	r.Caller = guardtest.NewCaller(t, map[string]server.Reviewer{server.HandOverHook: r.HandOver, server.PodsHook: r.Review})
 	r.store(r.Nodes, guardtest.Node("edge", "cpu=4 memory=8Gi pods=110"))

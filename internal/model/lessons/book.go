@@ -115,9 +115,14 @@ func (b *Book) add(l *lesson) {
 
 // Check tells whether a lesson keeps the pod off the node now.
 func (b *Book) Check(pod *Pod, occupancy Occupancy, now time.Time) (Hold, bool) {
-	return b.find(pod, occupancy, func(l *lesson) bool {
-		return now.Before(l.until) || l.probing(now) && l.probe != pod.object.UID
-	})
+	brief := func(l *lesson) bool { return l.wait <= lingeringWait || !now.Before(l.until) }
+	holds := func(l *lesson) bool { return now.Before(l.until) || l.probing(now) && l.probe != pod.object.UID }
+	if hold, held := b.find(pod, occupancy, func(l *lesson) bool { return holds(l) && !brief(l) }); held {
+		return hold, true
+	}
+	hold, held := b.find(pod, occupancy, holds)
+	hold.Brief = held
+	return hold, held
 }
 
 // Expects tells whether the pod is likely to be rejected. Unlike Check, it still says so once a probe is due.

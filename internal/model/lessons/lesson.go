@@ -22,6 +22,8 @@ type Hold struct {
 	// Resource is set for a shortfall. Free is what the kubelet had left, corrected for what has come and gone since.
 	Resource     v1.ResourceName
 	Needed, Free int64
+	// Brief is set if the hold may end in a moment: its cause has all but gone, or another pod is trying the node.
+	Brief bool
 }
 
 // Occupancy is the caller's view of the pods on a node.
@@ -172,8 +174,12 @@ func (l *lesson) predicts(pod *Pod, node Occupancy) (Hold, bool) {
 	}
 	name := v1.ResourceName(l.name)
 	free := l.capacity - l.unseen - node.Requested(name)
+	// A scheduler puts the member of a gang on its node before it asks for the last time.
+	if node.Has(pod.object.UID) {
+		free += pod.requests[name]
+	}
 	for uid, amount := range l.unsettled {
-		if node.Has(uid) {
+		if uid != pod.object.UID && node.Has(uid) {
 			free += amount
 		}
 	}

@@ -176,7 +176,7 @@ func Lesson(hold lessons.Hold, node string) string {
 // GaveUpEvicting explains why a preemptor has stopped.
 func GaveUpEvicting(node string, rounds int, pause time.Duration) string {
 	return advise(fmt.Sprintf("The pod evicts nobody for %d minutes, because %d times the room that it cleared, last on %s, "+
-		"went to a newer pod of lower priority", int(pause.Minutes()), rounds, node),
+		"went to another scheduler's pod of lower priority", int(pause.Minutes()), rounds, node),
 		"have one scheduler place both pods, since the stock scheduler does not honour another's nomination")
 }
 

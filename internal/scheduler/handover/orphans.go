@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -26,36 +27,37 @@ import (
 type orphans struct {
 	client  kubernetes.Interface
 	pods    corelisters.PodLister
+	nodes   corelisters.NodeLister
 	profile string
 	// missing has the names of nodes that may be gone.
 	missing workqueue.TypedRateLimitingInterface[string]
 }
 
 // SweepOrphans does so for the pods of the handle's profile, until ctx ends.
-func SweepOrphans(ctx context.Context, handle fwk.Handle, state *nodes.State) {
+func SweepOrphans(ctx context.Context, handle fwk.Handle) error {
+	core := handle.SharedInformerFactory().Core().V1()
 	o := &orphans{
-		client: handle.ClientSet(), pods: handle.SharedInformerFactory().Core().V1().Pods().Lister(), profile: handle.ProfileName(),
+		client: handle.ClientSet(), pods: core.Pods().Lister(), nodes: core.Nodes().Lister(), profile: handle.ProfileName(),
 		missing: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]()),
 	}
-	state.Observe(nodes.Observer{
-		Pod: func(before, after *v1.Pod) {
-			if before == nil && o.waitsFor(after) != "" && state.Node(o.waitsFor(after)) == nil {
-				o.missing.Add(o.waitsFor(after))
-			}
-		},
-		Node: func(before, after *v1.Node) {
-			if after == nil {
-				o.missing.Add(before.Name)
-			}
-		},
-	})
 	context.AfterFunc(ctx, o.missing.ShutDown)
+	_, podErr := core.Pods().Informer().AddEventHandler(nodes.Changes(func(before, after *v1.Pod) {
+		if before == nil && o.waitsFor(after) != "" {
+			o.missing.Add(o.waitsFor(after))
+		}
+	}))
+	_, nodeErr := core.Nodes().Informer().AddEventHandler(nodes.Changes(func(before, after *v1.Node) {
+		if after == nil {
+			o.missing.Add(before.Name)
+		}
+	}))
 	go func() {
-		if state.WaitForPodsAndNodes(ctx) {
-			for o.sweepNext(ctx, state) {
+		if cache.WaitForCacheSync(ctx.Done(), core.Pods().Informer().HasSynced, core.Nodes().Informer().HasSynced) {
+			for o.sweepNext(ctx) {
 			}
 		}
 	}()
+	return errors.Join(podErr, nodeErr)
 }
 
 func (o *orphans) waitsFor(pod *v1.Pod) string {
@@ -65,13 +67,13 @@ func (o *orphans) waitsFor(pod *v1.Pod) string {
 	return admission.PinnedTo(pod)
 }
 
-func (o *orphans) sweepNext(ctx context.Context, state *nodes.State) bool {
+func (o *orphans) sweepNext(ctx context.Context) bool {
 	node, shutDown := o.missing.Get()
 	if shutDown {
 		return false
 	}
 	defer o.missing.Done(node)
-	if state.Node(node) == nil {
+	if _, err := o.nodes.Get(node); err != nil {
 		if err := o.sweep(ctx, node); err != nil {
 			klog.FromContext(ctx).Error(err, "Could not give back the pinned pods of a deleted node", "node", node)
 			o.missing.AddRateLimited(node)

@@ -1,6 +1,7 @@
 package hold
 
 import (
+	"slices"
 	"time"
 
 	fwk "k8s.io/kube-scheduler/framework"
@@ -9,15 +10,23 @@ import (
 // Patience is how long a pod waits for a node that has room for it before it may evict pods from another.
 const Patience = 30 * time.Second
 
-const ticketKey = "headroom.Ticket"
+const ticketsKey = "headroom.Tickets"
 
-// Clone shares the ticket with preemption's trials, which belong to the same attempt.
-func (t *Ticket) Clone() fwk.StateData { return t }
+// sharedTickets are those of the plugins that may have the pod wait. Preemption's trials share them.
+type sharedTickets []*Ticket
 
-// Share lets Waits find the ticket.
-func (t *Ticket) Share(cycle fwk.CycleState) { cycle.Write(ticketKey, t) }
+func (s sharedTickets) Clone() fwk.StateData { return s }
 
-// Wait notes that a node has room for the pod, but must first account for the pods on their way.
+func ticketsIn(cycle fwk.CycleState) sharedTickets {
+	data, _ := cycle.Read(ticketsKey) // Fails only if none has been shared.
+	tickets, _ := data.(sharedTickets)
+	return tickets
+}
+
+// Share lets Waits find the ticket. Call it from PreFilter.
+func (t *Ticket) Share(cycle fwk.CycleState) { cycle.Write(ticketsKey, append(ticketsIn(cycle), t)) }
+
+// Wait notes that a node has room for the pod, and is about to show whether it can take it.
 // The pod is tried again at until, unless that is zero.
 func (t *Ticket) Wait(until time.Time) {
 	t.waits.Store(true)
@@ -32,11 +41,8 @@ func (t *Ticket) Wait(until time.Time) {
 // Waits tells whether the pod should evict nobody in this attempt, because a node may take it in a moment.
 func (t *Ticket) Waits() bool { return t.waits.Load() && t.entered.Sub(t.waitingSince) < Patience }
 
-// Waits is Ticket.Waits for the ticket that was shared in a cycle, if any.
-func Waits(cycle fwk.CycleState) bool {
-	ticket, err := cycle.Read(ticketKey)
-	return err == nil && ticket.(*Ticket).Waits()
-}
+// Waits tells whether any ticket that was shared in a cycle waits.
+func Waits(cycle fwk.CycleState) bool { return slices.ContainsFunc(ticketsIn(cycle), (*Ticket).Waits) }
 
 func (t *Ticket) retryAt(at time.Time) {
 	for {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.internal/headroom/internal/model/admission"
 )
@@ -17,15 +18,15 @@ const (
 	provisioningSpan = 10 * time.Minute
 )
 
-// nominations times the nodes that have a nominee and no victim.
+// nominations times the nominees whose node has no victim left.
 type nominations struct {
 	mu    sync.Mutex
-	waits map[string]*nomineeWait
+	waits map[types.UID]*nomineeWait
 }
 
 type nomineeWait struct {
-	since  time.Time
-	timers []*time.Timer
+	timer  *time.Timer
+	lapsed bool
 }
 
 // Nominees returns, by node, the pods to which any scheduler has promised room. It is nil if there are none.
@@ -49,54 +50,58 @@ func (s *State) nominees(node string) []*v1.Pod {
 }
 
 func (n *nominations) lapsed(nominee *v1.Pod) bool {
-	span := nominationSpan
-	if admission.Provisions(nominee) {
-		span = provisioningSpan
-	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	wait := n.waits[nominee.Status.NominatedNodeName]
-	return wait != nil && time.Since(wait.since) >= span
+	wait := n.waits[nominee.UID]
+	return wait != nil && wait.lapsed
 }
 
-// followNominations takes both sides of a pod's change.
+// followNominations takes both sides of a pod's change. A change to a nominee shows that its scheduler is alive.
 func (s *State) followNominations(sides ...*v1.Pod) {
 	for _, pod := range sides {
-		if pod == nil {
-			continue
-		}
-		node := admission.NominatedTo(pod)
-		if admission.Victim(pod) {
-			node = pod.Spec.NodeName
-		}
-		if node != "" {
-			s.restartWait(node)
-			s.nomineesChanged(node)
+		switch {
+		case pod == nil:
+		case admission.Victim(pod):
+			for _, nominee := range s.indexed(byNomination, pod.Spec.NodeName) {
+				s.restartWait(nominee)
+			}
+			s.nomineesChanged(pod.Spec.NodeName)
+		case admission.NominatedTo(pod) != "":
+			s.restartWait(pod)
+			s.nomineesChanged(admission.NominatedTo(pod))
 		}
 	}
 }
 
-func (s *State) restartWait(node string) {
+func (s *State) restartWait(nominee *v1.Pod) {
 	n := &s.nominations
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if wait := n.waits[node]; wait != nil {
-		for _, timer := range wait.timers {
-			timer.Stop()
-		}
-		delete(n.waits, node)
+	if wait := n.waits[nominee.UID]; wait != nil {
+		wait.timer.Stop()
+		delete(n.waits, nominee.UID)
 	}
-	if len(s.indexed(byNomination, node)) == 0 || slices.ContainsFunc(s.PodsOn(node), admission.Victim) {
+	current := s.Current(nominee)
+	if current == nil {
 		return
 	}
-	wait := &nomineeWait{since: time.Now()}
-	for _, span := range []time.Duration{nominationSpan, provisioningSpan} {
-		wait.timers = append(wait.timers, time.AfterFunc(span, func() { s.nomineesChanged(node) }))
+	node, span, wait := admission.NominatedTo(current), nominationSpan, &nomineeWait{}
+	if node == "" || slices.ContainsFunc(s.PodsOn(node), admission.Victim) {
+		return
 	}
+	if admission.Provisions(current) {
+		span = provisioningSpan
+	}
+	wait.timer = time.AfterFunc(span, func() {
+		n.mu.Lock()
+		wait.lapsed = true
+		n.mu.Unlock()
+		s.nomineesChanged(node)
+	})
 	if n.waits == nil {
-		n.waits = map[string]*nomineeWait{}
+		n.waits = map[types.UID]*nomineeWait{}
 	}
-	n.waits[node] = wait
+	n.waits[nominee.UID] = wait
 }
 
 func (s *State) nomineesChanged(node string) {

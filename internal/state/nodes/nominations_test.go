@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -56,8 +57,22 @@ func TestANomineeWhoseVolumeIsBeingMadeKeepsItsRoomLonger(t *testing.T) {
 		time.Sleep(provisioningSpan - time.Second)
 		kept := c.Nominees() != nil
 		time.Sleep(time.Second)
+		synctest.Wait()
 		if !kept || c.Nominees() != nil {
 			t.Errorf("kept until the end of the span: %t; after it: %v", kept, c.Nominees())
+		}
+	})
+}
+
+func TestANewNomineeDoesNotReviveOneThatHasLapsed(t *testing.T) {
+	c := twoNodes(t)
+	synctest.Test(t, func(t *testing.T) {
+		c.change(t, nil, nomineeOf("down"))
+		time.Sleep(nominationSpan)
+		synctest.Wait()
+		fresh := nomineeOf("up")
+		if c.change(t, nil, fresh); !slices.Equal(c.Nominees()["n1"], []*v1.Pod{fresh}) {
+			t.Errorf("got %v", c.Nominees())
 		}
 	})
 }

@@ -103,3 +103,12 @@ func (p *Profile) IgnoreOthersAntiAffinity(ctx context.Context, cycle fwk.CycleS
 		}
 	}
 }
+
+// IgnoreRequests makes NodeResourcesFit take the pod for one that asks for nothing, in this cycle. That filter counts a
+// deferred resize, and keeps a critical pod off a full node, where a kubelet does neither. The caller must check the room itself.
+// Call it from a PreFilter that runs after that plugin's.
+func (p *Profile) IgnoreRequests(ctx context.Context, cycle fwk.CycleState) {
+	if fit, ok := p.filters()[names.NodeResourcesFit].(fwk.PreFilterPlugin); ok {
+		fit.PreFilter(ctx, cycle, &v1.Pod{}, nil)
+	}
+}

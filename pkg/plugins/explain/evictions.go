@@ -6,6 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -19,53 +20,48 @@ const (
 	evictionPause = 30 * time.Minute
 )
 
-// evictions counts the times that a preemptor's room was taken by a newer pod of lower priority. The stock scheduler
+// evictions counts the times that a preemptor's room went to a lower pod of another scheduler. The stock scheduler
 // knows only its own nominations, so it puts a victim's replacement back into the room that was cleared.
 type evictions struct {
-	// node is where the pod was last nominated. A bind that is called off clears the pod's own field.
-	node string
-	// taker is the pod that took the room in the last round that was counted.
-	taker  types.UID
+	// clearing is the node of the round that is under way. A bind that is called off clears the pod's own nomination.
+	clearing string
+	// lostOn is the node of the last round that was lost, and rivals are the lower pods that it had then.
+	lostOn string
+	rivals sets.Set[types.UID]
 	lost   int
-	gaveUp time.Time
+	lostAt time.Time
 }
 
 // giveUp is called at each failed attempt, and tells whether the pod must evict nobody in it.
 func (e *evictions) giveUp(pod *v1.Pod, snapshot fwk.NodeInfoLister, now time.Time) bool {
 	if e.lost >= mostLostRounds {
-		if now.Sub(e.gaveUp) < evictionPause {
+		if now.Sub(e.lostAt) < evictionPause {
 			return true
 		}
-		*e = evictions{taker: e.taker}
+		*e = evictions{}
 	}
 	if nominated := pod.Status.NominatedNodeName; nominated != "" {
-		e.node = nominated
+		e.clearing = nominated
 	}
-	node, err := snapshot.Get(e.node)
-	if err != nil {
+	node, err := snapshot.Get(e.clearing)
+	if err != nil || slices.ContainsFunc(node.GetPods(), func(info fwk.PodInfo) bool { return admission.Victim(info.GetPod()) }) {
 		return false
 	}
-	if taker := takerOn(node, pod); taker != "" && taker != e.taker {
-		e.taker, e.lost, e.gaveUp = taker, e.lost+1, now
+	// The victims have gone and the pod still has no room, so the round is over.
+	if rivals := rivalsOn(node, pod); !e.rivals.IsSuperset(rivals) {
+		e.lostOn, e.rivals, e.lost, e.lostAt = e.clearing, rivals, e.lost+1, now
 	}
+	e.clearing = ""
 	return e.lost >= mostLostRounds
 }
 
-// takerOn returns the newest pod of lower priority that was created after the preemptor, once the victims have gone.
-func takerOn(node fwk.NodeInfo, preemptor *v1.Pod) types.UID {
-	if slices.ContainsFunc(node.GetPods(), func(info fwk.PodInfo) bool { return admission.Victim(info.GetPod()) }) {
-		return ""
-	}
-	var newest *v1.Pod
+func rivalsOn(node fwk.NodeInfo, preemptor *v1.Pod) sets.Set[types.UID] {
+	rivals := sets.New[types.UID]()
 	for _, info := range node.GetPods() {
 		pod := info.GetPod()
-		if corev1helpers.PodPriority(pod) < corev1helpers.PodPriority(preemptor) && !pod.CreationTimestamp.Before(&preemptor.CreationTimestamp) &&
-			(newest == nil || newest.CreationTimestamp.Before(&pod.CreationTimestamp)) {
-			newest = pod
+		if corev1helpers.PodPriority(pod) < corev1helpers.PodPriority(preemptor) && pod.Spec.SchedulerName != preemptor.Spec.SchedulerName {
+			rivals.Insert(pod.UID)
 		}
 	}
-	if newest == nil {
-		return ""
-	}
-	return newest.UID
+	return rivals
 }

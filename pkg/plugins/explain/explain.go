@@ -66,12 +66,13 @@ func (p *plugin) PostFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.P
 	}
 	prepared, note, now := admission.NewPod(pod), p.notes.Of(pod), time.Now()
 	seen := tallyOf(nodes, statuses)
-	gaveUp := note.evictions.giveUp(pod, snapshot, now)
+	waits := hold.Waits(cycle)
+	gaveUp := !waits && note.evictions.giveUp(pod, snapshot, now)
 
 	text, changed := note.wording.Text(meaning{seen.meaning, pod.Generation, pod.Status.NominatedNodeName, gaveUp}, now, func() string {
 		sentences := message.Pending(prepared, nodes, statuses.Get)
 		if gaveUp {
-			sentences = append(message.Sentences{message.GaveUpEvicting(note.evictions.node, mostLostRounds, evictionPause)}, sentences...)
+			sentences = append(message.Sentences{message.GaveUpEvicting(note.evictions.lostOn, mostLostRounds, evictionPause)}, sentences...)
 		}
 		return sentences.Within(textLimit)
 	})
@@ -79,7 +80,7 @@ func (p *plugin) PostFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.P
 		p.handle.EventRecorder().WithLogger(klog.FromContext(ctx)).Eventf(pod, nil, v1.EventTypeWarning, "Explained", "Scheduling", "%s", text)
 	}
 
-	if hold.Waits(cycle) {
+	if waits {
 		// A nil result keeps the pod's nomination.
 		return nil, status(fwk.UnschedulableAndUnresolvable, text)
 	}

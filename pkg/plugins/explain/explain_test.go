@@ -35,6 +35,18 @@ func TestAMessageIsKeptUntilItsMeaningChanges(t *testing.T) {
 	r.Expect(pod, `4 cpu \(the most free is 1, on n1\) and 1Gi memory`)
 }
 
+func byStock(pod *v1.Pod) { pod.Spec.SchedulerName = v1.DefaultSchedulerName }
+
+func TestPodsThatComeAfterARoundIsOverDoNotCountAgainstAPreemptor(t *testing.T) {
+	pod := Pod("urgent", "cpu=3", Priority(1), NominatedTo("n1"))
+	r := New(t, "", pod, Node("n1", "cpu=4"), Pod("higher", "cpu=3", Priority(2), RunningOn("n1")))
+	for i := range 5 {
+		r.Expect(pod, "preemption:")
+		pod = Pod("urgent", "cpu=3", Priority(1))
+		r.Add(Pod(fmt.Sprint("tick-", i), "cpu=10m", RunningOn("n1"), byStock))
+	}
+}
+
 func TestAPreemptorThatKeepsLosingItsRoomStops(t *testing.T) {
 	pod := Pod("urgent", "cpu=3", Priority(1), NominatedTo("n1"))
 	r := New(t, "", pod, Node("n1", "cpu=4"))
@@ -42,7 +54,7 @@ func TestAPreemptorThatKeepsLosingItsRoomStops(t *testing.T) {
 		// Preemption is let off here, so that the test alone decides when a victim goes.
 		asked := pod.DeepCopy()
 		asked.Spec.PreemptionPolicy = new(v1.PreemptNever)
-		taker := Pod(fmt.Sprint("replacement-", round), "cpu=3", RunningOn("n1"))
+		taker := Pod(fmt.Sprint("replacement-", round), "cpu=3", RunningOn("n1"), byStock)
 		r.Add(taker)
 		for range 2 {
 			attempt := r.Try(asked)
@@ -61,12 +73,16 @@ func TestAHandedOverPodEvictsNobodyButMayFreeItsClaim(t *testing.T) {
 	claim.Status.Allocation = &resourcev1.AllocationResult{NodeSelector: &v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{
 		{MatchFields: []v1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: v1.NodeSelectorOpIn, Values: []string{"elsewhere"}}}},
 	}}}
-	claiming := func(pod *v1.Pod) {
-		pod.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "gpu", ResourceClaimName: &claim.Name}}
+	usable := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "tenant", Name: "nic"}}
+	usable.Status.Allocation = &resourcev1.AllocationResult{}
+	claiming := func(name string) Edit {
+		return func(pod *v1.Pod) {
+			pod.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: name, ResourceClaimName: &name}}
+		}
 	}
-	plain, large := Pod("plain", "cpu=3", Priority(1), HandedOver("n1")), Pod("large", "cpu=3", Priority(1), HandedOver("n1"), claiming)
-	small := Pod("small", "cpu=1", Priority(1), HandedOver("n1"), claiming)
-	r := New(t, "", claim, plain, large, small, Node("n1", "cpu=4"), Pod("low", "cpu=3", RunningOn("n1")))
+	plain, large := Pod("plain", "cpu=3", Priority(1), HandedOver("n1")), Pod("large", "cpu=3", Priority(1), HandedOver("n1"), claiming("nic"))
+	small := Pod("small", "cpu=1", Priority(1), HandedOver("n1"), claiming("gpu"))
+	r := New(t, "", claim, usable, plain, large, small, Node("n1", "cpu=4"), Pod("low", "cpu=3", RunningOn("n1")))
 
 	for _, pod := range []*v1.Pod{plain, large} {
 		if attempt := r.Expect(pod, "needs 3 cpu"); attempt.Nomination == nil || *attempt.Nomination != "" {

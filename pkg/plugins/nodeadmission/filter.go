@@ -40,8 +40,11 @@ func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Po
 		return p.Skip(pod)
 	}
 	if admission.PinnedTo(pod) != "" {
-		// Its kubelet would not have checked that.
+		// The pod was pinned, so only what its kubelet checks may hold it.
 		p.stock.IgnoreOthersAntiAffinity(ctx, cycle, pod, nodes)
+		if p.Enforces() {
+			p.stock.IgnoreRequests(ctx, cycle)
+		}
 	}
 	if !p.Enforces() {
 		return p.Skip(pod)
@@ -94,7 +97,7 @@ func (p *plugin) Filter(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, info
 		return fwk.AsStatus(err)
 	}
 	s := data.(*state)
-	if s.evicting && s.ticket.Waits() {
+	if s.evicting && hold.Waits(cycle) {
 		// Explain ends PostFilter before it comes to this, unless the profile has disabled it.
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) need no eviction, since another node has room")
 	}

@@ -51,6 +51,10 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 	if err != nil {
 		return nil, err
 	}
+	// The guard hands pods over whatever the mode is. This reads only what the scheduler watches anyway.
+	if err := handover.SweepOrphans(ctx, handle); err != nil {
+		return nil, err
+	}
 	p := &plugin{Holder: holder, stock: stock.Of(handle)}
 	if p.Off() {
 		return p, nil
@@ -64,7 +68,6 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 		BackedByDRA: p.stock.BackedByDRA,
 	}
 	p.nodes = newNodeCache(p.cluster.Reports.Get)
-	handover.SweepOrphans(ctx, handle, p.cluster.State)
 	if p.Enforces() {
 		p.cluster.Enforce(handle.ProfileName(), p.policy)
 		p.cluster.Observe(nodes.Observer{Knowledge: p.knowledgeChanged, Pod: p.podChanged, Node: p.nodeChanged, Nominees: p.Changed})

@@ -44,6 +44,14 @@ func TestANomineeKeepsItsZone(t *testing.T) {
 	r.Expect(Pod("shared", "cpu=1500m"), "on n1")
 }
 
+// Upstream deletes a preemptor's last victim after the others, whose replacements can come in between.
+func TestANomineeKeepsItsZoneBeforeItsLastVictimIsDeleted(t *testing.T) {
+	terminating := func(pod *v1.Pod) { pod.DeletionTimestamp = new(metav1.Now()) }
+	r := New(t, "", Node("n1", "cpu=14"), objects.ZonedFacts("n1", 8, 6), Pod("big", "cpu=8", Priority(1), NominatedTo("n1")),
+		Pod("last", "cpu=3", RunningOn("n1")), Pod("first", "cpu=1", RunningOn("n1"), terminating))
+	r.Expect(Pod("replacement", "cpu=1"), "promised")
+}
+
 func TestAnotherSchedulersNomineeOfEqualPriorityKeepsItsRoom(t *testing.T) {
 	r := New(t, "", Node("n1", "cpu=4"), Pod("theirs", "cpu=3", foreign, NominatedTo("n1")))
 	r.Expect(Pod("equal", "cpu=2"), "promised to a pod of the same priority")
@@ -77,6 +85,11 @@ func TestAHandedOverPodMeetsOnlyItsKubelet(t *testing.T) {
 	r := New(t, "", Node("n1", "cpu=4"), pressed, Pod("loner", "cpu=1", RunningOn("n1"), repelling("web")))
 	r.Expect(Pod("web", "cpu=1", HandedOver("n1")), "on n1")
 	r.Expect(Pod("web", "cpu=1", HandedOver("n1"), func(pod *v1.Pod) { pod.Annotations = nil }), "anti-affinity")
+	r.Expect(Pod("web", "cpu=1", HandedOver("n1"), func(pod *v1.Pod) {
+		pod.Spec.Affinity, pod.Spec.NodeSelector = nil, map[string]string{v1.LabelHostname: "n1"}
+	}), "anti-affinity")
+	r.Expect(Pod("critical", "cpu=4", HandedOver("n1"), Priority(2_000_001_000)), "on n1")
+	r.Expect(Pod("large", "cpu=4", HandedOver("n1")), "needs 4 cpu; the most free is 3")
 
 	bestEffort := func(tolerations ...v1.Toleration) *v1.Pod {
 		return Pod("idle", "", HandedOver("n2"), func(pod *v1.Pod) {
@@ -88,8 +101,17 @@ func TestAHandedOverPodMeetsOnlyItsKubelet(t *testing.T) {
 	r.Expect(bestEffort(admission.HandOverToleration), "on n2")
 }
 
+func TestAHandedOverPodRunsBesideADeferredResize(t *testing.T) {
+	granted := objects.Guaranteed("cpu=1").Resources
+	r := New(t, "", Node("n1", "cpu=4"), Pod("growing", "cpu=8", RunningOn("n1"), func(pod *v1.Pod) {
+		pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodResizePending, Reason: v1.PodReasonDeferred}}
+		pod.Status.ContainerStatuses[0].AllocatedResources, pod.Status.ContainerStatuses[0].Resources = granted.Requests, &granted
+	}))
+	r.Expect(Pod("pinned", "cpu=3", HandedOver("n1")), "on n1")
+}
+
 func TestAHandedOverPodGoesWithItsNode(t *testing.T) {
-	r := New(t, "", Node("n1", "cpu=1"), Node("n2", "cpu=1"), Pod("orphan", "cpu=2", HandedOver("n1")), Pod("waiting", "cpu=2", HandedOver("n2")))
+	r := New(t, "{name: NodeAdmission, args: {mode: off}}", Node("n1", "cpu=1"), Node("n2", "cpu=1"), Pod("orphan", "cpu=2", HandedOver("n1")), Pod("waiting", "cpu=2", HandedOver("n2")))
 	r.Must(r.Client.CoreV1().Nodes().Delete(r.Ctx, "n1", metav1.DeleteOptions{}))
 	var bound []runtime.Object
 	r.Must(wait.PollUntilContextTimeout(r.Ctx, time.Millisecond, wait.ForeverTestTimeout, true, func(context.Context) (bool, error) {

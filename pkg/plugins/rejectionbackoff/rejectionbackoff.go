@@ -90,7 +90,9 @@ func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Po
 	if p.memory.Len() == 0 {
 		return p.Skip(pod)
 	}
-	cycle.Write(stateKey, p.begin(pod))
+	s := p.begin(pod)
+	s.ticket.Share(cycle)
+	cycle.Write(stateKey, s)
 	return nil, nil
 }
 
@@ -121,6 +123,9 @@ func (p *plugin) Filter(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, info
 	hold, held := p.check(s, info)
 	if !held {
 		return nil
+	}
+	if hold.Brief && !s.evicting {
+		s.ticket.Wait(time.Time{}) // The memory wakes the pod when the hold ends.
 	}
 	s.ticket.Hold(info.Node().Name, hold.Reason)
 	return message.Learnt(hold)

@@ -22,7 +22,9 @@ func otherTenant(pod *v1.Pod) { pod.Namespace = "other" }
 // awaitRejections returns once the rejections so far have been taken in, which happens in their order.
 func awaitRejections(r *Rig) {
 	r.T.Helper()
-	marker := Pod("marker", "cpu=1m", SentTo("n1"), func(pod *v1.Pod) { pod.Namespace = "marker" })
+	marker := Pod("marker", "cpu=1m", SentTo("n1"), func(pod *v1.Pod) {
+		pod.Namespace, pod.Spec.NodeSelector = "marker", map[string]string{v1.LabelHostname: "n1"}
+	})
 	r.Reject(marker, "TopologyAffinityError", "marker")
 	marker.Spec.NodeName = ""
 	r.Eventually(marker, learnt)
@@ -48,6 +50,20 @@ func TestARejectionThatIsReportedLateIsLearnt(t *testing.T) {
 	r.Remove(first)
 	r.Reject(first, "TopologyAffinityError", "Resources cannot be allocated with Topology locality")
 	r.Eventually(Pod("next", "cpu=2"), learnt)
+}
+
+func TestAPodEvictsNobodyWhileAnotherTriesANodeWithRoom(t *testing.T) {
+	pod, probe := Pod("next", "cpu=2", Priority(1)), Pod("probe", "cpu=2", Priority(1), SentTo("n1"))
+	resident := Pod("resident", "cpu=4", RunningOn("n1"))
+	r := New(t, forEver, pod, Node("n1", "cpu=8"), resident, Node("n2", "cpu=2"), Pod("low", "cpu=2", RunningOn("n2")))
+	r.Reject(Pod("first", "cpu=2", SentTo("n1")), "TopologyAffinityError", "Resources cannot be allocated with Topology locality")
+	awaitRejections(r)
+	r.Remove(resident)
+	r.Eventually(Pod("harmless", "cpu=2"), "on n1")
+	r.Must(r.Plugin(rejectionbackoff.Name).(fwk.ReservePlugin).Reserve(r.Ctx, nil, probe, "n1").AsError())
+	if attempt := r.Expect(pod, learnt); attempt.Nomination != nil {
+		t.Errorf("it is nominated to %q", *attempt.Nomination)
+	}
 }
 
 func TestARejectionForAnIgnoredResourceIsLearnt(t *testing.T) {

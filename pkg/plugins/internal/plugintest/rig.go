@@ -178,7 +178,7 @@ func (r *Rig) awaitSnapshot(pod *v1.Pod, present bool) {
 // Reject reports that a pod's kubelet has rejected it.
 func (r *Rig) Reject(pod *v1.Pod, reason, message string) {
 	pod = pod.DeepCopy()
-	pod.Status = v1.PodStatus{Phase: v1.PodFailed, Reason: reason, Message: "Pod was rejected: " + message}
+	pod.Status = v1.PodStatus{QOSClass: pod.Status.QOSClass, Phase: v1.PodFailed, Reason: reason, Message: "Pod was rejected: " + message}
 	r.failed.Add(pod)
 }
 
@@ -240,8 +240,4 @@ func Priority(priority int32) Edit { return func(pod *v1.Pod) { pod.Spec.Priorit
 func NominatedTo(node string) Edit { return func(pod *v1.Pod) { pod.Status.NominatedNodeName = node } }
 
 // HandedOver marks a pod as one that the guard took off a node.
-func HandedOver(node string) Edit {
-	return func(pod *v1.Pod) {
-		pod.Annotations, pod.Spec.NodeSelector = map[string]string{names.PinnedAnnotation: node}, map[string]string{v1.LabelHostname: node}
-	}
-}
+func HandedOver(node string) Edit { return func(pod *v1.Pod) { objects.HandOver(pod, node) } }
