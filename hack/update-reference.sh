@@ -3,7 +3,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-agent=$(go run -buildvcs=false ./cmd/headroom-agent --help)
+agent=$(go run -buildvcs=false ./cmd/headroom-agent --help | grep -v '^Use "')
+relay=$(go run -buildvcs=false ./cmd/headroom-agent relay --help)
 guard=$(go run -buildvcs=false ./cmd/headroom-guard --help)
 tables=$(go run -buildvcs=false ./hack/reference)
 
@@ -22,6 +23,12 @@ The chart's values are described in [values.yaml](../manifests/chart/values.yaml
 
 \`\`\`text
 ${agent#*Flags:$'\n'}
+\`\`\`
+
+### headroom-agent relay
+
+\`\`\`text
+${relay#*Flags:$'\n'}
 \`\`\`
 
 ### headroom-guard

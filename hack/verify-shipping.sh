@@ -19,12 +19,7 @@ refuses mode --set guard.mode=off
 refuses kubeletRootDir --set agent.kubeletRootDir=kubelet
 refuses 'static pod' --set scheduler.staticPod=true,scheduler.mode=warn
 refuses pluginConfig --set 'scheduler.mode=warn,scheduler.config.profiles[0].schedulerName=headroom'
+refuses kubeletSettings --set 'agent.enabled=true,agent.extraArgs={--kubelet-config=/host/kubelet/config.yaml}'
 refuses kubeVersion --kube-version 1.33.0
-
-agent=$(helm template "${chart[@]}" --set agent.enabled=true,agent.kubeletsWithoutPodsAPI=false)
-if [[ $agent == *nodes/pods* ]]; then
-  echo "with agent.kubeletsWithoutPodsAPI=false the chart still grants nodes/pods" >&2
-  exit 1
-fi
 
 actionlint .github/workflows/*.yaml

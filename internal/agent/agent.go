@@ -2,10 +2,8 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -14,11 +12,12 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
-	"headroom.internal/headroom/internal/agent/checkpoint"
 	"headroom.internal/headroom/internal/agent/facts"
 	"headroom.internal/headroom/internal/agent/kubelet"
 	"headroom.internal/headroom/internal/agent/machine"
 	"headroom.internal/headroom/internal/agent/publish"
+	"headroom.internal/headroom/internal/agent/relay"
+	"headroom.internal/headroom/internal/agent/rootdir"
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
 
@@ -51,9 +50,12 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	if err := o.Validate(); err != nil {
 		return err
 	}
-	checkpoints := checkpoint.In(o.KubeletRootDir, cmp.Or(o.DevicePluginDir, filepath.Join(o.KubeletRootDir, "device-plugins")))
-	alarm := newAlarm(checkpoints.Paths())
-	a, err := newAgent(config, o, checkpoints, alarm.ring)
+	var dir rootdir.Dir = o.local()
+	if o.RelaySocket != "" {
+		dir = relay.Client{Socket: o.RelaySocket}
+	}
+	alarm := newAlarm()
+	a, err := newAgent(config, o, dir, alarm.ring)
 	if err != nil {
 		return err
 	}
@@ -67,7 +69,7 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	}
 	var watches sync.WaitGroup
 	defer watches.Wait()
-	for _, watch := range []func(context.Context){a.node.Run, a.facts.Run, alarm.run} {
+	for _, watch := range []func(context.Context){a.node.Run, a.facts.Run, func(ctx context.Context) { dir.Watch(ctx, alarm.ring) }} {
 		watches.Go(func() { watch(ctx) })
 	}
 
@@ -83,7 +85,7 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	return nil
 }
 
-func newAgent(config *rest.Config, o Options, checkpoints checkpoint.Files, onNode func()) (*agent, error) {
+func newAgent(config *rest.Config, o Options, dir rootdir.Dir, onNode func()) (*agent, error) {
 	server, err := kubelet.NewServer(config, o.KubeletURL, o.KubeletCAFile)
 	if err != nil {
 		return nil, err
@@ -93,12 +95,11 @@ func newAgent(config *rest.Config, o Options, checkpoints checkpoint.Files, onNo
 		return nil, err
 	}
 	a := &agent{grace: o.GracePeriod, confirmed: time.Now(), health: newHealth(), reader: facts.NewReader(facts.Sources{
-		RootDir:     o.KubeletRootDir,
-		Checkpoints: checkpoints,
-		Host:        machine.Host{FS: os.DirFS(o.HostRoot)},
-		Server:      server,
-		ConfigFile:  o.KubeletConfig,
-		Clock:       clock.RealClock{},
+		Dir:    dir,
+		Host:   machine.Host{FS: os.DirFS(o.HostRoot)},
+		Server: server,
+		Config: settingsSource(o, server),
+		Clock:  clock.RealClock{},
 	})}
 	if a.node, err = client.Node(o.NodeName, onNode); err != nil {
 		return nil, err
@@ -108,6 +109,21 @@ func newAgent(config *rest.Config, o Options, checkpoints checkpoint.Files, onNo
 	}
 	a.lease, err = client.Lease(o.NodeName, o.LeaseRenewInterval)
 	return a, err
+}
+
+func settingsSource(o Options, server *kubelet.Server) func(context.Context, *v1.Node) (*kubelet.Config, error) {
+	switch {
+	case o.KubeletConfig == "" && o.KubeletSettings == fromConfigz:
+		return server.Config
+	case o.KubeletConfig == "" && o.RelaySocket != "":
+		return func(ctx context.Context, _ *v1.Node) (*kubelet.Config, error) {
+			return relay.Client{Socket: o.RelaySocket}.Settings(ctx)
+		}
+	default:
+		return func(context.Context, *v1.Node) (*kubelet.Config, error) {
+			return kubelet.LaunchConfig(os.DirFS(o.HostRoot), o.KubeletConfig)
+		}
+	}
 }
 
 // sync publishes the node as it is now. When that has failed for the grace period, it withdraws the facts.

@@ -3,8 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -20,6 +18,7 @@ func TestFlags(t *testing.T) {
 		"--node-name=$(NODE_NAME)":                 `--node-name "$(NODE_NAME)"`,
 		"--node-name=n1 --host-root=":              "must not be empty",
 		"--node-name=n1 --lease-renew-interval=0s": "--lease-renew-interval",
+		"--node-name=n1 --kubelet-settings=file":   "--kubelet-settings",
 		"--node-name=n1 --grace-period=-1s":        "--grace-period",
 	} {
 		var options Options
@@ -54,21 +53,17 @@ func TestFailingWritesAreSpacedOut(t *testing.T) {
 	})
 }
 
-func TestReplacedCheckpointRingsTheAlarm(t *testing.T) {
-	dir := t.TempDir()
-	file, draft := filepath.Join(dir, "state"), filepath.Join(dir, ".draft")
-	a := newAlarm([]string{file, filepath.Join(dir, "missing", "state")})
-	go a.run(t.Context())
-	for deadline := time.After(2 * time.Minute); ; {
-		if err := errors.Join(os.WriteFile(draft, nil, 0o600), os.Rename(draft, file)); err != nil {
-			t.Fatal(err)
+func TestAgentThatCannotVouchStillFinishesStarting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		blind, sighted := newHealth(), newHealth()
+		sighted.setVouching(true)
+		sighted.setVouching(false)
+		if blind.beat(); blind.started.Load() || !sighted.started.Load() {
+			t.Error("at first, only an agent that has vouched should count as started")
 		}
-		select {
-		case <-a.rung:
-			return
-		case <-deadline:
-			t.Fatal("the alarm did not ring")
-		case <-time.After(50 * time.Millisecond): // the watch may not have begun
+		time.Sleep(startupTime)
+		if blind.beat(); !blind.started.Load() {
+			t.Error("an agent that cannot vouch would stall a rolling update")
 		}
-	}
+	})
 }

@@ -12,8 +12,12 @@ import (
 	"headroom.internal/headroom/internal/agent/publish"
 )
 
-// stallTime is well above the longest round, in which every call times out.
-const stallTime = 6 * callTimeout
+const (
+	// stallTime is well above the longest round, in which every call times out.
+	stallTime = 6 * callTimeout
+	// startupTime is how long a new agent may hold up a rolling update while it tries to publish its first facts.
+	startupTime = 30 * time.Second
+)
 
 var (
 	vouching = metrics.NewGauge(&metrics.GaugeOpts{
@@ -30,21 +34,28 @@ var (
 type health struct {
 	lastRound atomic.Pointer[time.Time]
 	vouching  atomic.Bool
+	// started is set for good once the agent has vouched, or has tried to for startupTime.
+	started atomic.Bool
+	created time.Time
 }
 
 func newHealth() *health {
-	h := &health{}
+	h := &health{created: time.Now()}
 	h.beat()
 	return h
 }
 
 func (h *health) beat() {
 	h.lastRound.Store(new(time.Now()))
+	if time.Since(h.created) >= startupTime {
+		h.started.Store(true)
+	}
 }
 
 func (h *health) setVouching(now bool) (before bool) {
 	if now {
 		vouching.Set(1)
+		h.started.Store(true)
 	} else {
 		vouching.Set(0)
 	}
@@ -66,6 +77,7 @@ func (h *health) serve(address string) (stop func(), err error) {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", metrics.HandlerFor(registry, metrics.HandlerOpts{}))
 	mux.Handle("GET /healthz", probe(func() bool { return time.Since(*h.lastRound.Load()) < stallTime }, "the agent has stalled"))
+	mux.Handle("GET /startupz", probe(h.started.Load, "the agent is reading its node for the first time"))
 	mux.Handle("GET /readyz", probe(h.vouching.Load, "the agent cannot vouch for its node's facts; its log says why"))
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: callTimeout, WriteTimeout: callTimeout, IdleTimeout: time.Minute}
 	go func() { _ = server.Serve(listener) }()

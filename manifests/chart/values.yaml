@@ -1,3 +1,6 @@
+# For a parent chart's "condition: headroom.enabled". The templates do not read it.
+enabled: true
+
 image:
   # Where you pushed the result of `make image`. The default suits an image loaded straight onto the nodes.
   repository: localhost/headroom
@@ -16,33 +19,67 @@ scheduler:
   # Fields of a KubeSchedulerConfiguration, for anything finer than mode.
   config: {}
   extraArgs: []
+  podLabels: {}
+  podAnnotations: {}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
   # docs/operations.md has the measurements behind every request and limit here.
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 2Gi}
   priorityClassName: system-cluster-critical
   nodeSelector: {kubernetes.io/os: linux}
+  affinity: {}
   tolerations:
     - {key: CriticalAddonsOnly, operator: Exists}
     - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
 
 agent:
   enabled: false
+  # A namespace that exists and admits host mounts. Empty means the release's if that is kube-system or
+  # image.pullSecrets is set, and else a new one with "-agent" added to its name.
+  namespace: ""
   # The kubelet's --root-dir on the nodes.
   kubeletRootDir: /var/lib/kubelet
-  # What the agent must not see under that directory. Each entry must exist on every node, or the agent cannot start.
-  maskedDirectories: [pods, plugins, plugins_registry, checkpoints, pki]
-  # Credentials that some distributions keep there, such as kubeconfig and bootstrap-kubeconfig.
+  # configz asks the kubelet, and grants nodes/configz, which shows the settings of any node.
+  # process needs no right, and works where enableDebuggingHandlers is false: the relay reads the kubelet's
+  # command line in the host's /proc, and the files that it names.
+  kubeletSettings: configz
+  # For process: the directories that hold the kubelet's --config and --config-dir, unless kubeletRootDir does.
+  kubeletConfigDirectories: []
+  # Grants nodes/pods, which shows the pod specs of any node. Without it, on a kubelet with no Pods API (before 1.37),
+  # the agent sees no static pod that lacks a mirror, and no hugepages that the host has taken.
+  kubeletsWithoutPodsAPI: false
+  # The agent sees nothing of kubeletRootDir. These hide more of it from the relay too. Each must exist on every node.
+  maskedDirectories: []
   maskedFiles: []
-  # Grants nodes/pods. A kubelet that serves no Pods API, as by default before 1.37, tells pod UIDs and static pods only
-  # through its /pods. The right shows the pod specs of any node, so turn this off once every kubelet serves that API.
-  kubeletsWithoutPodsAPI: true
+  # Under SELinux an ordinary container may not use the kubelet's files and sockets. Elsewhere this has no effect.
+  seLinuxOptions: {type: spc_t}
+  maxUnavailable: 10%
   extraArgs: []
+  podLabels: {}
+  podAnnotations: {}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
   resources:
     requests: {cpu: 10m, memory: 48Mi}
     limits: {memory: 96Mi}
-  priorityClassName: system-node-critical
+  relayResources:
+    requests: {cpu: 5m, memory: 16Mi}
+    limits: {memory: 48Mi}
+  # The chart makes this class, which evicts nothing. The agent waits for room on a full node.
+  priorityClassName: headroom-agent
   nodeSelector: {kubernetes.io/os: linux}
+  # Fargate and virtual nodes run no DaemonSet, and its pods would stay Pending.
+  affinity:
+    nodeAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        nodeSelectorTerms:
+          - matchExpressions:
+              - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+              - {key: type, operator: NotIn, values: [virtual-kubelet]}
   tolerations:
     - {operator: Exists}
 
@@ -53,18 +90,36 @@ guard:
   mode: enforce
   # A Secret with tls.crt, tls.key and ca.crt for headroom-guard.NAMESPACE.svc. Empty lets the guard make its own.
   tlsSecret: ""
+  # For a control plane that cannot reach pods, as on EKS with an overlay network. Pod Security must allow it.
+  hostNetwork: false
+  port: 9443
   extraArgs: []
+  podLabels: {}
+  podAnnotations: {}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
   resources:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 1Gi}
-  priorityClassName: system-cluster-critical
+  # The chart makes this class, which evicts nothing.
+  priorityClassName: headroom-guard
   nodeSelector: {kubernetes.io/os: linux}
+  affinity: {}
   tolerations:
     - {key: CriticalAddonsOnly, operator: Exists}
     - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
 
 # Has "helm uninstall" stop while pods depend on Headroom, and remove its Leases. Turn it off for "helm template".
 uninstallHooks: true
+
+networkPolicy:
+  # Admits traffic only to each program's one port, and lets the programs work in a namespace that denies by default.
+  enabled: false
+  # The peers that may scrape the scheduler and the agent. Empty means all.
+  metricsFrom: []
+  # Egress rules. They must cover the API server, and for the agent its node's kubelet. Empty means anywhere.
+  egress: []
 
 monitoring:
   # Needs the Prometheus Operator's CRDs.

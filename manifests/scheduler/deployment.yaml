@@ -33,8 +33,8 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: headroom
         app.kubernetes.io/component: scheduler
+        app.kubernetes.io/name: headroom
     spec:
       serviceAccountName: headroom-scheduler
       enableServiceLinks: false
@@ -66,17 +66,17 @@ spec:
           image: "localhost/headroom:dev"
           imagePullPolicy: IfNotPresent
           command: [/headroom-scheduler]
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
           resources:
             limits:
               memory: 2Gi
             requests:
               cpu: 100m
               memory: 256Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
           env:
             - name: GOMEMLIMIT
               valueFrom:

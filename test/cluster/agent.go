@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -26,7 +27,7 @@ type AgentOptions struct {
 	ConfigFile bool
 	// Args follow the built-in ones, and so override them.
 	Args []string
-	// Admin runs it as the administrator, in place of the shipped ServiceAccount and arguments.
+	// Admin runs it as the administrator, in place of the shipped ServiceAccount, arguments and relay.
 	Admin bool
 	// NoWait returns at once, for an agent that is not expected to publish.
 	NoWait bool
@@ -45,7 +46,17 @@ func (n *Node) StartAgent(ctx context.Context, options AgentOptions) (*Process, 
 	}
 	args := []string{
 		fmt.Sprintf("--metrics-bind-address=%s:%d", loopback, port),
-		"--kubeconfig=" + launch.kubeconfig, "--node-name=" + n.Name, "--kubelet-root-dir=" + n.RootDir, "--host-root=" + n.HostRoot,
+		"--kubeconfig=" + launch.kubeconfig, "--node-name=" + n.Name, "--host-root=" + n.HostRoot,
+	}
+	if options.Admin {
+		args = append(args, "--kubelet-root-dir="+n.RootDir)
+	} else {
+		socket, err := n.startRelay(ctx, launch.sidecarArgs)
+		if err != nil {
+			return nil, err
+		}
+		// A read that went past the relay would find nothing.
+		args = append(args, "--relay-socket="+socket, "--kubelet-root-dir="+filepath.Join(n.Dir, "unseen"))
 	}
 	if options.ConfigFile {
 		args = append(args, "--kubelet-config="+n.ConfigFile)
@@ -62,6 +73,22 @@ func (n *Node) StartAgent(ctx context.Context, options AgentOptions) (*Process, 
 		context.AfterFunc(n.background, agent.Kill)
 	}
 	return agent, err
+}
+
+// startRelay runs the agent's sidecar, unless an earlier agent of the node has.
+func (n *Node) startRelay(ctx context.Context, shippedArgs []string) (socket string, err error) {
+	socket = filepath.Join(n.Dir, "relay.sock")
+	if n.Relay != nil {
+		return socket, nil
+	}
+	n.Relay, err = n.cluster.startProgram(ctx, programs.Agent, Command{Name: "relay-" + n.Name, Args: slices.Concat(shippedArgs, []string{
+		"--socket=" + socket, "--host-root=" + n.HostRoot,
+		"--kubelet-root-dir=" + n.RootDir, "--device-plugin-dir=" + filepath.Join(n.RootDir, "device-plugins"),
+	})})
+	if n.Relay != nil {
+		context.AfterFunc(n.background, n.Relay.Kill)
+	}
+	return socket, err
 }
 
 func (n *Node) published(ctx context.Context) error {

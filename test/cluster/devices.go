@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,8 +29,10 @@ type Devices struct {
 	OnAllocate func(ids []string)
 }
 
-// A Device belongs to one NUMA zone, to several, or to none. Its ID is "dev" and its index.
+// A Device belongs to one NUMA zone, to several, or to none.
 type Device struct {
+	// ID is "dev" and the device's index, unless set.
+	ID        string
 	Zones     []int64
 	Unhealthy bool
 }
@@ -176,7 +179,7 @@ func (p *devicePlugin) ListAndWatch(_ *deviceplugin.Empty, stream deviceplugin.D
 }
 
 func (d Device) describe(index int) *deviceplugin.Device {
-	device := &deviceplugin.Device{ID: fmt.Sprint("dev", index), Health: deviceplugin.Healthy}
+	device := &deviceplugin.Device{ID: cmp.Or(d.ID, fmt.Sprint("dev", index)), Health: deviceplugin.Healthy}
 	if d.Unhealthy {
 		device.Health = deviceplugin.Unhealthy
 	}

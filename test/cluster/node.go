@@ -49,6 +49,8 @@ type Node struct {
 	Port int
 	// Dir holds the others: the kubelet's root directory, its configuration, and the parent of the machine's sys/.
 	Dir, RootDir, ConfigFile, HostRoot string
+	// Relay is the sidecar of the node's agents, once one has been started.
+	Relay *Process
 
 	cluster *Cluster
 	labels  map[string]string

@@ -23,6 +23,8 @@ import (
 type launch struct {
 	kubeconfig string
 	args       []string
+	// sidecarArgs are those of the pod's one sidecar, if it has any.
+	sidecarArgs []string
 }
 
 // launch is the one place that decides it. Unless admin is set, a program gets what its pod in the manifests
@@ -44,7 +46,11 @@ func (c *Cluster) launch(ctx context.Context, program programs.Program, admin bo
 	if len(container.Command) != 1 || filepath.Base(container.Command[0]) != string(program) {
 		return launch{}, fmt.Errorf("the manifests run %q in place of %s", container.Command, program)
 	}
-	return launch{kubeconfig: kubeconfig, args: container.Args}, nil
+	l := launch{kubeconfig: kubeconfig, args: container.Args}
+	for _, sidecar := range pod.Spec.InitContainers {
+		l.sidecarArgs = sidecar.Args
+	}
+	return l, nil
 }
 
 // install applies a component's accounts, rights and policies, and returns the pod that it would run.

@@ -82,23 +82,23 @@ func BenchmarkAgentCost(b *testing.B) {
 			for _, phase := range phases {
 				phase(b, a)
 			}
-			peak := agentPeakMiB(a)
-			b.ReportMetric(peak, "peak-MiB")
 			b.ReportMetric(float64(len(facts))/1000, "facts-kB")
-			b.ReportMetric(0, "ns/op")
-			if peak > memoryLimitMiB {
-				b.Errorf("the agent took %.1f MiB, over its %d", peak, memoryLimitMiB)
-			}
+			reportPeaks(b, a, memoryLimitMiB)
 		})
 	}
 	measure("empty", busy)
 	measure("full", idle, busy)
+	letAgentListPods(e, node)
 	e.Must(os.Remove(filepath.Join(node.RootDir, "pods-api", "pods-api.sock")))
 	measure("full without the Pods API", busy)
 }
 
-func agentCPU(a *agentUnderTest) (total time.Duration) {
-	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", a.process.PID()))
+func agentCPU(a *agentUnderTest) time.Duration {
+	return cpuTime(a, a.process) + cpuTime(a, a.node.Relay)
+}
+
+func cpuTime(a *agentUnderTest, p *cluster.Process) (total time.Duration) {
+	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.PID()))
 	a.Must(err)
 	for _, path := range threads {
 		text, err := os.ReadFile(path)
@@ -111,10 +111,47 @@ func agentCPU(a *agentUnderTest) (total time.Duration) {
 	return total
 }
 
-func agentPeakMiB(a *agentUnderTest) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", a.process.PID()))
+func peakMiB(a *agentUnderTest, p *cluster.Process) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
 	a.Must(err)
 	kib, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
 	a.Must(err)
 	return kib / 1024
+}
+
+// BenchmarkAgentWithManyDevices measures an agent beside a plugin that offers GPU memory as 60,000 devices, a quarter
+// of them held. Run it with -benchtime=1x.
+func BenchmarkAgentWithManyDevices(b *testing.B) {
+	const devices, pods, memoryLimitMiB, span = 60_000, 15, 80, 20 * time.Second
+	e := harness.Own(b, cluster.Options{NoControllers: true})
+	e.Must(e.Cluster.InstallFactsCRD(e.Ctx))
+	plugin := cluster.Devices{Resource: agentNIC}
+	for i := range devices {
+		// Such plugins number the slices of a GPU after its UUID. The kubelet takes no list of more than 4 MiB.
+		plugin.List = append(plugin.List, cluster.Device{ID: fmt.Sprintf("GPU-%036d-%d", i%8, i), Zones: []int64{int64(i % 2)}})
+	}
+	node := e.Node(cluster.NodeOptions{Devices: []cluster.Devices{plugin}})
+	a := startAgentUnderTest(e, node, cluster.AgentOptions{})
+	a.process.Env = append(a.process.Env, "GOMEMLIMIT=96MiB") // as in the shipped pod
+	e.Must(a.process.Restart(e.Ctx))
+	var residents []*v1.Pod
+	for i := range pods {
+		residents = append(residents, e.Resident(fmt.Sprint("resident-", i), node, objects.Burstable("cpu=10m "+agentNIC+"=1000")))
+	}
+	a.awaitHolders(residents...)
+	agent, kubelet := agentCPU(a), cpuTime(a, node.Kubelet)
+	time.Sleep(span)
+	b.ReportMetric(float64(agentCPU(a)-agent)/float64(span)*1000, "idle-millicores")
+	b.ReportMetric(float64(cpuTime(a, node.Kubelet)-kubelet)/float64(span)*1000, "kubelet-millicores")
+	reportPeaks(b, a, memoryLimitMiB)
+}
+
+func reportPeaks(b *testing.B, a *agentUnderTest, limitMiB float64) {
+	peak := peakMiB(a, a.process)
+	b.ReportMetric(peak, "peak-MiB")
+	b.ReportMetric(peakMiB(a, a.node.Relay), "relay-peak-MiB")
+	b.ReportMetric(0, "ns/op")
+	if peak > limitMiB {
+		b.Errorf("the agent took %.1f MiB, over its %v", peak, limitMiB)
+	}
 }

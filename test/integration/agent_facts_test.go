@@ -90,6 +90,9 @@ func TestAgentFollowsPods(t *testing.T) {
 				},
 				Devices: []cluster.Devices{cluster.DevicesIn(agentNIC, 0, 0, 1)},
 			})
+			if len(gates) > 0 {
+				letAgentListPods(e, node)
+			}
 			a := startAgentUnderTest(e, node, cluster.AgentOptions{})
 			if _, err := os.Stat(filepath.Join(node.RootDir, "pods-api", "pods-api.sock")); len(gates) > 0 && err == nil {
 				t.Fatal("the kubelet serves the Pods API all the same")

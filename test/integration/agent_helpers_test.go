@@ -96,7 +96,7 @@ func (a *agentUnderTest) awaitStaticPods(want ...string) *v1alpha1.NodeFacts {
 	})
 }
 
-// awaitVouching waits until the Lease and the readiness probe both say so.
+// awaitVouching waits until the Lease and /readyz both say so.
 func (a *agentUnderTest) awaitVouching(want bool) {
 	a.T.Helper()
 	a.Eventually(fmt.Sprint("vouching to be ", want), func() error {

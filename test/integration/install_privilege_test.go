@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -17,7 +18,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+	"k8s.io/kubernetes/plugin/pkg/admission/serviceaccount"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"headroom.internal/headroom/internal/base/names"
@@ -52,42 +56,71 @@ func TestInstalledPodsAreRestricted(t *testing.T) {
 		}
 		return nil
 	})
-	for _, mount := range agent.Containers[0].VolumeMounts {
-		if !mount.ReadOnly {
-			t.Errorf("the agent can write to %s", mount.MountPath)
-		}
-	}
-	// Its volumes and its user are its only exceptions.
-	agent.Volumes, agent.Containers[0].VolumeMounts = nil, nil
-	agent.SecurityContext.RunAsUser, agent.SecurityContext.RunAsNonRoot = nil, new(true)
+	// Its volumes, its SELinux type and its relay's user are its only exceptions.
+	relay := &agent.InitContainers[0]
+	agent.Volumes, agent.Containers[0].VolumeMounts, relay.VolumeMounts = nil, nil, nil
+	agent.SecurityContext.SELinuxOptions, relay.SecurityContext.RunAsUser, relay.SecurityContext.RunAsNonRoot = nil, nil, nil
 	e.Must(errors.Join(try(agent), try(shippedPod(e, "scheduler")), try(shippedPod(e, "guard"))))
 }
 
-// A kubelet that comes to keep a new folder fails this, until someone decides whether the agent may see it.
-func TestInstalledAgentSeesOnlyWhatItNeedsOfTheKubelet(t *testing.T) {
+func TestInstalledAgentSeesNoCredential(t *testing.T) {
 	t.Parallel()
 	e := installed.Join(t)
-	node := e.Node(cluster.NodeOptions{Kubelet: cluster.SingleNUMANode})
-	e.Resident("tenant", node, objects.Guaranteed("cpu=2"))
+	node := e.Node(cluster.NodeOptions{})
+	pod := objects.Pod("agent", shippedPod(e, "agent"))
 
-	var masked []string
-	for _, mount := range shippedPod(e, "agent").Containers[0].VolumeMounts {
-		if path.Dir(mount.MountPath) == "/host/kubelet" {
-			masked = append(masked, path.Base(mount.MountPath))
+	seen := map[string][]string{}
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		// The API server mounts the token wherever its path is free.
+		if !slices.ContainsFunc(c.VolumeMounts, func(m v1.VolumeMount) bool { return m.MountPath == serviceaccount.DefaultAPITokenMountPath }) {
+			seen[c.Name] = append(seen[c.Name], "the token")
+		}
+		for _, mount := range c.VolumeMounts {
+			volume := pod.Spec.Volumes[slices.IndexFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.Name == mount.Name })]
+			switch folder, isMask := strings.CutPrefix(mount.MountPath, "/host/var/lib/kubelet/"); {
+			case volume.HostPath != nil && mount.ReadOnly:
+				seen[c.Name] = append(seen[c.Name], volume.HostPath.Path)
+			case volume.EmptyDir == nil:
+				seen[c.Name] = append(seen[c.Name], mount.Name)
+			case isMask:
+				// A mask with no folder under it would keep the container from starting.
+				_, err := os.Stat(path.Join(node.RootDir, folder))
+				e.Must(err)
+			}
 		}
 	}
-	needed := []string{"device-plugins", "pod-resources", "pods-api"}
-	entries, err := os.ReadDir(node.RootDir)
-	e.Must(err)
-	found := []string{"pki"} // the embedded kubelets are given their certificate
-	for _, entry := range entries {
-		if name := entry.Name(); entry.IsDir() && name != "image_manager" { // which has image names and hashes
-			found = append(found, name)
+	if diff := cmp.Diff(map[string][]string{"agent": {"the token", "/sys"}, "relay": {"/var/lib/kubelet"}}, seen); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestInstalledOptionalPartsEvictNothing(t *testing.T) {
+	t.Parallel()
+	e := installed.Join(t)
+	for _, component := range []string{"agent", "guard"} {
+		pod := objects.Pod(component, shippedPod(e, component))
+		pod.Namespace = metav1.NamespaceSystem
+		e.Must(e.Cluster.Objects.Create(e.Ctx, pod, client.DryRunAll))
+		// A kubelet evicts for a critical pod whatever its policy.
+		if *pod.Spec.PreemptionPolicy != v1.PreemptNever || kubetypes.IsCriticalPod(pod) {
+			t.Errorf("the %s has priority %d and policy %s", component, *pod.Spec.Priority, *pod.Spec.PreemptionPolicy)
 		}
 	}
-	// A mask with no folder under it would keep the agent's container from starting.
-	if want := slices.Sorted(slices.Values(append(masked, needed...))); !slices.Equal(slices.Sorted(slices.Values(found)), want) {
-		t.Errorf("the kubelet keeps %q, but the agent needs %q and masks %q", found, needed, masked)
+}
+
+func TestInstalledAgentSkipsNodesThatRunNoDaemonSet(t *testing.T) {
+	t.Parallel()
+	affinity := nodeaffinity.GetRequiredNodeAffinity(objects.Pod("agent", shippedPod(installed.Join(t), "agent")))
+	for label, want := range map[[2]string]bool{
+		{"eks.amazonaws.com/compute-type", "fargate"}: false,
+		{"type", "virtual-kubelet"}:                   false,
+		{"eks.amazonaws.com/compute-type", "auto"}:    true,
+		{"type", "gpu"}:                               true,
+	} {
+		node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1.LabelOSStable: "linux", label[0]: label[1]}}}
+		if got, err := affinity.Match(node); got != want || err != nil {
+			t.Errorf("on a node with %v: got %v, %v", label, got, err)
+		}
 	}
 }
 
@@ -114,6 +147,7 @@ func TestInstalledAccountsLackDangerousRights(t *testing.T) {
 		}
 		for _, denied := range []authorizationv1.ResourceAttributes{
 			{Verb: "get", Resource: "nodes", Subresource: "proxy"},
+			{Verb: "get", Resource: "nodes", Subresource: "pods"},
 			{Verb: "patch", Resource: "nodes"},
 			{Verb: "create", Resource: "pods", Namespace: "kube-system"},
 			{Verb: "patch", Resource: "pods", Namespace: "default"},

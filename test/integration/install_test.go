@@ -168,7 +168,7 @@ func expectNothingLeft(e *harness.Env) {
 	e.T.Helper()
 	left := shippedNames(e, "mutatingwebhookconfigurations,validatingwebhookconfigurations,validatingadmissionpolicies,"+
 		"validatingadmissionpolicybindings,clusterroles,clusterrolebindings,roles,rolebindings,serviceaccounts,secrets,configmaps,"+
-		"services,deployments,daemonsets,poddisruptionbudgets")
+		"services,deployments,daemonsets,poddisruptionbudgets,priorityclasses,resourcequotas,networkpolicies")
 	if len(left) > 0 {
 		e.T.Errorf("uninstalling left %q", left)
 	}

@@ -3,40 +3,21 @@
 package checkpoint
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"headroom.internal/headroom/internal/agent/rootdir"
 )
 
 // maxBytes is far above any real checkpoint, and keeps a runaway file from exhausting the agent's memory.
 const maxBytes = 16 << 20
-
-// Files are the paths of a kubelet's checkpoints.
-type Files struct {
-	Admitted, CPU, Memory, Devices string
-}
-
-// In names the checkpoints under a kubelet's root and device plugin directories.
-func In(rootDir, devicePluginDir string) Files {
-	return Files{
-		Admitted: filepath.Join(rootDir, "allocated_pods_state"),
-		CPU:      filepath.Join(rootDir, "cpu_manager_state"),
-		Memory:   filepath.Join(rootDir, "memory_manager_state"),
-		Devices:  filepath.Join(devicePluginDir, "kubelet_internal_checkpoint"),
-	}
-}
-
-// Paths lists the files.
-func (f Files) Paths() []string {
-	return []string{f.Admitted, f.CPU, f.Memory, f.Devices}
-}
 
 // State is the content of the checkpoints. Each may still name pods that have ended. A missing file leaves its part zero.
 type State struct {
@@ -53,25 +34,25 @@ func (s State) Holds(uid types.UID) bool {
 }
 
 // Read parses every checkpoint.
-func (f Files) Read() (state State, err error) {
+func Read(ctx context.Context, dir rootdir.Dir) (state State, err error) {
 	// The kubelet writes this file last, so a pod found in it is complete in whatever is read afterwards.
-	if state.Admitted, err = read(f.Admitted, parseAdmitted); err != nil {
+	if state.Admitted, err = read(ctx, dir, rootdir.AdmittedPods, parseAdmitted); err != nil {
 		return State{}, err
 	}
-	if state.CPU, err = read(f.CPU, parseCPU); err != nil {
+	if state.CPU, err = read(ctx, dir, rootdir.CPUState, parseCPU); err != nil {
 		return State{}, err
 	}
-	if state.Memory, err = read(f.Memory, parseMemory); err != nil {
+	if state.Memory, err = read(ctx, dir, rootdir.MemoryState, parseMemory); err != nil {
 		return State{}, err
 	}
-	if state.Devices, err = read(f.Devices, parseDevices); err != nil {
+	if state.Devices, err = read(ctx, dir, rootdir.DeviceState, parseDevices); err != nil {
 		return State{}, err
 	}
 	return state, nil
 }
 
-func read[T any](path string, parse func([]byte) (T, error)) (content T, err error) {
-	file, err := os.Open(path)
+func read[T any](ctx context.Context, dir rootdir.Dir, entry rootdir.Entry, parse func([]byte) (T, error)) (content T, err error) {
+	file, err := dir.Open(ctx, entry)
 	if errors.Is(err, fs.ErrNotExist) {
 		return content, nil
 	} else if err != nil {
@@ -83,10 +64,10 @@ func read[T any](path string, parse func([]byte) (T, error)) (content T, err err
 		return content, err
 	}
 	if len(data) > maxBytes {
-		return content, fmt.Errorf("checkpoint %s is larger than %d MiB", path, maxBytes>>20)
+		return content, fmt.Errorf("checkpoint %s is larger than %d MiB", entry, maxBytes>>20)
 	}
 	if content, err = parse(data); err != nil {
-		return content, fmt.Errorf("checkpoint %s: %w", path, err)
+		return content, fmt.Errorf("checkpoint %s: %w", entry, err)
 	}
 	return content, nil
 }

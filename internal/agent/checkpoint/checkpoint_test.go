@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/cpuset"
 
 	"headroom.internal/headroom/internal/agent/machine"
+	"headroom.internal/headroom/internal/agent/rootdir"
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
 
@@ -67,11 +68,11 @@ func admitted(t testing.TB) marshaler {
 	return checkpoint
 }
 
-func writeAll(t *testing.T, contents ...marshaler) Files {
+func writeAll(t *testing.T, contents ...marshaler) rootdir.Local {
 	dir := t.TempDir()
-	files := In(dir, dir)
+	files := rootdir.Local{Root: dir, DevicePlugins: dir}
 	for i, content := range contents {
-		write(t, files.Paths()[i], marshal(t, content))
+		write(t, files.Path(rootdir.Checkpoints[i]), marshal(t, content))
 	}
 	return files
 }
@@ -96,7 +97,7 @@ func TestReadsEveryRelease(t *testing.T) {
 		"1.37":                         {cpu137, memory137, cpuset.New(5, 6), perPod},
 	} {
 		t.Run(release, func(t *testing.T) {
-			got, err := writeAll(t, admitted(t), tc.cpu, tc.memory, devices).Read()
+			got, err := Read(t.Context(), writeAll(t, admitted(t), tc.cpu, tc.memory, devices))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -125,7 +126,7 @@ func TestReadsEveryRelease(t *testing.T) {
 }
 
 func TestMissingFilesAreEmpty(t *testing.T) {
-	got, err := writeAll(t).Read()
+	got, err := Read(t.Context(), writeAll(t))
 	if err != nil || !cmp.Equal(got, State{}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
@@ -134,11 +135,12 @@ func TestMissingFilesAreEmpty(t *testing.T) {
 func TestEveryHalfWrittenFileIsAnError(t *testing.T) {
 	contents := []marshaler{admitted(t), cpu137, memory137, devices}
 	files := writeAll(t, contents...)
-	for i, path := range files.Paths() {
+	for i, entry := range rootdir.Checkpoints {
+		path := files.Path(entry)
 		whole := marshal(t, contents[i])
 		for length := 0; length < len(whole); length += 7 {
 			write(t, path, whole[:length])
-			if _, err := files.Read(); err == nil || !strings.Contains(err.Error(), path) {
+			if _, err := Read(t.Context(), files); err == nil || !strings.Contains(err.Error(), entry.String()) {
 				t.Fatalf("with %d of the %d bytes of %s: got error %v, want one that names the file", length, len(whole), path, err)
 			}
 		}
@@ -149,16 +151,16 @@ func TestEveryHalfWrittenFileIsAnError(t *testing.T) {
 func TestRefusesNonsense(t *testing.T) {
 	files := writeAll(t)
 	for name, tc := range map[string]struct{ path, content, wantErr string }{
-		"no policy":         {files.CPU, `{}`, "no policy"},
-		"a vast CPU range":  {files.CPU, `{"policyName":"static","entries":{"a":{"c":"0-4000000000"}}}`, "above 9999"},
-		"memory in no zone": {files.Memory, `{"policyName":"Static","entries":{"a":{"c":[{"size":1}]}}}`, "in zones []"},
-		"no device data":    {files.Devices, `{}`, "no Data"},
-		"a runaway file":    {files.Admitted, strings.Repeat(" ", maxBytes+1), "larger than 16 MiB"},
+		"no policy":         {files.Path(rootdir.CPUState), `{}`, "no policy"},
+		"a vast CPU range":  {files.Path(rootdir.CPUState), `{"policyName":"static","entries":{"a":{"c":"0-4000000000"}}}`, "above 9999"},
+		"memory in no zone": {files.Path(rootdir.MemoryState), `{"policyName":"Static","entries":{"a":{"c":[{"size":1}]}}}`, "in zones []"},
+		"no device data":    {files.Path(rootdir.DeviceState), `{}`, "no Data"},
+		"a runaway file":    {files.Path(rootdir.AdmittedPods), strings.Repeat(" ", maxBytes+1), "larger than 16 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			write(t, tc.path, []byte(tc.content))
 			defer os.Remove(tc.path)
-			if _, err := files.Read(); err == nil || !strings.Contains(err.Error(), tc.wantErr) {
+			if _, err := Read(t.Context(), files); err == nil || !strings.Contains(err.Error(), tc.wantErr) {
 				t.Errorf("got error %v, want %q", err, tc.wantErr)
 			}
 		})

@@ -41,7 +41,7 @@ func (o *observation) ledger() *v1alpha1.MemoryLedger {
 		}
 	}
 	// An admission writes the books and the blocks one after the other, so between the two its pod would count twice.
-	if !needed || o.admitting && unexplained != 0 {
+	if !needed || (o.admitting || o.uidsOnly) && unexplained != 0 {
 		return nil
 	}
 	return &ledger

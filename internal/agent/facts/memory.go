@@ -52,7 +52,7 @@ func (o *observation) unmanagedMemory(zone v1alpha1.Zone) []v1alpha1.ZoneMemory 
 // so pods get the benefit of the doubt, and those with the least choice of zones are counted first.
 func (o *observation) takenByHost() []machine.HugePagePool {
 	pools := slices.DeleteFunc(slices.Clone(o.hugePages), func(pool machine.HugePagePool) bool { return pool.Used == 0 })
-	if len(pools) == 0 {
+	if len(pools) == 0 || o.uidsOnly { // without their requests, any page may be a pod's
 		return nil
 	}
 	var everywhere []int32

@@ -25,6 +25,8 @@ type observation struct {
 	pods []kubelet.Pod
 	// admitting is set if the kubelet was in the middle of another pod's admission.
 	admitting bool
+	// uidsOnly is set if no list of pods could be had. Then pods has only UIDs, and still has those that have ended.
+	uidsOnly bool
 }
 
 // check looks for signs that the sources do not describe the same running kubelet.

@@ -6,26 +6,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 
-	"headroom.internal/headroom/internal/agent/checkpoint"
 	"headroom.internal/headroom/internal/agent/kubelet"
 	"headroom.internal/headroom/internal/agent/machine"
+	"headroom.internal/headroom/internal/agent/rootdir"
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
 
 // Sources are where a node is read from.
 type Sources struct {
-	RootDir     string
-	Checkpoints checkpoint.Files
-	Host        machine.Host
-	Server      *kubelet.Server
-	// ConfigFile, if set, is read in place of the kubelet's configz.
-	ConfigFile string
-	Clock      clock.PassiveClock
+	Dir    rootdir.Dir
+	Host   machine.Host
+	Server *kubelet.Server
+	// Config returns the kubelet's settings.
+	Config func(context.Context, *v1.Node) (*kubelet.Config, error)
+	Clock  clock.PassiveClock
 }
 
 // Reader reads one node again and again, and repeats only the work that a change calls for.
@@ -51,12 +49,11 @@ func (r *Reader) Close() {
 
 // Read returns the node's facts, or an error if it cannot be sure of them. The caller must not change them.
 func (r *Reader) Read(ctx context.Context, node *v1.Node) (*v1alpha1.NodeFactsSpec, error) {
-	socket := kubelet.ResourcesSocket(r.sources.RootDir)
-	started, err := os.Stat(socket)
+	started, err := r.sources.Dir.Stat(ctx, rootdir.ResourcesSocket)
 	if err != nil {
-		return nil, fmt.Errorf("no kubelet runs under %s: %w", r.sources.RootDir, err)
+		return nil, fmt.Errorf("looking for a running kubelet: %w", err)
 	}
-	if r.run == nil || !sameFile(started, r.run.socket) {
+	if r.run == nil || started != r.run.socket {
 		r.Close()
 		if r.run, err = openRun(ctx, r.sources, node, started); err != nil {
 			return nil, err
@@ -69,25 +66,8 @@ func (r *Reader) Read(ctx context.Context, node *v1.Node) (*v1alpha1.NodeFactsSp
 	if err != nil {
 		return nil, err
 	}
-	if !sameFile(started, stat(socket)) {
+	if now, _ := r.sources.Dir.Stat(ctx, rootdir.ResourcesSocket); now != started {
 		return nil, errors.New("the kubelet restarted while it was being read")
 	}
 	return seen.assemble(node, &r.devices), nil
-}
-
-// stat returns nil for a file that cannot be reached. Reading it will say why.
-func stat(path string) os.FileInfo {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil
-	}
-	return info
-}
-
-// sameFile does not rely on the inode alone, whose number a file that replaces it may be given again.
-func sameFile(a, b os.FileInfo) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return os.SameFile(a, b) && a.ModTime().Equal(b.ModTime()) && a.Size() == b.Size()
 }

@@ -10,7 +10,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"headroom.internal/headroom/internal/agent/kubelet"
+	"headroom.internal/headroom/internal/agent/rootdir"
 )
 
 var node134 = &v1.Node{Status: v1.NodeStatus{NodeInfo: v1.NodeSystemInfo{KubeletVersion: "v1.34.4"}}}
@@ -203,7 +203,7 @@ func TestRestartedKubeletIsNotBelievedUntilItHasItsPods(t *testing.T) {
 	k.run("db", "b", "2")
 	k.expect("a=1 b=2")
 	started := func(ago time.Duration) {
-		must(t, os.Chtimes(kubelet.ResourcesSocket(k.reader.sources.RootDir), time.Time{}, time.Now().Add(-ago)))
+		must(t, os.Chtimes(k.dir.Path(rootdir.ResourcesSocket), time.Time{}, time.Now().Add(-ago)))
 	}
 
 	pods := k.restart()
@@ -225,7 +225,7 @@ func TestSourcesThatDisagree(t *testing.T) {
 	k.expectError(`policy is "none" in one and "static" in the other`)
 	k.edit(func() { k.config.CPUManagerPolicy, k.config.MemoryManagerPolicy = "static", "Static" })
 	k.expectError(`policy is "Static" in one and "None" in the other`)
-	k.write(k.reader.sources.Checkpoints.Memory, map[string]string{"policyName": "Static"})
+	k.write(k.dir.Path(rootdir.MemoryState), map[string]string{"policyName": "Static"})
 	k.expectError("other NUMA zones")
 }
 
@@ -233,7 +233,7 @@ func TestRecoversFromAHalfWrittenCheckpoint(t *testing.T) {
 	k := newScripted(t)
 	k.run("web", "a", "1")
 	k.expect("a=1")
-	must(t, os.Truncate(k.reader.sources.Checkpoints.CPU, 20))
+	must(t, os.Truncate(k.dir.Path(rootdir.CPUState), 20))
 	k.expectError("cpu_manager_state")
 	k.expectError("cpu_manager_state")
 	k.writeCPUs()
@@ -242,7 +242,7 @@ func TestRecoversFromAHalfWrittenCheckpoint(t *testing.T) {
 
 func TestVanishedDeviceCheckpointFreesNothing(t *testing.T) {
 	k := newScripted(t)
-	path := k.reader.sources.Checkpoints.Devices
+	path := k.dir.Path(rootdir.DeviceState)
 	entries := json.RawMessage(`{"Data":{"PodDeviceEntries":[{"PodUID":"a","ResourceName":"x.io/gpu","DeviceIDs":{"0":["gpu0"]}}]}}`)
 	k.receive("web", "a")
 	k.write(path, entries)
@@ -253,4 +253,34 @@ func TestVanishedDeviceCheckpointFreesNothing(t *testing.T) {
 	k.expectError("has disappeared")
 	k.write(path, entries)
 	k.expect("a=")
+}
+
+func TestDoesWithoutTheRightToListPods(t *testing.T) {
+	k := newScripted(t)
+	k.edit(func() { k.forbidsPods, k.config.FeatureGates = true, map[string]bool{"InPlacePodVerticalScaling": false} })
+	k.expectError("has just started")
+	must(t, os.Chtimes(k.dir.Path(rootdir.ResourcesSocket), time.Time{}, time.Now().Add(-2*startupTime)))
+	k.expectError("nodes/pods")
+	k.edit(func() { k.config.FeatureGates = nil })
+	must(t, os.Chtimes(k.dir.Path(rootdir.ResourcesSocket), time.Time{}, time.Now().Add(-3*startupTime)))
+	k.expect("")
+
+	k.run("web", "a", "1")
+	k.receive("db", "b")
+	k.allocate("b", "init", "2")
+	k.expect("a=1")
+	k.allocate("b", "app", "3")
+	k.admit("b")
+	k.expect("a=1 b=2-3")
+	k.edit(func() {
+		if k.podLists != 3 || k.gets != 0 {
+			t.Errorf("the kubelet was asked for %d lists and %d pods, want one list for each of its three starts, and no pod", k.podLists, k.gets)
+		}
+	})
+
+	t.Log("the right is granted, and shows that a pod has ended")
+	k.setStatus("a", v1.PodSucceeded)
+	k.edit(func() { k.forbidsPods = false })
+	k.clock.Step(forbiddenTime)
+	k.expect("b=2-3")
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -14,7 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"headroom.internal/headroom/internal/agent/checkpoint"
 	"headroom.internal/headroom/internal/agent/kubelet"
+	"headroom.internal/headroom/internal/agent/rootdir"
 )
 
 const (
@@ -32,7 +33,7 @@ var errOtherPolicy = errors.New("the kubelet's configuration and its checkpoints
 // kubeletRun is what is known of one kubelet process. Like the kubelet, it reads settings and layout only once.
 type kubeletRun struct {
 	Sources
-	socket    os.FileInfo
+	socket    rootdir.Stamp
 	config    *kubelet.Config
 	resources *kubelet.Resources
 
@@ -40,42 +41,30 @@ type kubeletRun struct {
 	ready bool
 	// judged are the pods that the latest list showed as admitted and not ended.
 	judged sets.Set[types.UID]
+	// forbidden is when the kubelet last refused to list its pods.
+	forbidden time.Time
+	// hasPodsAPI is set once that API has answered.
+	hasPodsAPI bool
 
 	last observation
 	// files are the checkpoints that last was built from, or nil if it has to be built again.
-	files    []os.FileInfo
+	files    []rootdir.Stamp
 	schedule listSchedule
 }
 
-func openRun(ctx context.Context, sources Sources, node *v1.Node, socket os.FileInfo) (run *kubeletRun, err error) {
+func openRun(ctx context.Context, sources Sources, node *v1.Node, socket rootdir.Stamp) (run *kubeletRun, err error) {
 	run = &kubeletRun{Sources: sources, socket: socket}
-	if run.config, err = sources.config(ctx, node); err != nil {
+	if run.config, err = sources.Config(ctx, node); err != nil {
 		return nil, fmt.Errorf("reading the kubelet's configuration: %w", err)
 	}
 	if run.last.layout, err = sources.Host.Layout(); err != nil {
 		return nil, fmt.Errorf("reading the machine under --host-root: %w", err)
 	}
 	run.last.appArmor = sources.Host.AppArmor()
-	if run.resources, err = kubelet.DialResources(sources.RootDir); err != nil {
+	if run.resources, err = kubelet.DialResources(sources.Dir); err != nil {
 		return nil, err
 	}
 	return run, nil
-}
-
-func (s Sources) config(ctx context.Context, node *v1.Node) (*kubelet.Config, error) {
-	if s.ConfigFile == "" {
-		return s.Server.Config(ctx, node)
-	}
-	file, err := os.Open(s.ConfigFile)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	config, err := kubelet.ParseConfig(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.ConfigFile, err)
-	}
-	return config, nil
 }
 
 // observe brings the observation up to date. While nothing happens, that takes a few small calls to the kubelet.
@@ -104,15 +93,18 @@ func (r *kubeletRun) observe(ctx context.Context, node *v1.Node) (seen *observat
 
 // checkReady fails while a restarted kubelet lists only some of its pods, since the rest would seem to have gone.
 func (r *kubeletRun) checkReady(ctx context.Context, node *v1.Node) error {
-	pods, fromSocket, err := r.listPods(ctx, node)
+	pods, source, err := r.listPods(ctx, node)
 	if err != nil {
 		return err
 	}
-	refusesUntilReady := fromSocket && version.MustParseGeneric(r.last.settings.Version).AtLeast(version.MajorMinor(1, 37))
-	if refusesUntilReady || time.Since(r.socket.ModTime()).Abs() > startupTime {
+	refusesUntilReady := source == fromPodsAPI && version.MustParseGeneric(r.last.settings.Version).AtLeast(version.MajorMinor(1, 37))
+	if refusesUntilReady || r.socket.Age() > startupTime {
 		return nil
 	}
-	state, err := r.Checkpoints.Read()
+	if source == fromCheckpoint {
+		return errors.New("the kubelet has just started")
+	}
+	state, err := checkpoint.Read(ctx, r.Dir)
 	if err != nil {
 		return err
 	}
@@ -129,19 +121,22 @@ func (r *kubeletRun) checkReady(ctx context.Context, node *v1.Node) error {
 // keeps a pod that was admitted before the first and has not ended by the second. The kubelet takes nothing from
 // an active pod, so its entries were complete when they were read. The entries of every other pod are left out.
 func (r *kubeletRun) observePods(ctx context.Context, node *v1.Node) error {
-	files, settled := r.statCheckpoints()
-	if !slices.EqualFunc(files, r.files, sameFile) {
-		if err := r.readCheckpoints(); err != nil {
+	files, settled := r.statCheckpoints(ctx)
+	if !slices.Equal(files, r.files) {
+		if err := r.readCheckpoints(ctx); err != nil {
 			return err
 		}
 	} else if !r.schedule.due(r.Clock.Now(), func(pod types.NamespacedName) bool { return r.resources.IsActive(ctx, pod) }) {
 		return nil
 	}
-	pods, _, err := r.listPods(ctx, node)
+	pods, source, err := r.listPods(ctx, node)
 	if err != nil {
 		return err
 	}
-	r.last.admitting = false
+	r.last.admitting, r.last.uidsOnly = false, source == fromCheckpoint
+	if r.last.uidsOnly && len(pods) == 0 && !r.config.RecordsAdmissions() {
+		return errNoPodList
+	}
 	r.last.pods = slices.DeleteFunc(pods, func(pod kubelet.Pod) bool {
 		if pod.Ended {
 			return true
@@ -158,14 +153,14 @@ func (r *kubeletRun) observePods(ctx context.Context, node *v1.Node) error {
 	return nil
 }
 
-func (r *kubeletRun) readCheckpoints() error {
-	state, err := r.Checkpoints.Read()
+func (r *kubeletRun) readCheckpoints(ctx context.Context) error {
+	state, err := checkpoint.Read(ctx, r.Dir)
 	if err != nil {
 		return err
 	}
 	// A node without device plugins needs no such file, but a running kubelet never removes one.
 	if state.Devices.Pods == nil && len(r.last.state.Devices.Pods) > 0 {
-		return fmt.Errorf("checkpoint %s has disappeared", r.Checkpoints.Devices)
+		return fmt.Errorf("checkpoint %s has disappeared", rootdir.DeviceState)
 	}
 	// The checkpoint omits pods where in-place resize is off, and static pods that the kubelet restarts by itself.
 	state.Admitted = state.Admitted.Union(r.judged)
@@ -174,31 +169,14 @@ func (r *kubeletRun) readCheckpoints() error {
 }
 
 // statCheckpoints reports settled as false while a file is so new that another write could get the same modification time.
-func (r *kubeletRun) statCheckpoints() (files []os.FileInfo, settled bool) {
+func (r *kubeletRun) statCheckpoints(ctx context.Context) (files []rootdir.Stamp, settled bool) {
 	settled = true
-	for _, path := range r.Checkpoints.Paths() {
-		file := stat(path)
+	for _, entry := range rootdir.Checkpoints {
+		file, _ := r.Dir.Stat(ctx, entry) // reading it will say what is wrong
 		files = append(files, file)
-		settled = settled && (file == nil || time.Since(file.ModTime()).Abs() > clockGrain)
+		settled = settled && file.Age() > clockGrain
 	}
 	return files, settled
-}
-
-func (r *kubeletRun) listPods(ctx context.Context, node *v1.Node) (pods []kubelet.Pod, fromSocket bool, err error) {
-	pods, err = kubelet.ListPods(ctx, r.RootDir, r.last.settings.PodLevelResources)
-	if fromSocket = !errors.Is(err, kubelet.ErrNoPodsAPI); !fromSocket {
-		pods, err = r.Server.Pods(ctx, node, r.config, r.last.settings.PodLevelResources)
-	}
-	if err != nil {
-		return nil, false, err
-	}
-	r.judged = sets.Set[types.UID]{}
-	for _, pod := range pods {
-		if pod.Judged && !pod.Ended {
-			r.judged.Insert(pod.UID)
-		}
-	}
-	return pods, fromSocket, nil
 }
 
 // observeAllocatable asks for the CPUs once, and for the devices every time: a plugin that dies changes no file.

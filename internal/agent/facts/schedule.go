@@ -59,7 +59,7 @@ func (s *listSchedule) record(now time.Time, o *observation) {
 	for _, pod := range o.pods {
 		if pod.Static {
 			static = append(static, pod.Name)
-		} else if o.state.Holds(pod.UID) {
+		} else if o.state.Holds(pod.UID) && !o.uidsOnly {
 			holders = append(holders, pod.Name)
 		}
 	}

@@ -24,9 +24,9 @@ import (
 	podresourcesapi "k8s.io/kubelet/pkg/apis/podresources/v1"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"headroom.internal/headroom/internal/agent/checkpoint"
 	"headroom.internal/headroom/internal/agent/kubelet"
 	"headroom.internal/headroom/internal/agent/machine"
+	"headroom.internal/headroom/internal/agent/rootdir"
 )
 
 // scripted is a 1.34 kubelet that a test can stop between any two of its steps, which a real one does not allow.
@@ -34,6 +34,7 @@ type scripted struct {
 	podresourcesapi.UnimplementedPodResourcesListerServer
 	t      testing.TB
 	reader *Reader
+	dir    rootdir.Local
 	server *grpc.Server
 	clock  *clocktesting.FakeClock
 	// cpus and admitted are what the checkpoints hold.
@@ -49,6 +50,8 @@ type scripted struct {
 	podLists, gets int
 	// getHidesEnded makes Get answer as 1.37 does, and getDisabled as with its feature gate off.
 	getHidesEnded, getDisabled bool
+	// forbidsPods makes /pods answer as it does to an account without nodes/pods.
+	forbidsPods bool
 }
 
 func newScripted(t testing.TB) *scripted {
@@ -64,8 +67,9 @@ func newScripted(t testing.TB) *scripted {
 		sysfs[dir+"core_id"], sysfs[dir+"physical_package_id"] = &fstest.MapFile{Data: fmt.Append(nil, cpu)}, &fstest.MapFile{Data: []byte("0")}
 	}
 	k.clock = clocktesting.NewFakeClock(time.Now())
-	k.reader = NewReader(Sources{RootDir: root, Checkpoints: checkpoint.In(root, root), Host: machine.Host{FS: sysfs}, Server: server, Clock: k.clock})
-	must(t, os.Mkdir(filepath.Dir(kubelet.ResourcesSocket(root)), 0o700))
+	k.dir = rootdir.Local{Root: root, DevicePlugins: root}
+	k.reader = NewReader(Sources{Dir: k.dir, Host: machine.Host{FS: sysfs}, Server: server, Config: server.Config, Clock: k.clock})
+	must(t, os.Mkdir(filepath.Dir(k.dir.Path(rootdir.ResourcesSocket)), 0o700))
 	k.start()
 	k.writeCPUs()
 	t.Cleanup(func() {
@@ -85,7 +89,7 @@ func must(t testing.TB, err error) {
 }
 
 func (k *scripted) start() {
-	listener, err := net.Listen("unix", kubelet.ResourcesSocket(k.reader.sources.RootDir))
+	listener, err := net.Listen("unix", k.dir.Path(rootdir.ResourcesSocket))
 	must(k.t, err)
 	k.server = grpc.NewServer()
 	podresourcesapi.RegisterPodResourcesListerServer(k.server, k)
@@ -116,7 +120,7 @@ func (k *scripted) write(path string, content any) {
 }
 
 func (k *scripted) writeCPUs() {
-	k.write(k.reader.sources.Checkpoints.CPU, map[string]any{"policyName": "static", "entries": k.cpus})
+	k.write(k.dir.Path(rootdir.CPUState), map[string]any{"policyName": "static", "entries": k.cpus})
 }
 
 // The steps of an admission, in the kubelet's order.
@@ -139,7 +143,7 @@ func (k *scripted) admit(uid string) {
 	k.admitted[uid] = struct{}{}
 	data, err := json.Marshal(map[string]any{"entries": k.admitted})
 	must(k.t, err)
-	k.write(k.reader.sources.Checkpoints.Admitted, map[string]string{"data": string(data)})
+	k.write(k.dir.Path(rootdir.AdmittedPods), map[string]string{"data": string(data)})
 }
 
 func (k *scripted) setStatus(uid string, phase v1.PodPhase) {
@@ -202,5 +206,9 @@ func (k *scripted) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	k.podLists++
+	if k.forbidsPods {
+		http.Error(w, "no", http.StatusForbidden)
+		return
+	}
 	_ = json.NewEncoder(w).Encode(v1.PodList{Items: k.pods})
 }

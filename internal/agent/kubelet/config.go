@@ -29,13 +29,18 @@ type Config struct {
 	FeatureGates                 map[string]bool   `json:"featureGates"`
 }
 
-// ParseConfig reads the first KubeletConfiguration of a YAML or JSON file.
-func ParseConfig(file io.Reader) (*Config, error) {
+// configDocument returns the first KubeletConfiguration of a YAML or JSON file, as JSON.
+func configDocument(file io.Reader) ([]byte, error) {
 	limited := &io.LimitedReader{R: file, N: maxConfigBytes + 1}
 	decoder := yaml.NewYAMLToJSONDecoder(limited)
 	for {
+		var document json.RawMessage
 		var config Config
-		switch err := decoder.Decode(&config); {
+		err := decoder.Decode(&document)
+		if err == nil && len(document) > 0 {
+			err = json.Unmarshal(document, &config)
+		}
+		switch {
 		case limited.N == 0:
 			return nil, errors.New("it is larger than 1 MiB")
 		case errors.Is(err, io.EOF):
@@ -43,7 +48,7 @@ func ParseConfig(file io.Reader) (*Config, error) {
 		case err != nil:
 			return nil, err
 		case config.Kind == "KubeletConfiguration":
-			return &config, nil
+			return document, nil
 		}
 	}
 }
@@ -89,6 +94,11 @@ func (c *Config) Settings(release string) (v1alpha1.KubeletSettings, error) {
 		settings.PodLevelResourceManagers = c.gate(false, "PodLevelResourceManagers", "AllAlpha")
 	}
 	return settings, nil
+}
+
+// RecordsAdmissions is false for a kubelet that may write no allocated_pods_state, which 1.34 allows.
+func (c *Config) RecordsAdmissions() bool {
+	return c.gate(true, "InPlacePodVerticalScaling", "AllBeta")
 }
 
 // gate returns the first of the named feature gates that is set.

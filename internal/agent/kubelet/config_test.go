@@ -2,6 +2,8 @@ package kubelet
 
 import (
 	"bytes"
+	"encoding/json"
+	"io"
 	"strings"
 	"testing"
 
@@ -14,6 +16,14 @@ const (
 	configYAML = "kind: KubeletConfiguration\ncpuManagerPolicy: static\nallowedUnsafeSysctls:\n- net.core.*\nstaticPodURLHeader: {token: [secret]}\n"
 	configJSON = `{"kind": "KubeletConfiguration", "cpuManagerPolicy": "static", "allowedUnsafeSysctls": ["net.core.*"]}`
 )
+
+func parseFile(file io.Reader) (config *Config, err error) {
+	document, err := configDocument(file)
+	if err == nil {
+		err = json.Unmarshal(document, &config)
+	}
+	return config, err
+}
 
 func TestConfigAsUsersSaveIt(t *testing.T) {
 	want := v1alpha1.KubeletSettings{
@@ -31,7 +41,7 @@ func TestConfigAsUsersSaveIt(t *testing.T) {
 		"empty documents":       "# comment\n---\n---\n" + configYAML + "---\n",
 	} {
 		t.Run(name, func(t *testing.T) {
-			config, err := ParseConfig(strings.NewReader(file))
+			config, err := parseFile(strings.NewReader(file))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -50,7 +60,7 @@ func TestBadConfig(t *testing.T) {
 		"a wrong type": {configYAML + "featureGates: [a]\n", "featureGates"},
 		"too large":    {configYAML + strings.Repeat("#\n", maxConfigBytes), "larger than 1 MiB"},
 	} {
-		if _, err := ParseConfig(strings.NewReader(tc.file)); err == nil || !strings.Contains(err.Error(), tc.wantErr) {
+		if _, err := parseFile(strings.NewReader(tc.file)); err == nil || !strings.Contains(err.Error(), tc.wantErr) {
 			t.Errorf("%s: got error %v, want %q", name, err, tc.wantErr)
 		}
 	}
@@ -94,7 +104,7 @@ func FuzzConfig(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		fromFile, fileErr := ParseConfig(bytes.NewReader(data))
+		fromFile, fileErr := parseFile(bytes.NewReader(data))
 		fromConfigz, configzErr := parseConfigz(bytes.NewReader(data))
 		if (fromFile == nil) == (fileErr == nil) || (fromConfigz == nil) == (configzErr == nil) {
 			t.Fatalf("want a configuration or an error: got %v, %v and %v, %v", fromFile, fileErr, fromConfigz, configzErr)

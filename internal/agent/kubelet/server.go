@@ -15,6 +15,11 @@ import (
 	"k8s.io/client-go/rest"
 )
 
+// ErrForbidden means that the agent's account lacks the right to a path.
+var ErrForbidden = errors.New("403 Forbidden")
+
+var errNotFound = errors.New("404 Not Found")
+
 // Server is a client of the kubelet's HTTPS port.
 type Server struct {
 	client *http.Client
@@ -45,7 +50,12 @@ func NewServer(api *rest.Config, rawURL, caFile string) (*Server, error) {
 
 // Config asks for the configuration that the kubelet runs with.
 func (s *Server) Config(ctx context.Context, node *v1.Node) (*Config, error) {
-	return get(ctx, s, node, "", "configz", parseConfigz)
+	config, err := get(ctx, s, node, "", "configz", parseConfigz)
+	if errors.Is(err, errNotFound) {
+		return nil, fmt.Errorf("%w; a kubelet whose enableDebuggingHandlers is false needs --kubelet-settings=process "+
+			"(the chart's agent.kubeletSettings.from)", err)
+	}
+	return config, err
 }
 
 // Pods asks for every pod that the kubelet has so far been given.
@@ -71,7 +81,8 @@ func get[T any](ctx context.Context, s *Server, node *v1.Node, bindAddress, path
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		text, _ := io.ReadAll(io.LimitReader(response.Body, 256))
-		return answer, fmt.Errorf("GET %s: %s: %q", request.URL, response.Status, text)
+		known := map[int]error{http.StatusForbidden: ErrForbidden, http.StatusNotFound: errNotFound}
+		return answer, fmt.Errorf("GET %s: %w: %q", request.URL, cmp.Or(known[response.StatusCode], errors.New(response.Status)), text)
 	}
 	if answer, err = parse(response.Body); err != nil {
 		return answer, fmt.Errorf("GET %s: %w", request.URL, err)

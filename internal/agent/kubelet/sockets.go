@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"path/filepath"
 	"time"
 
 	"google.golang.org/grpc"
@@ -21,17 +20,13 @@ import (
 	"k8s.io/utils/cpuset"
 
 	"headroom.internal/headroom/internal/agent/machine"
+	"headroom.internal/headroom/internal/agent/rootdir"
 )
 
 const maxMessageBytes = 64 << 20
 
 // ErrNoPodsAPI means that nothing serves the Pods API, as is the default before 1.37.
 var ErrNoPodsAPI = errors.New("the kubelet serves no Pods API")
-
-// ResourcesSocket is the path of the pod-resources API. Each start of the kubelet replaces it.
-func ResourcesSocket(rootDir string) string {
-	return filepath.Join(rootDir, "pod-resources", "kubelet.sock")
-}
 
 // Resources is a connection to the pod-resources API.
 type Resources struct {
@@ -48,8 +43,8 @@ type pureReads interface {
 }
 
 // DialResources prepares a connection, which is made on first use.
-func DialResources(rootDir string) (*Resources, error) {
-	conn, err := dial(ResourcesSocket(rootDir))
+func DialResources(dir rootdir.Dir) (*Resources, error) {
+	conn, err := dial(dir, rootdir.ResourcesSocket)
 	if err != nil {
 		return nil, err
 	}
@@ -100,8 +95,8 @@ func (r *Resources) Allocatable(ctx context.Context) (Allocatable, error) {
 }
 
 // ListPods asks the Pods API. From 1.37 the call fails until a starting kubelet has taken all its pods back.
-func ListPods(ctx context.Context, rootDir string, podLevelResources bool) ([]Pod, error) {
-	conn, err := dial(filepath.Join(rootDir, "pods-api", "pods-api.sock"))
+func ListPods(ctx context.Context, dir rootdir.Dir, podLevelResources bool) ([]Pod, error) {
+	conn, err := dial(dir, rootdir.PodsSocket)
 	if err != nil {
 		return nil, err
 	}
@@ -123,10 +118,10 @@ func ListPods(ctx context.Context, rootDir string, podLevelResources bool) ([]Po
 	return pods, nil
 }
 
-func dial(socket string) (*grpc.ClientConn, error) {
+func dial(dir rootdir.Dir, socket rootdir.Entry) (*grpc.ClientConn, error) {
 	return grpc.NewClient("passthrough:///localhost",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", socket)
+			return dir.Dial(ctx, socket)
 		}),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithConnectParams(grpc.ConnectParams{

@@ -13,9 +13,25 @@ metadata:
     {{- include "headroom.labels" . | nindent 4 }}
 {{- end }}
 
+{{/*
+Outside kube-system the agent gets a namespace of its own, unless it needs the pull Secrets in the release's.
+*/}}
+{{- define "headroom.namespace" -}}
+{{- $root := index . 0 }}
+{{- if ne (index . 1) "agent" }}
+  {{- $root.Release.Namespace }}
+{{- else if $root.Values.agent.namespace }}
+  {{- $root.Values.agent.namespace }}
+{{- else if or (eq $root.Release.Namespace "kube-system") $root.Values.image.pullSecrets }}
+  {{- $root.Release.Namespace }}
+{{- else }}
+  {{- $root.Release.Namespace | trunc 57 }}-agent
+{{- end }}
+{{- end }}
+
 {{- define "headroom.metadata" -}}
 {{ include "headroom.clusterMetadata" . }}
-  namespace: {{ (index . 0).Release.Namespace }}
+  namespace: {{ include "headroom.namespace" . }}
 {{- end }}
 
 {{- define "headroom.monitoringMetadata" -}}
@@ -58,7 +74,7 @@ subjects:
   {{- else }}
   - kind: ServiceAccount
     name: {{ $account }}
-    namespace: {{ (index . 0).Release.Namespace }}
+    namespace: {{ include "headroom.namespace" . }}
   {{- end }}
 {{- end }}
 
@@ -72,6 +88,42 @@ spec:
   selector:
     matchLabels:
       {{- include "headroom.labels" . | nindent 6 }}
+{{- end }}
+
+{{/* What a workload's priority class needs, if anything, and then a document separator. */}}
+{{- define "headroom.priority" -}}
+{{- $class := (index (index . 0).Values (index . 1)).priorityClassName | default "" }}
+{{- if eq $class (print "headroom-" (index . 1)) -}}
+# An optional part goes to the head of the queue, but evicts nothing to make room for itself.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+{{ include "headroom.clusterMetadata" . }}
+value: 1000000000
+preemptionPolicy: Never
+{{- else if and (hasPrefix "system-" $class) (ne (include "headroom.namespace" .) "kube-system") -}}
+# Outside kube-system, GKE admits a critical pod only where a quota covers its class.
+apiVersion: v1
+kind: ResourceQuota
+{{ include "headroom.metadata" . }}
+spec:
+  hard:
+    pods: 100k
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [{{ $class | quote }}]}
+{{- end }}
+---
+{{- end }}
+
+{{/* May also take annotations of the chart's own. Its labels prevail, since selectors depend on them. */}}
+{{- define "headroom.podMetadata" -}}
+{{- $values := index (index . 0).Values (index . 1) -}}
+labels:
+  {{- merge (include "headroom.labels" . | fromYaml) ($values.podLabels | default dict) | toYaml | nindent 2 }}
+{{- with merge dict (slice . 2 | first | default dict) ($values.podAnnotations | default dict) }}
+annotations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
 {{- end }}
 
 {{/* The part of a pod's spec that all three programs share. */}}
@@ -93,6 +145,10 @@ imagePullSecrets:
 nodeSelector:
   {{- toYaml . | nindent 2 }}
 {{- end }}
+{{- with $values.affinity }}
+affinity:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
 {{- with $values.tolerations }}
 tolerations:
   {{- toYaml . | nindent 2 }}
@@ -111,32 +167,66 @@ topologySpreadConstraints:
         {{- include "headroom.labels" . | nindent 8 }}
 securityContext:
   runAsNonRoot: true
+  {{- /* OpenShift picks a user for each namespace, and refuses any other. */}}
+  {{- if not (include "headroom.onOpenShift" (index . 0)) }}
   runAsUser: 65532
   runAsGroup: 65532
+  {{- end }}
   seccompProfile:
     type: RuntimeDefault
 {{- end }}
 
-{{/* Ends inside env, so that a caller can add to it. */}}
-{{- define "headroom.container" -}}
-{{- $root := index . 0 }}
-{{- $values := index $root.Values (index . 1) -}}
-name: {{ index . 1 }}
+{{/* Also takes a container's name and resources. */}}
+{{- define "headroom.program" -}}
+{{- $root := index . 0 -}}
+name: {{ index . 2 }}
 image: {{ printf "%s:%s" $root.Values.image.repository ($root.Values.image.tag | default $root.Chart.AppVersion) | quote }}
 imagePullPolicy: {{ $root.Values.image.pullPolicy }}
 command: [/headroom-{{ index . 1 }}]
-securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities:
-    drop: [ALL]
 resources:
-  {{- toYaml $values.resources | nindent 2 }}
+  {{- index . 3 | default dict | toYaml | nindent 2 }}
+{{- end }}
+
+{{/* A pod's main container. It ends inside env, so that a caller can add to that. */}}
+{{- define "headroom.container" -}}
+{{- $root := index . 0 }}
+{{- $values := index $root.Values (index . 1) -}}
+{{ include "headroom.program" (list $root (index . 1) (index . 1) $values.resources) }}
+securityContext:
+  {{- include "headroom.confinement" $root | nindent 2 }}
 env:
+  {{- $names := list }}
+  {{- range $values.extraEnv }}
+    {{- $names = append $names .name }}
+  {{- end }}
+  {{- if not (has "GOMEMLIMIT" $names) }}
   - name: GOMEMLIMIT
     valueFrom:
       resourceFieldRef:
         resource: limits.memory
+  {{- end }}
+  {{- with $values.extraEnv }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- end }}
+
+{{/* Ends a Deployment's container. Also takes the chart's own volume, which may be empty and goes to /etc/headroom. */}}
+{{- define "headroom.volumes" -}}
+{{- $values := index (index . 0).Values (index . 1) }}
+{{- $mounts := $values.extraVolumeMounts | default list }}
+{{- $volumes := $values.extraVolumes | default list }}
+{{- with index . 2 }}
+  {{- $mounts = prepend $mounts (dict "name" .name "mountPath" "/etc/headroom" "readOnly" true) }}
+  {{- $volumes = prepend $volumes . }}
+{{- end }}
+{{- with $mounts }}
+          volumeMounts:
+            {{- toYaml . | nindent 12 }}
+{{- end }}
+{{- with $volumes }}
+      volumes:
+        {{- toYaml . | nindent 8 }}
+{{- end }}
 {{- end }}
 
 {{- define "headroom.extraArgs" -}}
@@ -146,6 +236,17 @@ env:
 {{- end }}
 
 {{/* The rest take the root context alone. */}}
+
+{{- define "headroom.onOpenShift" -}}
+{{ if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}true{{ end }}
+{{- end }}
+
+{{- define "headroom.confinement" -}}
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities:
+  drop: [ALL]
+{{- end }}
 
 {{- define "headroom.httpsProbes" -}}
 startupProbe:

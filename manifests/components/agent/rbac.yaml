@@ -16,10 +16,6 @@ metadata:
   labels:
     app.kubernetes.io/name: headroom
     app.kubernetes.io/component: agent
-  annotations:
-    kubernetes.io/description: >-
-      nodes/pods gives the agent pod UIDs and static pods where a kubelet serves no Pods API, as by default before 1.37.
-      Once every kubelet serves it, drop that rule, or set the chart's agent.kubeletsWithoutPodsAPI to false.
 rules:
   - apiGroups: [headroom.internal]
     resources: [nodefacts]
@@ -30,9 +26,6 @@ rules:
   # The kubelet's settings.
   - apiGroups: [""]
     resources: [nodes/configz]
-    verbs: [get]
-  - apiGroups: [""]
-    resources: [nodes/pods]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

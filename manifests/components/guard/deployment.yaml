@@ -1,5 +1,16 @@
 # Generated from manifests/chart/templates/guard/deployment.yaml by hack/update-rendered-manifests.sh. DO NOT EDIT.
 ---
+# An optional part goes to the head of the queue, but evicts nothing to make room for itself.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: headroom-guard
+  labels:
+    app.kubernetes.io/name: headroom
+    app.kubernetes.io/component: guard
+value: 1000000000
+preemptionPolicy: Never
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -48,12 +59,12 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: headroom
         app.kubernetes.io/component: guard
+        app.kubernetes.io/name: headroom
     spec:
       serviceAccountName: headroom-guard
       enableServiceLinks: false
-      priorityClassName: "system-cluster-critical"
+      priorityClassName: "headroom-guard"
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:
@@ -81,17 +92,17 @@ spec:
           image: "localhost/headroom:dev"
           imagePullPolicy: IfNotPresent
           command: [/headroom-guard]
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
           resources:
             limits:
               memory: 1Gi
             requests:
               cpu: 50m
               memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
           env:
             - name: GOMEMLIMIT
               valueFrom:

@@ -33,10 +33,9 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: headroom
         app.kubernetes.io/component: scheduler
+        app.kubernetes.io/name: headroom
       annotations:
-        # The file is read once, so a change must replace the pods.
         headroom.internal/config-checksum: 53bc67515f40a3985dd255a8248389e98ae50c1ae3396e19ec8d1eeb92cc04f0
     spec:
       serviceAccountName: headroom-scheduler
@@ -69,17 +68,17 @@ spec:
           image: "localhost/headroom:dev"
           imagePullPolicy: IfNotPresent
           command: [/headroom-scheduler]
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
           resources:
             limits:
               memory: 2Gi
             requests:
               cpu: 100m
               memory: 256Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
           env:
             - name: GOMEMLIMIT
               valueFrom:
@@ -104,8 +103,10 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 15
           volumeMounts:
-            - {name: config, mountPath: /etc/headroom, readOnly: true}
+            - mountPath: /etc/headroom
+              name: config
+              readOnly: true
       volumes:
-        - name: config
-          configMap:
+        - configMap:
             name: headroom-scheduler
+          name: config

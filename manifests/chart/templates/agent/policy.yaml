@@ -18,7 +18,7 @@ spec:
         operations: [CREATE, UPDATE, DELETE]
   matchConditions:
     - name: is-an-agent
-      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:headroom-agent'
+      expression: request.userInfo.username == 'system:serviceaccount:{{ include "headroom.namespace" $it }}:headroom-agent'
   variables:
     - name: node
       expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')

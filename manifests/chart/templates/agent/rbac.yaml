@@ -5,12 +5,6 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "headroom.clusterMetadata" $it }}
-  {{- if .Values.agent.kubeletsWithoutPodsAPI }}
-  annotations:
-    kubernetes.io/description: >-
-      nodes/pods gives the agent pod UIDs and static pods where a kubelet serves no Pods API, as by default before 1.37.
-      Once every kubelet serves it, drop that rule, or set the chart's agent.kubeletsWithoutPodsAPI to false.
-  {{- end }}
 rules:
   - apiGroups: [headroom.internal]
     resources: [nodefacts]
@@ -18,14 +12,23 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
+  {{- if ne (.Values.agent.kubeletSettings | default "") "process" }}
   # The kubelet's settings.
   - apiGroups: [""]
     resources: [nodes/configz]
     verbs: [get]
+  {{- end }}
   {{- if .Values.agent.kubeletsWithoutPodsAPI }}
   - apiGroups: [""]
     resources: [nodes/pods]
     verbs: [get]
+  {{- end }}
+  {{- if include "headroom.onOpenShift" $ }}
+  # The one built-in constraint that allows both host mounts and an SELinux type.
+  - apiGroups: [security.openshift.io]
+    resources: [securitycontextconstraints]
+    resourceNames: [privileged]
+    verbs: [use]
   {{- end }}
 ---
 {{ include "headroom.binding" (list $ "agent" "ClusterRole" "headroom-agent") }}

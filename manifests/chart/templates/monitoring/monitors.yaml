@@ -30,6 +30,11 @@ apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 {{ include "headroom.monitoringMetadata" (list $ $component) }}
 spec:
+  {{- $namespace := include "headroom.namespace" (list $ $component) }}
+  {{- if ne $namespace $.Release.Namespace }}
+  namespaceSelector:
+    matchNames: [{{ $namespace | quote }}]
+  {{- end }}
   selector:
     matchLabels:
       {{- include "headroom.labels" (list $ $component) | nindent 6 }}

@@ -1,6 +1,7 @@
 {{- if not .Values.scheduler.staticPod }}
 {{- $it := list $ "scheduler" }}
 {{- $config := include "headroom.schedulerConfig" $ -}}
+{{ include "headroom.priority" $it }}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "headroom.metadata" $it }}
@@ -11,13 +12,9 @@ spec:
       {{- include "headroom.labels" $it | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "headroom.labels" $it | nindent 8 }}
-      {{- if $config }}
-      annotations:
-        # The file is read once, so a change must replace the pods.
-        headroom.internal/config-checksum: {{ sha256sum $config }}
-      {{- end }}
+      {{- /* The file is read once, so a change must replace the pods. */}}
+      {{- $checksum := empty $config | ternary dict (dict "headroom.internal/config-checksum" (sha256sum $config)) }}
+      {{- include "headroom.podMetadata" (append $it $checksum) | nindent 6 }}
     spec:
       {{- include "headroom.replicaPod" $it | nindent 6 }}
       containers:
@@ -32,14 +29,8 @@ spec:
             - name: https
               containerPort: 10259
           {{- include "headroom.httpsProbes" $ | nindent 10 }}
-          {{- if $config }}
-          volumeMounts:
-            - {name: config, mountPath: /etc/headroom, readOnly: true}
-      volumes:
-        - name: config
-          configMap:
-            name: headroom-scheduler
-          {{- end }}
+          {{- $volume := dict "name" "config" "configMap" (dict "name" "headroom-scheduler") }}
+          {{- include "headroom.volumes" (append $it (and $config $volume)) }}
 ---
 {{ include "headroom.disruptionBudget" $it }}
 {{- end }}
