@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
+	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/retry"
@@ -59,12 +60,14 @@ func (p keyPair) renewed(host string) (keyPair, error) {
 }
 
 // sharedPair returns the pair in the guard's Secret, after renewing it if it is due. Of replicas that try at once,
-// one wins and the others take its pair.
-func sharedPair(ctx context.Context, secrets corev1client.SecretInterface, host string) (pair keyPair, err error) {
+// one wins and the others take its pair. served is the pair in use, if there is one.
+func sharedPair(ctx context.Context, secrets corev1client.SecretInterface, host string, served keyPair) (pair keyPair, err error) {
 	err = retry.OnError(retry.DefaultRetry, lostRace, func() error {
 		secret, err := secrets.Get(ctx, names.Guard, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			secret, err = secrets.Create(ctx, &v1.Secret{ObjectMeta: metav1.ObjectMeta{Name: names.Guard}}, metav1.CreateOptions{})
+			// RBAC can limit a creation to one name only if the request's path has that name, as an apply's does.
+			empty := corev1apply.Secret(names.Guard, "").WithLabels(map[string]string{names.NameLabel: "headroom", names.ComponentLabel: "guard"})
+			secret, err = secrets.Apply(ctx, empty, metav1.ApplyOptions{FieldManager: names.Guard})
 		}
 		if err != nil {
 			return err
@@ -72,6 +75,9 @@ func sharedPair(ctx context.Context, secrets corev1client.SecretInterface, host 
 		pair = keyPair{secret.Data[v1.TLSCertKey], secret.Data[v1.TLSPrivateKeyKey], secret.Data[bundleKey]}
 		if pair.usable(host, time.Now().Add(renewBefore)) {
 			return nil
+		}
+		if len(pair.cert) == 0 {
+			pair = served
 		}
 		if pair, err = pair.renewed(host); err != nil {
 			return err
@@ -106,9 +112,14 @@ func (s *servedPair) AddListener(listener dynamiccertificates.Listener) {
 }
 
 func (s *servedPair) CurrentCertKeyContent() (cert, key []byte) {
+	pair := s.get()
+	return pair.cert, pair.key
+}
+
+func (s *servedPair) get() keyPair {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.pair.cert, s.pair.key
+	return s.pair
 }
 
 func (s *servedPair) set(pair keyPair) {

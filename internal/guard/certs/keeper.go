@@ -102,7 +102,7 @@ func (k *Keeper) update(ctx context.Context) error {
 	}
 	switch {
 	case k.shared != nil:
-		if pair, err = sharedPair(ctx, k.client.CoreV1().Secrets(k.options.Namespace), k.options.Host); err != nil {
+		if pair, err = sharedPair(ctx, k.client.CoreV1().Secrets(k.options.Namespace), k.options.Host, k.shared.get()); err != nil {
 			return err
 		}
 		// A new certificate is served only after its CA has been published, or that has been tried.

@@ -1,6 +1,6 @@
 # Generated from manifests/chart/templates/guard/certificate.yaml by hack/update-rendered-manifests.sh. DO NOT EDIT.
 ---
-# Installed empty for the guard to fill, since a right to create Secrets cannot be limited to one name.
+# Installed empty for the guard to fill, so that it goes when the rest does.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -20,10 +20,11 @@ metadata:
     app.kubernetes.io/name: headroom
     app.kubernetes.io/component: guard
 rules:
+  # With patch and create, a server-side apply can bring back this one Secret. The admission policy limits its type.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [headroom-guard]
-    verbs: [get, update]
+    verbs: [get, update, patch, create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

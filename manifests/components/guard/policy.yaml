@@ -1,6 +1,6 @@
 # Generated from manifests/chart/templates/guard/policy.yaml by hack/update-rendered-manifests.sh. DO NOT EDIT.
 ---
-# RBAC cannot limit the guard's right to create pods to dry runs. This does.
+# RBAC cannot limit the guard's right to create pods to dry runs, nor the type of its Secret. This does.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -14,14 +14,18 @@ spec:
     resourceRules:
       - apiGroups: [""]
         apiVersions: ["*"]
-        resources: [pods]
+        resources: [pods, secrets]
         operations: [CREATE]
   matchConditions:
     - name: is-the-guard
       expression: request.userInfo.username == 'system:serviceaccount:kube-system:headroom-guard'
   validations:
-    - expression: request.?dryRun.orValue(false)
+    - expression: request.resource.resource != 'pods' || request.?dryRun.orValue(false)
       message: the guard may create a pod only as a dry run
+      reason: Forbidden
+    # Kubernetes would fill a Secret of another type with the token of any account that it names.
+    - expression: request.resource.resource != 'secrets' || dyn(object).type == 'Opaque'
+      message: the guard may create only an Opaque Secret
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -1,6 +1,6 @@
 {{- if and .Values.guard.enabled (not .Values.guard.tlsSecret) }}
 {{- $it := list $ "guard" -}}
-# Installed empty for the guard to fill, since a right to create Secrets cannot be limited to one name.
+# Installed empty for the guard to fill, so that it goes when the rest does.
 apiVersion: v1
 kind: Secret
 {{ include "headroom.metadata" $it }}
@@ -14,10 +14,11 @@ metadata:
   labels:
     {{- include "headroom.labels" $it | nindent 4 }}
 rules:
+  # With patch and create, a server-side apply can bring back this one Secret. The admission policy limits its type.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [headroom-guard]
-    verbs: [get, update]
+    verbs: [get, update, patch, create]
 ---
 {{ include "headroom.binding" (list $ "guard" "Role" "headroom-guard-certificate" .Release.Namespace) }}
 {{- end }}
