@@ -53,7 +53,7 @@ func (s scheduler) name() string {
 // isLive tells whether a pod given to that profile would be scheduled.
 func (s scheduler) isLive() bool {
 	lease, profiles := s.lease(), s.profiles()
-	return lease != nil && leader.Held(lease, time.Now()) && (len(profiles) == 0 || slices.Contains(profiles, s.name()))
+	return leader.HeldByHeadroom(lease, time.Now()) && (len(profiles) == 0 || slices.Contains(profiles, s.name()))
 }
 
 func (s scheduler) enforces() bool {

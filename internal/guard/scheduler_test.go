@@ -2,6 +2,7 @@ package guard
 
 import (
 	"testing"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
@@ -44,6 +45,35 @@ func TestPodsGoToAProfileThatTheSchedulerHas(t *testing.T) {
 		}
 		if s.name() != tc.want || s.isLive() == tc.dead {
 			t.Errorf("%s: got %s, live %t", name, s.name(), s.isLive())
+		}
+	}
+}
+
+func TestOnlyOurSchedulerIsLive(t *testing.T) {
+	const own, stock = names.SchedulerLease, names.StockSchedulerLease
+	for name, tc := range map[string]struct {
+		lease, publisher string
+		heldFor          time.Duration
+		live             bool
+	}{
+		"ours as the only scheduler":            {stock, "holder", 0, true},
+		"the stock scheduler":                   {stock, "", time.Minute, false},
+		"the stock scheduler after ours":        {stock, "former", time.Minute, false},
+		"an earlier release on its own Lease":   {own, "", time.Minute, true},
+		"and after a rollback to it":            {own, "former", time.Minute, true},
+		"a new leader that is about to publish": {own, "former", 0, false},
+	} {
+		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: tc.lease}, Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: &tc.publisher, LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro()),
+			AcquireTime: new(metav1.NewMicroTime(time.Now().Add(-tc.heldFor))),
+		}}
+		if tc.publisher != "" {
+			leader.SetProfiles(lease, []admission.Profile{admission.DefaultProfile(names.Scheduler)})
+		}
+		lease.Spec.HolderIdentity = new("holder")
+		s := scheduler{leases: cache.NewStore(cache.MetaNamespaceKeyFunc)}
+		if err := s.leases.Add(lease); err != nil || s.isLive() != tc.live {
+			t.Errorf("%s: live %t, error %v", name, s.isLive(), err)
 		}
 	}
 }

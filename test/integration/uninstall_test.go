@@ -132,9 +132,6 @@ func TestUninstallWithHelm(t *testing.T) {
 		t.Errorf("the stopped uninstall changed %q to %q", before, after)
 	}
 	// The documented way for a user who then keeps Headroom.
-	if _, err := helmWithHooks(e, append([]string{"upgrade"}, chart...)...); err == nil {
-		t.Log("this Helm upgrades a release after a stopped uninstall, with no rollback")
-	}
 	helm("rollback", "headroom", "1")
 	helm(append([]string{"upgrade"}, chart...)...)
 

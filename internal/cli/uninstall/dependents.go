@@ -33,7 +33,7 @@ func dependents(ctx context.Context, c *source.Cluster) []answer.Dependent {
 	}
 	own, stock := lease(names.SchedulerLease), lease(names.StockSchedulerLease)
 	s := search{c, sets.New(names.Scheduler).Insert(configuredProfiles(ctx, c)...)}
-	for _, profile := range slices.Concat(leader.Profiles(own), leader.Profiles(stock)) {
+	for _, profile := range slices.Concat(leader.LastProfiles(own), leader.LastProfiles(stock)) {
 		s.profiles.Insert(profile.Name)
 	}
 	s.profiles.Delete(v1.DefaultSchedulerName)

@@ -53,12 +53,14 @@ func (s search) families(ctx context.Context) (families []*family) {
 				return
 			}
 			head, owner := answer.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}, metav1.GetControllerOfNoCopy(pod)
-			if owner != nil {
+			// Anyone can write any text into a reference, and no object could have such a name.
+			bare := owner == nil || !words.PlainName(owner.Name) || !words.PlainName(owner.Kind)
+			if !bare {
 				head = ownerRef(pod.Namespace, owner)
 			}
 			f := byHead[head]
 			if f == nil {
-				f = &family{head: head, bare: owner == nil}
+				f = &family{head: head, bare: bare}
 				byHead[head], families = f, append(families, f)
 			}
 			if pod.Spec.NodeName == "" {
@@ -108,7 +110,7 @@ func (s search) waitingPods(f *family) answer.Dependent {
 func (s search) operatorObject(ctx context.Context, ref answer.Ref) []answer.Dependent {
 	d := answer.Dependent{Object: ref, Cause: answer.DependsByTemplate}
 	switch spec, err := s.specOf(ctx, ref); {
-	case apierrors.IsNotFound(err), meta.IsNoMatchError(err), err == nil && !s.namesHeadroom(spec):
+	case apierrors.IsNotFound(err), apierrors.IsMethodNotSupported(err), meta.IsNoMatchError(err), err == nil && !s.namesHeadroom(spec):
 		return nil
 	case err == nil:
 		d.Summary = "It has a schedulerName that is Headroom's."

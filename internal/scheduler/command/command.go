@@ -124,6 +124,8 @@ func startPublishing(command *cobra.Command, loaded *config.KubeSchedulerConfigu
 	if setting("leader-elect", strconv.FormatBool(election.LeaderElect)) != "true" {
 		return nil
 	}
+	connection = rest.CopyConfig(connection)
+	connection.Timeout = versionInterval // A request that hangs must not end the publishing.
 	client, err := coordinationclient.NewForConfig(connection)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package command
 import (
 	"cmp"
 	"context"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -11,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/component-base/metrics/legacyregistry"
+	_ "k8s.io/component-base/metrics/prometheus/clientgo/leaderelection" // the gauge that isLeader reads
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/utils/ptr"
@@ -23,24 +26,36 @@ import (
 	"headroom.internal/headroom/pkg/plugins/rejectionbackoff"
 )
 
-const publishInterval = 2 * time.Second
+// publishing looks often at first, when the Lease is about to be taken, and then as often as leader election does.
+var publishing = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.1, Steps: math.MaxInt, Cap: 2 * time.Second}
 
-// publishProfiles writes the profiles on the scheduler's Lease once this host holds it. The guard and the kubectl
+// publishProfiles keeps the profiles on the scheduler's Lease while this process holds it. The guard and the kubectl
 // plugin read them there, so nobody has to repeat the scheduler's configuration to them.
 func publishProfiles(ctx context.Context, leases coordinationclient.LeaseInterface, name string, profiles []admission.Profile) {
 	host, _ := os.Hostname() // Upstream does not start without it.
-	_ = wait.PollUntilContextCancel(ctx, publishInterval, true, func(ctx context.Context) (bool, error) {
+	_ = publishing.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		lease, err := leases.Get(ctx, name, metav1.GetOptions{})
-		if err != nil || !strings.HasPrefix(ptr.Deref(lease.Spec.HolderIdentity, ""), host+"_") {
-			return false, nil //nolint:nilerr // Leader election reports trouble with the Lease.
+		// If this process became the leader only after that read, the update meets a conflict.
+		if err == nil && strings.HasPrefix(ptr.Deref(lease.Spec.HolderIdentity, ""), host+"_") && leader.SetProfiles(lease, profiles) && isLeader() {
+			_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
 		}
-		if leader.SetProfiles(lease, profiles) {
-			if _, err = leases.Update(ctx, lease, metav1.UpdateOptions{}); err != nil {
-				klog.FromContext(ctx).V(2).Info("Could not publish the profiles yet", "err", err)
-			}
+		if err != nil {
+			klog.FromContext(ctx).V(2).Info("Could not publish the profiles yet", "err", err)
 		}
-		return err == nil, nil
+		return false, nil
 	})
+}
+
+// isLeader reads upstream's gauge, since its command keeps the elector and its identity to itself.
+// The host's name is not enough: a static pod shares it with the stock scheduler that it replaces.
+func isLeader() bool {
+	families, _ := legacyregistry.DefaultGatherer.Gather() // It returns what it could gather.
+	for _, family := range families {
+		if family.GetName() == "leader_election_master_status" {
+			return len(family.GetMetric()) > 0 && family.GetMetric()[0].GetGauge().GetValue() == 1
+		}
+	}
+	return false
 }
 
 func profilesOf(c *config.KubeSchedulerConfiguration) []admission.Profile {
