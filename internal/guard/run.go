@@ -25,6 +25,7 @@ import (
 	"headroom.internal/headroom/internal/guard/workloads"
 	"headroom.internal/headroom/internal/state/nodes"
 	"headroom.internal/headroom/internal/state/rejections"
+	"headroom.internal/headroom/internal/state/runtimeclasses"
 )
 
 // Run serves until ctx ends. The options must be valid.
@@ -65,9 +66,13 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
+	classes, err := runtimeclasses.Start(ctx, client)
+	if err != nil {
+		return err
+	}
 	rejected := rejections.NewWatch(state)
 	pinnedCheck := pinned.New(ctx, pinned.Config{
-		State: state, Rejections: rejected, WarnOnly: options.Mode == Warn,
+		State: state, Rejections: rejected, RuntimeClasses: classes.Handler, WarnOnly: options.Mode == Warn,
 		SchedulerName: target.name, SchedulerLease: options.SchedulerLease, SchedulerIsLive: target.isLive, SchedulerEnforces: target.enforces,
 	})
 	adoptCheck, err := adopt.New(adopt.Config{Pods: shared.pods, SchedulerName: target.name, SchedulerIsLive: target.isLive})
@@ -81,6 +86,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		shared.factory.Start(ctx.Done())
 		workloadsCheck.Start(ctx)
 		shared.factory.WaitForCacheSync(ctx.Done())
+		classes.WaitForFirstRead(ctx)
 		state.Reports.WaitForSync(ctx)
 		go rejected.Run(ctx, client)
 		warm.Store(ctx.Err() == nil)

@@ -20,6 +20,8 @@ type Cluster struct {
 	Objects []runtime.Object
 	// ClaimTemplate finds a ResourceClaimTemplate, or returns nil. It is called once for each, and may be nil.
 	ClaimTemplate func(namespace, name string) *resourcev1.ResourceClaimTemplate
+	// RuntimeClasses may be nil.
+	RuntimeClasses admission.RuntimeClasses
 	// Applied are objects that are about to be created. One that exists stays as it is.
 	Applied []runtime.Object
 	Unread  Unread

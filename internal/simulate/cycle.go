@@ -11,6 +11,7 @@ import (
 
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/model/refusal"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
@@ -39,7 +40,7 @@ func (s *Simulator) begin(ctx context.Context, pod *v1.Pod) *cycle {
 		return c
 	}
 	s.nominator.current = pod
-	c.policy = s.profiles.of(pod).Policy(s.stock.BackedByDRA)
+	c.policy = s.profiles.of(pod).Policy(s.stock.BackedByDRA, s.runtimeHandler)
 	c.policy.StockFiltersPassed = true
 	c.likeness = likenessOf(c.pod, c.policy)
 
@@ -91,6 +92,12 @@ func (c *cycle) judge(ctx context.Context, n *node) *fwk.Status {
 		// Nothing else would count this pod's room, and the label does not give the node more.
 		if refusals := n.kubelet().Fit(c.pod, c.policy); len(refusals) > 0 {
 			decision = admission.Decision{Outcome: admission.Refuse, Refusals: refusals}
+		}
+	}
+	if c.pinned() && decision.Outcome != admission.Refuse {
+		// The guard lets such a pod through, but it does not run.
+		if r, unmet := admission.RuntimeNeedsOf(c.pod.Object()).Unmet(n.Node(), c.runtimeHandler); unmet {
+			decision = admission.Decision{Outcome: admission.Refuse, Refusals: []refusal.Refusal{r}}
 		}
 	}
 	if status != nil || decision.Outcome != admission.Refuse {

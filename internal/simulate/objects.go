@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -71,6 +72,8 @@ func (s *Simulator) assumeApplied(objects []runtime.Object) {
 			claims = append(claims, object)
 		case *resourcev1.ResourceClaim:
 			s.addDeviceClaim(object.DeepCopy())
+		case *nodev1.RuntimeClass:
+			s.appliedHandlers[object.Name] = object.Handler
 		case *resourcev1.ResourceClaimTemplate:
 			s.claimTemplates[cache.MetaObjectToName(object)] = object
 		}
@@ -79,6 +82,17 @@ func (s *Simulator) assumeApplied(objects []runtime.Object) {
 	for _, claim := range claims {
 		s.AddVolumeClaim(claim)
 	}
+}
+
+// runtimeHandler is an admission.RuntimeClasses.
+func (s *Simulator) runtimeHandler(class string) (handler string, known bool) {
+	if s.findHandler != nil {
+		handler, known = s.findHandler(class)
+	}
+	if !known {
+		handler, known = s.appliedHandlers[class]
+	}
+	return handler, known
 }
 
 func (s *Simulator) addNew(informer cache.SharedIndexInformer, object metav1.Object) {

@@ -43,6 +43,10 @@ type Simulator struct {
 	// cursor is where the next search starts, so that every node gets its turn.
 	cursor int
 
+	findHandler admission.RuntimeClasses
+	// appliedHandlers are those of the RuntimeClasses that are about to be created.
+	appliedHandlers map[string]string
+
 	devices        fwk.SharedDRAManager
 	deviceClaims   feed
 	claimTemplates map[cache.ObjectName]*resourcev1.ResourceClaimTemplate
@@ -56,6 +60,7 @@ func New(ctx context.Context, c Cluster) (*Simulator, error) {
 	s := &Simulator{
 		profiles: c.Profiles, informers: informers.NewSharedInformerFactory(nil, 0), byName: map[string]*node{},
 		claimTemplates: map[cache.ObjectName]*resourcev1.ResourceClaimTemplate{}, findTemplate: c.ClaimTemplate,
+		findHandler: c.RuntimeClasses, appliedHandlers: map[string]string{},
 	}
 	s.nominator.simulator = s
 	s.load(c.Objects)

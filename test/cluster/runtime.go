@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -42,7 +43,8 @@ type containerRuntime struct {
 	// delayedStops maps a pod's UID to a channel that is closed once its containers may stop.
 	delayedStops sync.Map
 	// resized maps the ID of each container that has been resized to its *cri.ContainerResources.
-	resized sync.Map
+	resized  sync.Map
+	handlers atomic.Pointer[[]*cri.RuntimeHandler]
 }
 
 func (n *Node) runtimeSocket() string { return filepath.Join(n.Dir, "cri.sock") }
@@ -143,7 +145,17 @@ func (r *containerRuntime) Status(ctx context.Context, request *cri.StatusReques
 	r.RuntimeService.Lock()
 	r.RuntimeService.Called = nil
 	r.RuntimeService.Unlock()
-	return r.RemoteRuntime.Status(ctx, request)
+	response, err := r.RemoteRuntime.Status(ctx, request)
+	if handlers := r.handlers.Load(); err == nil && handlers != nil {
+		response.RuntimeHandlers = *handlers
+	}
+	return response, err
+}
+
+// SetRuntimeHandlers makes the runtime list these handlers, where it lists none at first. Its kubelet takes some
+// seconds to notice.
+func (n *Node) SetRuntimeHandlers(handlers ...*cri.RuntimeHandler) {
+	n.runtime.handlers.Store(&handlers)
 }
 
 func (e Exit) end(container *critest.FakeContainer) {

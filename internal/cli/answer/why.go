@@ -43,6 +43,7 @@ const (
 	Stuck                Cause = "Stuck"
 	OOMKilled            Cause = "OOMKilled"
 	ResourceNotListed    Cause = "ResourceNotListed"
+	RuntimeUnsupported   Cause = "RuntimeUnsupported"
 	Failed               Cause = "Failed"
 	NotReady             Cause = "NotReady"
 )

@@ -3,6 +3,7 @@ package diagnose
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,8 +35,8 @@ type symptom struct {
 	detail string
 }
 
-// classify needs no further read. The node may be nil.
-func classify(c *source.Cluster, pod *v1.Pod, node *v1.Node) symptom {
+// classify reads nothing but RuntimeClasses. The node may be nil.
+func classify(ctx context.Context, c *source.Cluster, pod *v1.Pod, node *v1.Node) symptom {
 	if _, stuck := c.StuckSince(pod, node); stuck {
 		if len(pod.Finalizers) > 0 && podutil.IsPodTerminal(pod) {
 			return symptom{answer.Stuck, strings.Join(pod.Finalizers, ",")}
@@ -62,6 +63,9 @@ func classify(c *source.Cluster, pod *v1.Pod, node *v1.Node) symptom {
 	}
 	if pod.Spec.NodeName == "" {
 		return classifyPending(pod, c.Now)
+	}
+	if r, unmet := unmetByRuntime(ctx, c, pod, node); unmet {
+		return symptom{answer.RuntimeUnsupported, string(r.Cause)}
 	}
 	if missing := unlisted(pod, node); len(missing) > 0 {
 		return symptom{answer.ResourceNotListed, string(missing[0])}
@@ -191,6 +195,8 @@ func (s symptom) headline(count int) string {
 		text = is + " Pending, with no node"
 	case answer.ResourceNotListed:
 		text = fmt.Sprintf("%s on a node that does not list %s", is, s.detail)
+	case answer.RuntimeUnsupported:
+		text = fmt.Sprintf("%s on a node whose runtime cannot start %s (%s)", is, words.Agree(count, "it", "them"), s.detail)
 	default:
 		text = strings.TrimSuffix(is+" not ready ("+s.detail+")", " ()")
 	}
@@ -200,7 +206,7 @@ func (s symptom) headline(count int) string {
 // urgency orders causes: first those that are the root of others.
 var urgency = []answer.Cause{
 	answer.NodeDown, answer.Stuck, answer.Rejected, answer.RefusedByQuota, answer.RefusedByLimitRange, answer.NoScheduler,
-	answer.Unschedulable, answer.OOMKilled, answer.RejectedAfterRestart, answer.ResourceNotListed, answer.NotCreated,
+	answer.Unschedulable, answer.OOMKilled, answer.RejectedAfterRestart, answer.RuntimeUnsupported, answer.ResourceNotListed, answer.NotCreated,
 	answer.NodePressure, answer.QuotaFull, answer.NotReady, answer.Gated, answer.Failed, answer.HiddenStaticPods,
 }
 

@@ -45,7 +45,7 @@ type ailing struct {
 // Overview gives the cluster's totals, and what needs attention in a namespace, or in all if it is empty.
 func Overview(ctx context.Context, c *source.Cluster, namespace string) answer.Overview {
 	g := &glance{Cluster: c, namespace: namespace, ailing: map[groupKey]*ailing{}}
-	census := c.Census(ctx, source.Query{Visit: g.addPod})
+	census := c.Census(ctx, source.Query{Visit: func(pod *v1.Pod, node *v1.Node) { g.addPod(ctx, pod, node) }})
 	if census.NodesKnown {
 		g.addNodes(ctx, census)
 	}
@@ -67,11 +67,11 @@ func (g *glance) add(cause answer.Cause, object answer.Ref, pods int, summary st
 		Command: g.Kubectl(object.Namespace, append([]string{"headroom"}, command...)...)})
 }
 
-func (g *glance) addPod(pod *v1.Pod, node *v1.Node) {
+func (g *glance) addPod(ctx context.Context, pod *v1.Pod, node *v1.Node) {
 	if g.namespace != "" && pod.Namespace != g.namespace {
 		return
 	}
-	key := groupKey{symptom: classify(g.Cluster, pod, node), owner: controllerOf(pod)}
+	key := groupKey{symptom: classify(ctx, g.Cluster, pod, node), owner: controllerOf(pod)}
 	starting := g.Now.Sub(pod.CreationTimestamp.Time) < startupPatience
 	switch {
 	case key.cause == "", key.cause == answer.Gated, key.cause == answer.Failed: // These wait or end by design.

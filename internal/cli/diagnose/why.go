@@ -123,7 +123,7 @@ func (q *inquiry) add(ctx context.Context, pod *v1.Pod) {
 	if node == nil && asksForDevices(pod) && !podutil.IsPodTerminal(pod) {
 		node, _ = q.nodes.Get(ctx, pod.Spec.NodeName) // Here it is a gap if the node cannot be read.
 	}
-	key := groupKey{symptom: classify(q.Cluster, pod, node)}
+	key := groupKey{symptom: classify(ctx, q.Cluster, pod, node)}
 	q.result.Pods++
 	if !podutil.IsPodTerminal(pod) {
 		q.family.Add(q.Cluster, source.Trim(pod))
@@ -167,6 +167,8 @@ func (q *inquiry) podFindings(ctx context.Context) (findings []answer.Finding) {
 			findings = append(findings, q.oomKilled(ctx, g))
 		case answer.ResourceNotListed:
 			findings = append(findings, q.notListed(g))
+		case answer.RuntimeUnsupported:
+			findings = append(findings, q.runtimeUnsupported(ctx, g))
 		case answer.Gated:
 			findings = append(findings, q.gated(g))
 		case answer.Failed:

@@ -85,10 +85,7 @@ func (l *Limits) Rules(ctx context.Context, spec *v1.PodSpec) quota.Rules {
 		})
 	}
 	if spec.RuntimeClassName != nil {
-		rules.RuntimeClasses = c.classes.runtime.get(func() ([]*nodev1.RuntimeClass, bool) {
-			read := Read{Resource: "runtimeclasses", Effect: "their overhead is not counted"}
-			return All[*nodev1.RuntimeClass](ctx, c, read, c.NodeV1().RuntimeClasses().List)
-		})
+		rules.RuntimeClasses = c.runtimeClasses(ctx)
 	}
 	if slices.ContainsFunc(l.Quotas, limitsStorageClass) {
 		rules.StorageClasses = c.classes.storage.get(func() ([]*storagev1.StorageClass, bool) {

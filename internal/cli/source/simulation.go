@@ -54,7 +54,7 @@ func (c *Cluster) Simulate(ctx context.Context, scene Scene) *Simulation {
 }
 
 func (c *Cluster) copyFor(ctx context.Context, needs *simulate.Needs, census *Census, scene Scene) (copied simulate.Cluster, complete bool) {
-	copied.Applied = scene.Applied
+	copied.Applied, copied.RuntimeClasses = scene.Applied, c.RuntimeClasses(ctx)
 	for _, n := range census.Nodes {
 		copied.Nodes = append(copied.Nodes, simulate.Node{Object: n.Node, Pods: n.Pods(), Knowledge: n.Knowledge})
 	}

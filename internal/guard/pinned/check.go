@@ -21,7 +21,9 @@ type Config struct {
 	// State must have been made with ClaimLifetime.
 	State      *nodes.State
 	Rejections *rejections.Watch
-	WarnOnly   bool
+	// RuntimeClasses may be nil.
+	RuntimeClasses admission.RuntimeClasses
+	WarnOnly       bool
 
 	SchedulerLease  string
 	SchedulerName   func() string

@@ -23,6 +23,8 @@ type fate struct {
 	certain bool
 	// unlisted are the extended resources that it would run without.
 	unlisted []v1.ResourceName
+	// unstartable says why it would be admitted and never start. That causes no loop, and waiting would not help.
+	unstartable string
 }
 
 // judge counts the pod as on its way if it may go and arriving is set.
@@ -38,6 +40,9 @@ func (c *Check) judge(pod *v1.Pod, arriving bool) (f fate) {
 			return false
 		}
 		f.unlisted = node.Unlisted(prepared, admission.Policy{})
+		if r, unmet := admission.RuntimeNeedsOf(pod).Unmet(node.Object(), c.RuntimeClasses); unmet {
+			f.unstartable = fmt.Sprintf("the kubelet of %s will admit this pod and never start it: %s", name, r.Detail(name))
+		}
 		if decision.Holds() {
 			f.obstacle, f.certain = foreseen(decision.First(), name), decision.Proven()
 		}

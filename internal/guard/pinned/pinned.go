@@ -55,6 +55,9 @@ func (c *Check) Review(_ context.Context, request *admissionv1.AdmissionRequest)
 			a.Result = server.Warned
 			a.Warnings = append(a.Warnings, fmt.Sprintf("%s does not list %s, so this pod will run without it", pod.Spec.NodeName, name))
 		}
+		if f.unstartable != "" {
+			a.Result, a.Warnings = server.Warned, append(a.Warnings, f.unstartable)
+		}
 		return a, nil
 	case c.onlyWarns(pod):
 		return server.Warning(f.obstacle), nil

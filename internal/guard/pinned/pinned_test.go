@@ -45,6 +45,15 @@ func TestPinnedPod(t *testing.T) {
 		"a bare one gets a warning":    {pod: pinned("cpu=5", bare), mutates: "^passed", validates: "^warned: " + rejected},
 		"warn mode changes nothing":    {prepare: func(r *rig) { r.WarnOnly = true }, pod: pinned("cpu=5"), mutates: "^passed", validates: "^warned: " + rejected},
 		"an unlisted resource is told": {pod: pinned("example.com/nic=1"), mutates: "^passed", validates: "^warned: .*example.com/nic.*without it"},
+		"one that its runtime cannot start is told": {
+			prepare: func(r *rig) {
+				node := guardtest.Node("edge", "cpu=4 memory=8Gi pods=110")
+				node.Status.RuntimeHandlers = []v1.NodeRuntimeHandler{{Features: &v1.NodeRuntimeHandlerFeatures{UserNamespaces: new(false)}}}
+				r.store(r.Nodes, node)
+			},
+			pod:     pinned("cpu=1", func(pod *v1.Pod) { pod.Spec.HostUsers = new(false) }),
+			mutates: "^passed", validates: "^warned: .*never start it: sets hostUsers to false",
+		},
 		"with no scheduler it is refused": {
 			prepare: func(r *rig) { r.stopScheduler() }, pod: pinned("cpu=5"),
 			mutates: "^passed", validates: "^refused: " + rejected + ".*headroom is not running",

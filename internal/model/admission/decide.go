@@ -48,6 +48,9 @@ func (n *Node) admit(p *Pod, policy Policy) Decision {
 		note(n.placement(p))
 	}
 	note(n.support(p))
+	if policy.RuntimeClasses != nil {
+		note(p.runtime.Unmet(n.object, policy.RuntimeClasses))
+	}
 	if len(refusals) > 0 {
 		return Decision{Outcome: Refuse, Refusals: slices.Clip(refusals)}
 	}

@@ -14,7 +14,7 @@ type Outcome uint8
 const (
 	// Admit means that nothing which is known stands in the way.
 	Admit Outcome = iota
-	// Refuse means that the kubelet would reject the pod, or that the room is promised to another.
+	// Refuse means that the kubelet would reject the pod or never start it, or that the room is promised to another.
 	Refuse
 	// Wait means that the pod fits, but that it or another may be rejected if it goes before the pods on their way
 	// have arrived. No pod is evicted for a wait.
@@ -47,7 +47,7 @@ type Decision struct {
 // Holds tells whether the pod should stay off the node.
 func (d Decision) Holds() bool { return d.Outcome == Refuse || d.Outcome == Wait }
 
-// Proven tells whether the kubelet is known to reject the pod.
+// Proven tells whether the kubelet is known to reject the pod, or never to start it.
 func (d Decision) Proven() bool { return d.Outcome == Refuse && d.First().Cause != refusal.Promised }
 
 // First is the refusal that the kubelet would report, or the zero value if nothing holds the pod.

@@ -21,15 +21,15 @@ const (
 	declaredFeaturesSince = 37
 )
 
-// os is empty when the node does not say.
-func (n *Node) os() string {
-	return cmp.Or(n.object.Status.NodeInfo.OperatingSystem, n.object.Labels[v1.LabelOSStable])
+// osOf is empty when the node does not say.
+func osOf(node *v1.Node) string {
+	return cmp.Or(node.Status.NodeInfo.OperatingSystem, node.Labels[v1.LabelOSStable])
 }
 
 // platform holds the rules that come just before the fit check.
 func (n *Node) platform(p *Pod) (refusal.Refusal, bool) {
 	if p.osLabel != nil || p.object.Spec.OS != nil {
-		r := refusal.Refusal{Cause: refusal.OperatingSystem, Source: refusal.API, Found: n.os()}
+		r := refusal.Refusal{Cause: refusal.OperatingSystem, Source: refusal.API, Found: osOf(n.object)}
 		switch {
 		case r.Found == "":
 		case p.osLabel != nil && *p.osLabel != r.Found:
@@ -83,7 +83,7 @@ func (n *Node) undeclaredFeatures(p *Pod) []string {
 func (n *Node) support(p *Pod) (refusal.Refusal, bool) {
 	facts := n.knowledge.Facts
 	if p.appArmor || p.podLevel {
-		windows, source := n.os() == string(v1.Windows), refusal.Facts
+		windows, source := osOf(n.object) == string(v1.Windows), refusal.Facts
 		if windows {
 			source = refusal.API
 		}

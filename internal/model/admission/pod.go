@@ -23,6 +23,7 @@ type Pod struct {
 	ports    []v1.ContainerPort
 	aligned  *numa.Pod
 	sysctls  []sysctl
+	runtime  RuntimeNeeds
 	// zeroDevices are the extended resources that the pod names with a quantity of zero.
 	zeroDevices []v1.ResourceName
 
@@ -41,6 +42,7 @@ func NewPod(pod *v1.Pod) *Pod {
 		ports:      schedutil.GetHostPorts(pod),
 		aligned:    numa.NewPod(pod),
 		sysctls:    sysctlsOf(pod),
+		runtime:    RuntimeNeedsOf(pod),
 		critical:   Critical(pod),
 		appArmor:   needsAppArmor(pod),
 		podLevel:   resourcehelper.IsPodLevelResourcesSet(pod),
@@ -74,7 +76,7 @@ func (p *Pod) Shape() numa.Shape { return p.aligned.Shape() }
 // Particular tells whether the pod asks for something that a healthy node with room may still lack.
 func (p *Pod) Particular() bool {
 	return len(p.sysctls)+len(p.zeroDevices) > 0 || p.appArmor || p.strictGroups || p.podLevel || p.osLabel != nil || p.object.Spec.OS != nil ||
-		p.handedOver
+		p.handedOver || p.runtime != RuntimeNeeds{}
 }
 
 // UsesDRA tells whether the pod asks for an extended resource that DRA may provide.

@@ -11,12 +11,16 @@ import (
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
-// Policy is what the scheduler that places a pod leaves to others. The zero value is for a pod that meets only its kubelet.
+// Policy is what the scheduler that places a pod knows, and what it leaves to others.
+// The zero value is for a pod that meets only its kubelet.
 type Policy struct {
 	// Ignored tells whether the scheduler's profile ignores an extended resource.
 	Ignored func(v1.ResourceName) bool
 	// BackedByDRA tells whether a DeviceClass provides a resource, which it does on nodes that have none of their own.
 	BackedByDRA func(v1.ResourceName) bool
+	// RuntimeClasses, if set, also keeps the pod off a node that would admit it and never start it. That is of use
+	// only to a pod that can go elsewhere.
+	RuntimeClasses RuntimeClasses
 	// StockFiltersPassed skips the checks of room, ports, affinity and taints, which the stock filters make too.
 	StockFiltersPassed bool
 }
@@ -67,11 +71,12 @@ func DefaultProfile(name string) Profile {
 	return Profile{Name: name, NodeAdmission: configv1.Enforce, RejectionBackoff: configv1.Enforce, QuotaHeadroom: configv1.Enforce}
 }
 
-// Policy is the profile's policy, given which resources DRA backs.
-func (p Profile) Policy(backedByDRA func(v1.ResourceName) bool) Policy {
+// Policy is the profile's policy, given which resources DRA backs and the cluster's RuntimeClasses.
+func (p Profile) Policy(backedByDRA func(v1.ResourceName) bool, classes RuntimeClasses) Policy {
 	return Policy{
-		Ignored:     func(name v1.ResourceName) bool { return p.IgnoredByFit.Has(name) || p.IgnoredByAdmission.Has(name) },
-		BackedByDRA: backedByDRA,
+		Ignored:        func(name v1.ResourceName) bool { return p.IgnoredByFit.Has(name) || p.IgnoredByAdmission.Has(name) },
+		BackedByDRA:    backedByDRA,
+		RuntimeClasses: classes,
 	}
 }
 

@@ -44,6 +44,7 @@ type shape struct {
 	AppArmor []string
 	// ShunsMemoryPressure is all that a kubelet reads from tolerations of NoSchedule taints.
 	ShunsMemoryPressure bool
+	Runtime             admission.RuntimeNeeds
 }
 
 var shapeSeed = maphash.MakeSeed()
@@ -73,7 +74,7 @@ func shapeOf(pod *v1.Pod, a aspect) shape {
 		s.Spec.Tolerations = slices.DeleteFunc(slices.Clone(spec.Tolerations), func(t v1.Toleration) bool {
 			return t.Effect != "" && t.Effect != v1.TaintEffectNoExecute
 		})
-		s.ShunsMemoryPressure = admission.ShunsMemoryPressure(pod)
+		s.ShunsMemoryPressure, s.Runtime = admission.ShunsMemoryPressure(pod), admission.RuntimeNeedsOf(pod)
 		if security := spec.SecurityContext; security != nil {
 			s.Spec.SecurityContext = &v1.PodSecurityContext{Sysctls: security.Sysctls,
 				AppArmorProfile: security.AppArmorProfile, SupplementalGroupsPolicy: security.SupplementalGroupsPolicy}

@@ -24,6 +24,15 @@ const (
 	Promised Cause = "Promised"
 )
 
+// Causes for which a kubelet admits a pod and never starts it. They have no Reason. Their Subject is the runtime
+// handler, and is empty for the default one or for all of them.
+const (
+	// RuntimeHandler has the pod's RuntimeClass in Found.
+	RuntimeHandler    Cause = "RuntimeHandler"
+	UserNamespaces    Cause = "UserNamespaces"
+	RecursiveReadOnly Cause = "RecursiveReadOnly"
+)
+
 // Source is the layer of knowledge that proves a refusal.
 type Source string
 

@@ -101,6 +101,27 @@ var nodeWordings = map[Cause]wording{
 		},
 		"do without it or upgrade the node",
 	},
+	RuntimeHandler: {
+		"node(s) lack the pod's runtime handler",
+		func(r Refusal, node string) string {
+			return fmt.Sprintf("needs the runtime handler %s for its RuntimeClass %s, which %s does not list", r.Subject, r.Found, node)
+		},
+		"correct the RuntimeClass or configure that handler",
+	},
+	UserNamespaces: {
+		"node(s) lack user namespaces",
+		func(r Refusal, node string) string {
+			return "sets hostUsers to false, but " + r.runtimeOf(node) + " has no user namespaces"
+		},
+		"drop hostUsers or upgrade the runtime",
+	},
+	RecursiveReadOnly: {
+		"node(s) lack recursive read-only mounts",
+		func(r Refusal, node string) string {
+			return "sets recursiveReadOnly to Enabled on a mount, which " + r.runtimeOf(node) + " does not support"
+		},
+		"use IfPossible or upgrade the runtime and the kernel",
+	},
 	Promised: {
 		"node(s) had promised their room to another pod",
 		func(r Refusal, node string) string {
@@ -108,6 +129,13 @@ var nodeWordings = map[Cause]wording{
 		},
 		"lower the request, raise the priority or add a node",
 	},
+}
+
+func (r Refusal) runtimeOf(node string) string {
+	if r.Subject == "" {
+		return "the container runtime of " + node
+	}
+	return "the runtime handler " + r.Subject + " of " + node
 }
 
 func (c Cause) wording() wording {

@@ -16,6 +16,7 @@ import (
 	"headroom.internal/headroom/internal/scheduler/learn"
 	"headroom.internal/headroom/internal/state/nodes"
 	"headroom.internal/headroom/internal/state/rejections"
+	"headroom.internal/headroom/internal/state/runtimeclasses"
 )
 
 // startTimeout bounds how long scheduling waits for node reports and Failed pods.
@@ -24,7 +25,8 @@ const startTimeout = 20 * time.Second
 // Cluster is safe for concurrent use.
 type Cluster struct {
 	*nodes.State
-	Rejections *rejections.Watch
+	Rejections     *rejections.Watch
+	RuntimeClasses *runtimeclasses.Watch
 
 	ready chan struct{}
 
@@ -69,6 +71,9 @@ func start(ctx context.Context, handle fwk.Handle) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{State: state, Rejections: rejections.NewWatch(state), ready: make(chan struct{}), policies: map[string]admission.Policy{}}
+	if c.RuntimeClasses, err = runtimeclasses.Start(ctx, handle.ClientSet()); err != nil {
+		return nil, err
+	}
 	c.Rejections.Observe(learn.Measure(ctx, handle.ClientSet()))
 	go state.Reports.Run(ctx)
 	go c.run(ctx, handle)
@@ -89,6 +94,7 @@ func (c *Cluster) run(ctx context.Context, handle fwk.Handle) {
 		timeout.Stop()
 		markReady()
 	}})
+	c.RuntimeClasses.WaitForFirstRead(ctx)
 	c.Reports.WaitForSync(ctx)
 	c.Rejections.Run(ctx, handle.ClientSet())
 }

@@ -3,6 +3,7 @@ package nodeadmission
 
 import (
 	"context"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -64,13 +65,18 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 	}
 	ignored := admission.Ignored{Resources: args.IgnoredResources, Groups: args.IgnoredResourceGroups}
 	p.policy = admission.Policy{
-		Ignored:     func(name v1.ResourceName) bool { return ignored.Has(name) || p.stock.Ignores(name) },
-		BackedByDRA: p.stock.BackedByDRA,
+		Ignored:        func(name v1.ResourceName) bool { return ignored.Has(name) || p.stock.Ignores(name) },
+		BackedByDRA:    p.stock.BackedByDRA,
+		RuntimeClasses: p.cluster.RuntimeClasses.Handler,
 	}
 	p.nodes = newNodeCache(p.cluster.Reports.Get)
 	if p.Enforces() {
 		p.cluster.Enforce(handle.ProfileName(), p.policy)
 		p.cluster.Observe(nodes.Observer{Knowledge: p.knowledgeChanged, Pod: p.podChanged, Node: p.nodeChanged, Nominees: p.Changed})
+		all := handle.SharedInformerFactory().Core().V1().Nodes().Informer().GetStore()
+		if err := p.cluster.RuntimeClasses.OnChange(func() { p.runtimeClassChanged(all.ListKeys()) }); err != nil {
+			return nil, err
+		}
 	}
 	return p, nil
 }
@@ -112,7 +118,24 @@ func (p *plugin) nodeChanged(before, after *v1.Node) {
 	case after == nil:
 		p.nodes.forget(before.Name)
 	case !equality.Semantic.DeepEqual(before.Status.NodeInfo, after.Status.NodeInfo),
-		!equality.Semantic.DeepEqual(before.Status.Features, after.Status.Features):
+		!equality.Semantic.DeepEqual(before.Status.Features, after.Status.Features),
+		!sameHandlers(before.Status.RuntimeHandlers, after.Status.RuntimeHandlers):
 		p.Changed(after.Name)
+	}
+}
+
+// sameHandlers ignores the order, in which some runtimes differ from one report to the next.
+func sameHandlers(before, after []v1.NodeRuntimeHandler) bool {
+	return len(before) == len(after) && !slices.ContainsFunc(after, func(now v1.NodeRuntimeHandler) bool {
+		return !slices.ContainsFunc(before, func(was v1.NodeRuntimeHandler) bool {
+			return was.Name == now.Name && equality.Semantic.DeepEqual(was.Features, now.Features)
+		})
+	})
+}
+
+// runtimeClassChanged wakes the pods that any node holds, since a class with another handler may suit that node.
+func (p *plugin) runtimeClassChanged(all []string) {
+	for _, node := range all {
+		p.Changed(node)
 	}
 }
