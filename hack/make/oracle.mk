@@ -7,7 +7,7 @@ ORACLE = go test -vet=off -count=1 -timeout=0 -v -ldflags '-s -w' ./internal/mod
 oracle: $(addprefix oracle-seed-,$(SEEDS)) ## Compare the NUMA model with the kubelet's managers on a million pods
 
 oracle-seed-%:
-	$(ORACLE) -cpu=1 -run 'TestDecisions|TestOrders' -seed=$* -decisions=125000 -bursts=250
+	$(ORACLE) -cpu=1 -run 'TestDecisions|TestLargeMachines|TestOrders' -seed=$* -decisions=125000 -large=12500 -bursts=250
 
 oracle-mutations: ## Break the NUMA model one rule at a time, and check that the oracle objects
 	$(ORACLE) -run TestMutations -mutate

@@ -18,7 +18,7 @@ const (
 	Gi = 1 << 30
 )
 
-// A Machine is the hardware that a kubelet and an agent see. Each zone is a socket. CPUs are numbered as
+// A Machine is the hardware that a kubelet and an agent see. Each zone with cores is a socket. CPUs are numbered as
 // Linux does: the first thread of every core, zone by zone, and then the second.
 type Machine struct {
 	Zones          []Zone
@@ -47,8 +47,9 @@ func UniformMachine(zones int) Machine {
 
 // info is the machine as cAdvisor reports it.
 func (m Machine) info() *model.MachineInfo {
-	info, pages := &model.MachineInfo{NumSockets: len(m.Zones)}, map[uint64]uint64{}
+	info, pages := &model.MachineInfo{}, map[uint64]uint64{}
 	for _, zone := range m.Zones {
+		info.NumSockets += min(zone.Cores, 1)
 		info.NumPhysicalCores += zone.Cores
 		info.MemoryCapacity += zone.Memory
 		for size, count := range zone.HugePages {

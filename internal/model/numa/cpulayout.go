@@ -140,6 +140,9 @@ func (n *Node) readCPUs(facts *v1alpha1.NodeFactsSpec) error {
 	l.regular = l.regular && overlaps == max(len(l.sockets), l.withCPUs.Width())
 	l.siblings.removeAll(&reserved)
 	l.hasSiblings = l.siblings.count() > 0
+	if n.reduction == asOneZone && (!l.regular || n.fullCores && l.hasSiblings && (n.acrossZones || n.alignByCache)) {
+		return doubt(DoubtZones) // here even the count depends on which CPUs the kubelet picks
+	}
 	l.total = l.countByZone(&all)
 	all.removeAll(&reserved)
 	l.allocatable = l.countByZone(&all)

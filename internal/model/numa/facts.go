@@ -63,7 +63,10 @@ func (n *Node) read(facts *v1alpha1.NodeFactsSpec) (err error) {
 	if !known {
 		return doubt(DoubtOption)
 	}
-	for _, step := range []func(*v1alpha1.NodeFactsSpec) error{n.readZones, n.readCPUs, n.readMemory, n.readDevices, n.readPods, n.readPinned} {
+	if facts, err = n.readZones(facts); err != nil {
+		return err
+	}
+	for _, step := range []func(*v1alpha1.NodeFactsSpec) error{n.readCPUs, n.readMemory, n.readDevices, n.readPods, n.readPinned} {
 		if err := step(facts); err != nil {
 			return err
 		}
@@ -73,38 +76,6 @@ func (n *Node) read(facts *v1alpha1.NodeFactsSpec) (err error) {
 		if r := &n.residents[i]; !r.static {
 			n.release(&n.bare, &r.holding)
 		}
-	}
-	return nil
-}
-
-func (n *Node) readZones(facts *v1alpha1.NodeFactsSpec) error {
-	if len(facts.Zones) > maxZones {
-		return doubt(DoubtZones)
-	}
-	if len(facts.Zones) == 0 && (n.staticCPUs || n.staticMemory || n.policy != policyNone) {
-		return errors.New("no zones")
-	}
-	for z, zone := range facts.Zones {
-		if zone.ID < 0 || z > 0 && zone.ID <= n.ids[z-1] {
-			return fmt.Errorf("zone ID %d is negative or out of order", zone.ID)
-		}
-		if zone.ID > 63 {
-			return doubt(DoubtZones)
-		}
-		n.ids = append(n.ids, zone.ID)
-		n.all |= 1 << z
-	}
-	if !n.preferClosest {
-		return nil
-	}
-	for z, zone := range facts.Zones {
-		if len(zone.Distances) != len(facts.Zones) {
-			return fmt.Errorf("zone %d has %d distances for %d zones", zone.ID, len(zone.Distances), len(facts.Zones))
-		}
-		if int(zone.ID) != z {
-			return doubt(DoubtOption) // the kubelet indexes distances by ID, past their end
-		}
-		n.distances = append(n.distances, slices.Clone(zone.Distances))
 	}
 	return nil
 }
@@ -302,8 +273,8 @@ func (n *Node) readPinned(facts *v1alpha1.NodeFactsSpec) error {
 }
 
 func (n *Node) readLedger(ledger *v1alpha1.MemoryLedger) error {
-	if len(ledger.Zones) != len(n.ids) || len(ledger.Ended) > maxEntries {
-		return fmt.Errorf("the memory ledger has %d zones and %d ended blocks", len(ledger.Zones), len(ledger.Ended))
+	if len(ledger.Ended) > maxEntries {
+		return fmt.Errorf("the memory ledger has %d ended blocks", len(ledger.Ended))
 	}
 	ended, err := n.readBlocks(ledger.Ended)
 	if err != nil {

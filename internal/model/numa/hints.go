@@ -84,7 +84,8 @@ func (a *attempt) merge() (hint, bool) {
 		return hint{a.bestUnpreferred(), false}, true
 	case h.zones == 0:
 		return h, a.explainAlignment()
-	case h.zones == a.all && a.policy == singleZone:
+	case h.zones == a.all && a.policy == singleZone && (a.reduction == everyZone || len(a.asks) == 0):
+		// The kubelet drops a hint that covers the whole machine, idle zones included.
 		h.zones = 0
 	}
 	return h, true

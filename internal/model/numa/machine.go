@@ -11,8 +11,9 @@ import (
 // machine is the part of a node that pods do not change.
 type machine struct {
 	settings
-	ids []int32 // of the zones
-	all mask
+	reduction reduction
+	ids       []int32 // of the zones
+	all       mask
 	// distances has a row for each zone, and is nil unless the closest zones are preferred.
 	distances [][]int32
 

@@ -45,7 +45,7 @@ func (p Placement) Zones() (chosen uint64, left []ZoneUsage) {
 // devices, it gives one of the possible results. It returns nothing if the pod fails there, or the steps run out.
 func (v *View) Place(p *Pod) (chosen uint64, left []ZoneUsage) {
 	n := v.node
-	if p = n.asSeen(p); p == nil || p.TooComplex() || n.doubt != "" {
+	if p = n.asSeen(p); p == nil || p.TooComplex() || n.doubt != "" || n.reduction == asOneZone {
 		return 0, nil
 	}
 	a := newAttempt(&n.machine)
@@ -61,6 +61,9 @@ func (v *View) Place(p *Pod) (chosen uint64, left []ZoneUsage) {
 // Zones tells what each zone has left of the resources that the kubelet pins, with the pods in flight placed in one
 // of their possible orders. A device that lies in several zones counts in each.
 func (v *View) Zones() []ZoneUsage {
+	if v.node.reduction == asOneZone {
+		return nil
+	}
 	a := newAttempt(&v.node.machine)
 	defer a.done()
 	s := a.afterFlights(v)

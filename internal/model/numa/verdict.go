@@ -42,7 +42,7 @@ func unknown(doubt string) Verdict { return Verdict{Outcome: Unknown, Doubt: dou
 
 // The doubts. The first three concern a whole node.
 const (
-	DoubtZones      = "zones"           // more than 8 NUMA zones
+	DoubtZones      = "zones"           // more NUMA zones in use than the model holds
 	DoubtSize       = "size"            // more CPUs, hugepage sizes or groups of devices than the model holds
 	DoubtOption     = "option"          // a policy, scope or option that the model does not know
 	DoubtDevicePick = "device-pick"     // the verdict hangs on which devices the kubelet picks

@@ -97,7 +97,7 @@ func (k *kubelet) startCPUs() {
 
 func (k *kubelet) startMemory() {
 	reservation := v1.ResourceList{v1.ResourceMemory: *resource.NewQuantity(k.reservedMemory, resource.BinarySI)}
-	byZone := []kubeletconfig.MemoryReservation{{NumaNode: int32(k.info.Topology[0].Id), Limits: reservation}}
+	byZone := []kubeletconfig.MemoryReservation{{NumaNode: int32(k.info.Topology[k.reservedMemoryZone].Id), Limits: reservation}}
 	k.memory = must(memorymanager.NewManager(quiet, k.settings.MemoryManagerPolicy, k.info, reservation, byZone, "", k.topology))
 	state := memorystate.NewMemoryState(quiet)
 	set(k.memory, "state", state)

@@ -27,6 +27,8 @@ var mutations = []struct{ name, test, file, old, new string }{
 	{"device width counts only healthy devices", "Decisions", "devices.go", "total += int64(g.total)", "total += int64(g.healthy)"},
 	{"the kubelet's pick of devices is known", "Decisions", "devices.go", "branch && least < n", "branch && least < 0"},
 	{"sidecars give back what they take", "Decisions", "pod.go", "if role != Init {", "if role == App {"},
+	{"a zone with only devices is idle", "LargeMachines", "zones.go", "withDevices[id] = true", "withDevices[id] = false"},
+	{"a zone with only memory is idle", "LargeMachines", "zones.go", "n.staticMemory && m.Allocatable != 0", "false"},
 	{"one order stands for all", "Orders", "orders.go", "!s.safeWith(someDoomed)", "someDoomed && false"},
 	{"a pod that is doomed anyway blocks ours", "Orders", "orders.go", "!s.safeWith(someDoomed)", "!s.safeWith(someDoomed && false)"},
 	{"departures come first", "Orders", "orders.go", "s.expectRelease(&w, &h, 0)", "s.release(&w.state, &h)"},
@@ -48,7 +50,7 @@ func TestMutations(t *testing.T) {
 			check(os.WriteFile(broken, []byte(strings.Replace(source, m.old, m.new, 1)), 0o600))
 			check(os.WriteFile(overlay, []byte(asJSON(map[string]map[string]string{"Replace": {file: broken}})), 0o600))
 			output, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-count=1", "-timeout=0", "-ldflags=-s -w", "-overlay", overlay,
-				"-run", "^Test"+m.test+"$", ".", "-decisions=100000", "-bursts=3000").CombinedOutput()
+				"-run", "^Test"+m.test+"$", ".", "-decisions=100000", "-large=100000", "-bursts=3000").CombinedOutput()
 			found := regexp.MustCompile(`disagreement on \w+ \d+`).Find(output)
 			if found == nil {
 				t.Fatalf("the oracle did not object:\n%s", output)

@@ -124,7 +124,11 @@ func compare(k *kubelet, facts *v1alpha1.NodeFactsSpec, pod *v1.Pod, count tally
 	}
 	view, p := model.With(k.active), numa.NewPod(pod)
 	verdict := view.Admit(p)
-	if verdict.Doubt == numa.DoubtCPUPick {
+	if verdict.Doubt == numa.DoubtZones {
+		count["decisions"]++
+		count["verdict Unknown"]++
+	}
+	if verdict.Doubt == numa.DoubtCPUPick || verdict.Doubt == numa.DoubtZones {
 		return false, nil
 	}
 	reason := k.admit(pod)
@@ -158,6 +162,12 @@ func compare(k *kubelet, facts *v1alpha1.NodeFactsSpec, pod *v1.Pod, count tally
 			return true, nil
 		}
 		got = describe(k.holding(pod, k.blocks()))
+	}
+	if k.pooled {
+		if verdict.Outcome == numa.Refused && verdict.Refusals[0].Reason != reason {
+			return false, fmt.Errorf("the model says %+v, and the kubelet %q", verdict, reason)
+		}
+		return true, nil
 	}
 	var allowed []string
 	found, reasonAllowed := false, verdict.Outcome != numa.Refused

@@ -31,7 +31,11 @@ type node struct {
 	reserved       cpuset.CPUSet
 	reservedCount  int
 	reservedMemory int64
-	threads        int
+	// reservedMemoryZone is an index.
+	reservedMemoryZone int
+	threads            int
+	// pooled is set if the model does not tell the zones apart, and so cannot say which CPUs a pod gets.
+	pooled bool
 }
 
 type pool struct {

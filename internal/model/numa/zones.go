@@ -1,0 +1,137 @@
+package numa
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
+)
+
+// maxZoneID is the highest that a kubelet's mask, or a refusal, can name.
+const maxZoneID = 63
+
+// reduction is how the model's zones differ from the machine's.
+type reduction uint8
+
+const (
+	everyZone reduction = iota
+	// withoutIdleZones leaves out the zones in which no manager has anything to hand out.
+	withoutIdleZones
+	// asOneZone pools all CPUs, for a kubelet that aligns nothing and only counts them.
+	asOneZone
+)
+
+// readZones returns the facts with the model's zones in place of the machine's.
+func (n *Node) readZones(facts *v1alpha1.NodeFactsSpec) (*v1alpha1.NodeFactsSpec, error) {
+	if err := n.checkZones(facts); err != nil {
+		return nil, err
+	}
+	if !fitTheModel(facts.Zones) {
+		var err error
+		if facts, err = n.reduce(facts); err != nil {
+			return nil, err
+		}
+	}
+	for z, zone := range facts.Zones {
+		n.ids = append(n.ids, zone.ID)
+		n.all |= 1 << z
+	}
+	if n.preferClosest {
+		for _, zone := range facts.Zones {
+			row := make([]int32, len(n.ids))
+			for z, id := range n.ids {
+				row[z] = zone.Distances[id]
+			}
+			n.distances = append(n.distances, row)
+		}
+	}
+	return facts, nil
+}
+
+func (n *Node) checkZones(facts *v1alpha1.NodeFactsSpec) error {
+	zones := facts.Zones
+	if len(zones) == 0 && (n.staticCPUs || n.staticMemory || n.policy != policyNone) {
+		return errors.New("no zones")
+	}
+	if ledger := facts.MemoryLedger; n.staticMemory && ledger != nil && len(ledger.Zones) != len(zones) {
+		return fmt.Errorf("the memory ledger has %d zones, and the machine %d", len(ledger.Zones), len(zones))
+	}
+	for z, zone := range zones {
+		switch {
+		case zone.ID < 0 || z > 0 && zone.ID <= zones[z-1].ID:
+			return fmt.Errorf("zone ID %d is negative or out of order", zone.ID)
+		case zone.ID > maxZoneID && (n.policy != policyNone || n.staticMemory):
+			return doubt(DoubtZones) // the kubelet cannot make its masks
+		case n.preferClosest && len(zone.Distances) != len(zones):
+			return fmt.Errorf("zone %d has %d distances for %d zones", zone.ID, len(zone.Distances), len(zones))
+		case n.preferClosest && int(zone.ID) != z:
+			return doubt(DoubtOption) // the kubelet indexes distances by ID, past their end
+		}
+	}
+	return nil
+}
+
+func fitTheModel(zones []v1alpha1.Zone) bool {
+	return len(zones) == 0 || len(zones) <= maxZones && zones[len(zones)-1].ID <= maxZoneID
+}
+
+// reduce describes a large machine by fewer zones, where that changes no verdict. A GB200 has 34, of which two have
+// CPUs. Adding an idle zone to a hint makes it wider and no better, so the kubelet prefers no hint that has one.
+func (n *Node) reduce(facts *v1alpha1.NodeFactsSpec) (*v1alpha1.NodeFactsSpec, error) {
+	// Under best-effort the kubelet also takes hints that it does not prefer, and can pin memory to idle zones.
+	if n.policy == bestEffort && n.staticMemory {
+		return nil, doubt(DoubtZones)
+	}
+	reduced, active := *facts, n.activeZones(facts)
+	reduced.Zones, n.reduction = pick(facts.Zones, active), withoutIdleZones
+	if ledger := facts.MemoryLedger; n.staticMemory && ledger != nil {
+		reduced.MemoryLedger = &v1alpha1.MemoryLedger{Zones: pick(ledger.Zones, active), Ended: ledger.Ended}
+	}
+	switch {
+	case fitTheModel(reduced.Zones):
+	case n.policy == policyNone && !n.staticMemory:
+		var pooled v1alpha1.Zone
+		for _, zone := range facts.Zones {
+			pooled.Cores = append(pooled.Cores, zone.Cores...)
+		}
+		reduced.Zones, n.reduction = []v1alpha1.Zone{pooled}, asOneZone
+	default:
+		return nil, doubt(DoubtZones)
+	}
+	return &reduced, nil
+}
+
+// activeZones are the indexes of the zones that have CPUs, memory to pin, or devices to align.
+func (n *Node) activeZones(facts *v1alpha1.NodeFactsSpec) (active []int) {
+	withDevices, unplaced := map[int32]bool{}, false
+	if n.policy != policyNone {
+		for _, devices := range facts.Devices {
+			unplaced = unplaced || devices.Unplaced > 0
+			for _, group := range devices.Groups {
+				for _, id := range group.Zones {
+					withDevices[id] = true
+				}
+			}
+		}
+	}
+	pinnable := func(m v1alpha1.ZoneMemory) bool { return n.staticMemory && m.Allocatable != 0 }
+	for z, zone := range facts.Zones {
+		switch {
+		case len(zone.Cores) > 0, withDevices[zone.ID], slices.ContainsFunc(zone.Memory, pinnable):
+			active = append(active, z)
+		case unplaced:
+			// A device in an unknown zone may lie in an idle one. They are all alike, so the first stands for them.
+			active, unplaced = append(active, z), false
+		}
+	}
+	return active
+}
+
+func pick[T any](all []T, indexes []int) []T {
+	picked := make([]T, len(indexes))
+	for i, index := range indexes {
+		picked[i] = all[index]
+	}
+	return picked
+}
