@@ -107,7 +107,7 @@ func (n *Node) Zones() Zones {
 		case refusal.Facts:
 			n.zones = n.knowledge.Facts.zones.With(n.pods)
 		case refusal.Topology:
-			n.zones = n.knowledge.Topology.With(n.pods)
+			n.zones = n.knowledge.Topology.On(n.object, n.pods)
 		}
 	})
 	return n.zones

@@ -3,7 +3,7 @@
 // Such an object gives sums for each zone. It does not say which pod holds what, it leaves out what init
 // containers still hold and how memory has grouped the zones, and it lags. So a pod is refused only if no
 // choice of zones would do (proof.go), and it waits for the next report, for a while, if it may not fit
-// beside pods that have come or gone since (model.go).
+// beside pods that have come or gone since (model.go). A report that its Node belies proves nothing (node.go).
 package nrt
 
 import (
@@ -104,6 +104,10 @@ func Parse(object *topologyv1alpha2.NodeResourceTopology) (*Report, error) {
 		return nil, err
 	}
 	ids := slices.Sorted(maps.Keys(zones))
+	if len(ids) > zoneset.MaxZones {
+		// A GB200 has 34 zones, most of them with nothing for a pod.
+		ids = slices.DeleteFunc(ids, func(id int) bool { return !slices.ContainsFunc(zones[id], hasAny) })
+	}
 	if len(ids) > zoneset.MaxZones || len(ids) > 0 && ids[len(ids)-1] > maxZoneID {
 		r.doubt = numa.DoubtZones
 		return r, nil
@@ -113,6 +117,10 @@ func Parse(object *topologyv1alpha2.NodeResourceTopology) (*Report, error) {
 		return nil, err
 	}
 	return r, nil
+}
+
+func hasAny(info topologyv1alpha2.ResourceInfo) bool {
+	return !info.Capacity.IsZero() || !info.Allocatable.IsZero()
 }
 
 // SameContent tells whether two reports say the same, whenever they were written.

@@ -203,8 +203,10 @@ func (r *reading) drift(known *roster, residents []*resident) (d drift) {
 	}
 	d.arrived = only(holders, func(p *resident) bool { return unclaimed[p.pod.UID] })
 	// A device on several zones is counted in each, and so is spanning memory by some exporters.
-	for i, used := range r.usedTotals() {
-		if used > counted[i] && (d.freed[i] > 0 || r.pools[i].manager == memoryManager && !r.inSingleZones(d.stayed)) {
+	usedTotals := r.usedTotals()
+	for i := range r.pools {
+		used, manager := usedTotals[i], r.pools[i].manager
+		if used > counted[i] && (d.freed[i] > 0 || manager == deviceManager || manager == memoryManager && !r.inSingleZones(d.stayed)) {
 			d.excess[i] = used - counted[i]
 		}
 	}

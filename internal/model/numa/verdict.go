@@ -52,3 +52,9 @@ const (
 	DoubtComplexity = "complexity"      // the pod, or one in flight, has too many containers or resources
 	DoubtSteps      = "steps"           // the model ran out of steps
 )
+
+// The doubts about an exporter's report, each of which concerns a whole node.
+const (
+	DoubtContradiction = "contradiction" // its zones do not add up to its Node
+	DoubtOutdated      = "outdated"      // its kubelet has started since, or its exporter has stopped
+)
