@@ -108,8 +108,10 @@ func (d dice) addZonesWithoutCPUs(n *node, total int) {
 		for _, device := range p.devices {
 			nodes := device.GetTopology().GetNodes()
 			for _, node := range nodes {
-				if id, known := renamed[node.ID]; known {
-					node.ID = id
+				// If no device lay in a zone that exists, the kubelet would walk every set of all the zones.
+				id, known := renamed[node.ID]
+				if node.ID = id; !known {
+					node.ID = int64(places[0])
 				}
 			}
 			if len(nodes) == 1 && len(withMemory) > 0 && d.chance(15) {
