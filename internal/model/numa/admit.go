@@ -22,6 +22,8 @@ func (a *attempt) admit(v *View, pod *Pod) Verdict {
 		return unknown(v.node.doubt)
 	case p.TooComplex():
 		return unknown(DoubtComplexity)
+	case a.fullCores && a.hidesReuse(p):
+		return unknown(DoubtZones)
 	}
 	a.allow(maxPodSteps)
 	alone := a.judge(v.settled, p)

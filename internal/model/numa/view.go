@@ -65,7 +65,7 @@ func (v *View) expect(pod *v1.Pod) {
 	if p == nil || !v.node.awaited(p, started, mayHaveBeenResized(pod)) {
 		return
 	}
-	if p.TooComplex() {
+	if p.TooComplex() || v.node.hidesReuse(p) {
 		v.complexInFlight = true
 		return
 	}

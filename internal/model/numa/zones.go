@@ -128,6 +128,12 @@ func (n *Node) activeZones(facts *v1alpha1.NodeFactsSpec) (active []int) {
 	return active
 }
 
+// hidesReuse tells that pooled zones cannot show how many of its init containers' CPUs a pod gets again. That decides
+// how many it holds in the end, and how many whole cores are left for its later containers.
+func (m *machine) hidesReuse(p *Pod) bool {
+	return m.reduction == asOneZone && m.staticCPUs && p.reusesCPUs
+}
+
 func pick[T any](all []T, indexes []int) []T {
 	picked := make([]T, len(indexes))
 	for i, index := range indexes {

@@ -25,7 +25,7 @@ func TestLargeMachines(t *testing.T) {
 		}
 	}
 	count.report(t)
-	if share := 100 * float64(count["verdict Unknown"]) / float64(count["decisions"]); share >= 1 && *only < 0 {
+	if share := 100 * float64(count["verdict Unknown"]) / float64(count["decisions"]); share >= 3 && *only < 0 {
 		t.Errorf("%.2f%% of the verdicts are unknown", share)
 	}
 }

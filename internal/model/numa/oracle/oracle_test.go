@@ -124,11 +124,7 @@ func compare(k *kubelet, facts *v1alpha1.NodeFactsSpec, pod *v1.Pod, count tally
 	}
 	view, p := model.With(k.active), numa.NewPod(pod)
 	verdict := view.Admit(p)
-	if verdict.Doubt == numa.DoubtZones {
-		count["decisions"]++
-		count["verdict Unknown"]++
-	}
-	if verdict.Doubt == numa.DoubtCPUPick || verdict.Doubt == numa.DoubtZones {
+	if verdict.Doubt == numa.DoubtCPUPick {
 		return false, nil
 	}
 	reason := k.admit(pod)
@@ -163,7 +159,7 @@ func compare(k *kubelet, facts *v1alpha1.NodeFactsSpec, pod *v1.Pod, count tally
 		}
 		got = describe(k.holding(pod, k.blocks()))
 	}
-	if k.pooled {
+	if k.pooled || view.Doubt() != "" {
 		if verdict.Outcome == numa.Refused && verdict.Refusals[0].Reason != reason {
 			return false, fmt.Errorf("the model says %+v, and the kubelet %q", verdict, reason)
 		}
