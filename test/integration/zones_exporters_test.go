@@ -12,7 +12,6 @@ func TestAPodRunsOnceItsNodeContradictsTheExporter(t *testing.T) {
 	t.Parallel()
 	const gpu = "example.com/gpu"
 	e := shared.Join(t)
-	e.Must(e.Cluster.InstallTopologyCRD(e.Ctx))
 	options := zonedNode
 	options.Devices = []cluster.Devices{cluster.DevicesIn(gpu, 0, 1)}
 	node := e.Node(options)

@@ -29,6 +29,14 @@ func mount(mode v1.RecursiveReadOnlyMode) edit {
 	}
 }
 
+func takenOffItsNode(s *scene) {
+	name := v1.NodeSelectorRequirement{Key: "metadata.name", Operator: v1.NodeSelectorOpIn, Values: []string{s.node.Name}}
+	s.pod.Annotations = map[string]string{names.PinnedAnnotation: s.node.Name}
+	s.pod.Spec.Affinity = &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &v1.NodeSelector{
+		NodeSelectorTerms: []v1.NodeSelectorTerm{{MatchFields: []v1.NodeSelectorRequirement{name}}},
+	}}}
+}
+
 func scheduled(s *scene) {
 	s.policy.RuntimeClasses = func(class string) (string, bool) {
 		handler, known := map[string]string{"sandboxed": "runsc", "legacy": "docker"}[class]
@@ -65,7 +73,7 @@ func TestANodeIsRefusedOnlyIfItsStatusProvesThatThePodCannotStart(t *testing.T) 
 		"an unknown class, one is able":  {"", []edit{plain, handler("runsc", true, true), class("new"), ownUsers}},
 		"an unknown class, none is able": {refusal.UserNamespaces, []edit{plain, handler("runsc", false, true), class("new"), ownUsers}},
 		"a pinned pod":                   {"", []edit{plain, ownUsers, func(s *scene) { s.policy = admission.Policy{} }}},
-		"a handed-over pod":              {"", []edit{plain, ownUsers, func(s *scene) { s.pod.Annotations = map[string]string{names.PinnedAnnotation: "n1"} }}},
+		"a handed-over pod":              {"", []edit{plain, ownUsers, takenOffItsNode}},
 	} {
 		got := decide(t, append([]edit{scheduled}, test.edits...)...)
 		if r := got.Hardest(); r.Cause != test.want || r.Evictable || got.Proven() != (test.want != "") {
