@@ -32,25 +32,29 @@ requests of the pods on the node, and that is what schedulers and kubelets go by
 
   # The NUMA zones of the GPU nodes
   kubectl headroom nodes -l accelerator=gpu --zones`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if _, err := labels.Parse(query.Selector); err != nil {
-				return fmt.Errorf("--selector: %w", err)
-			}
-			if len(args) > 0 && query.Selector != "" {
-				return errors.New("give a node's name or a selector, not both")
-			}
-			return cobra.MaximumNArgs(1)(cmd, args)
-		},
 		ValidArgsFunction: p.completeNode,
-		RunE: p.connected(func(cmd *cobra.Command, c *source.Cluster, args []string) error {
-			if len(args) > 0 {
-				query.Name = strings.TrimPrefix(args[0], "node/")
-			}
+		RunE: p.connected(func(cmd *cobra.Command, c *source.Cluster, _ []string) error {
 			return show(p, c, usage.Nodes(cmd.Context(), c, query), (*render.Page).Nodes)
 		}),
 	}
-	cmd.Flags().StringVarP(&query.Selector, "selector", "l", "", "Show only the nodes with these labels, such as key=value")
+	chooseNodes(cmd, &query.Name, &query.Selector)
 	cmd.Flags().BoolVar(&query.Zones, "zones", false, "Split by NUMA zone; needs Headroom's agent or a topology exporter")
 	cmd.Flags().BoolVar(&query.Pods, "pods", false, "Show who holds what, hidden static pods too")
 	return cmd
+}
+
+// chooseNodes lets a command take a node's name or a label selector.
+func chooseNodes(cmd *cobra.Command, name, selector *string) {
+	cmd.Flags().StringVarP(selector, "selector", "l", "", "Show only the nodes with these labels, such as key=value")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if _, err := labels.Parse(*selector); err != nil {
+			return fmt.Errorf("--selector: %w", err)
+		}
+		if len(args) > 0 {
+			if *name = strings.TrimPrefix(args[0], "node/"); *selector != "" {
+				return errors.New("give a node's name or a selector, not both")
+			}
+		}
+		return cobra.MaximumNArgs(1)(cmd, args)
+	}
 }

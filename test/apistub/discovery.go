@@ -31,7 +31,8 @@ var builtIn = []schema.GroupVersionKind{
 
 func namespaced(kind schema.GroupVersionKind) bool {
 	return !slices.Contains([]string{"Node", "Namespace", "PersistentVolume", "StorageClass", "PriorityClass", "RuntimeClass", "DeviceClass",
-		"ResourceSlice", "DeviceTaintRule", "NodeFacts", "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"}, kind.Kind)
+		"ResourceSlice", "DeviceTaintRule", "NodeFacts", "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration",
+		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ClusterRole", "NodeResourceTopology"}, kind.Kind)
 }
 
 func resourceOf(kind schema.GroupVersionKind) schema.GroupVersionResource {
