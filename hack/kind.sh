@@ -25,6 +25,21 @@ case ${1:-} in
     "${KIND_EXPERIMENTAL_PROVIDER:-docker}" save -o "$archive/image.tar" "$2"
     kind load image-archive "$archive/image.tar" --name "$name"
     ;;
+  previous)
+    rm -rf bin/previous
+    if ! git cat-file -e "$2^{commit}" 2>/dev/null; then
+      echo "This checkout lacks the release $2, so make e2e will skip the upgrade."
+      exit
+    fi
+    image=localhost/headroom:previous
+    mkdir -p bin/previous
+    git archive "$2" | tar -x -C bin/previous
+    make -C bin/previous image IMAGE=$image VERSION="$2"
+    hack/kind.sh load $image
+    # Only its manifests are kept, or the linters would find a second copy of the source.
+    find bin/previous -mindepth 1 -maxdepth 1 ! -name manifests -exec rm -rf {} +
+    find bin/previous -name '*.yaml' -exec perl -pi -e "s|localhost/headroom:dev|$image|" {} +
+    ;;
   install)
     workloads=(deployment/headroom-scheduler deployment/headroom-guard daemonset/headroom-agent)
     kubectl() { command kubectl --kubeconfig "$kubeconfig" --namespace kube-system "$@"; }
@@ -41,7 +56,7 @@ case ${1:-} in
     kind delete cluster --name "$name" --kubeconfig "$kubeconfig"
     ;;
   *)
-    echo "usage: $0 create | load IMAGE | install | delete" >&2
+    echo "usage: $0 create | load IMAGE | previous COMMIT | install | delete" >&2
     exit 2
     ;;
 esac

@@ -10,4 +10,5 @@ kubeadmConfigPatches:
     kind: KubeletConfiguration
     cpuManagerPolicy: static
     topologyManagerPolicy: single-numa-node
-    reservedSystemCPUs: "0"
+    # This reserves one CPU, but leaves most of it allocatable, so that even a machine of two can pin the other.
+    kubeReserved: {cpu: 100m}

@@ -31,6 +31,8 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # The upgrade test builds the previous release.
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
@@ -38,7 +40,7 @@ jobs:
         run: sudo sysctl -w vm.nr_hugepages=64
       - name: Install the scheduler, the agent and the guard
         run: make kind-up
-      - run: make e2e KUBECONFIG=bin/kind.kubeconfig
+      - run: make e2e KUBECONFIG=bin/kind.kubeconfig E2E_IMAGE=busybox:1.37
       - name: Show Headroom's logs
         if: failure()
         run: >-

@@ -23,6 +23,7 @@ func inEmbeddedCluster(test func(kubeconfig string) error) (err error) {
 	if err != nil {
 		return err
 	}
+	embeddedKubelet = node.Kubelet.Restart
 	if _, err := node.StartAgent(ctx, cluster.AgentOptions{}); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"headroom.internal/headroom/internal/base/names"
@@ -31,6 +33,20 @@ func (e *tenant) waitForAdoption(pod *v1.Pod) {
 			return err
 		}
 		return fmt.Errorf("a pod keeps scheduler %s", probe.Spec.SchedulerName)
+	})
+}
+
+// waitForHandOver waits until the guard would hand over a controller's pod with that spec, as it does only
+// once it has loaded and a scheduler leads.
+func (e *tenant) waitForHandOver(pinned v1.PodSpec) {
+	e.Helper()
+	e.eventually("the guard to hand a pinned pod over", func() error {
+		probe := objects.Pod("probe", pinned)
+		probe.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "probe", UID: "probe", Controller: new(true)}}
+		if err := e.api.Create(e.Context(), probe, client.DryRunAll); err != nil || probe.Spec.NodeName == "" {
+			return err
+		}
+		return errors.New("the pod keeps its nodeName")
 	})
 }
 
@@ -67,6 +83,7 @@ func TestGuardMakesAPinnedPodWait(t *testing.T) {
 	node := e.nodes()[0]
 	pinned := spec(node, "memory=1Pi")
 	pinned.NodeName, pinned.SchedulerName = node.Name, ""
+	e.waitForHandOver(pinned)
 	e.create(objects.Deployment("pinned", 1, pinned))
 	e.waitHeld("pinned", "memory", "1Pi")
 	e.expectFailed("pinned", 0)

@@ -1,6 +1,6 @@
 // Package e2e tests an installed Headroom from outside, through the API alone.
 //
-// It works in namespaces of its own, and lends one node an extended resource for a moment.
+// It works in namespaces of its own, lends one node an extended resource for a moment, and fills one node's whole CPUs.
 // Unlike package harness it builds on any system, so that a laptop can test its kind cluster.
 package e2e
 
@@ -19,9 +19,12 @@ import (
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
 
+const pause = "registry.k8s.io/pause:3.10"
+
 var (
-	installedIn = flag.String("installed-in", "", "The kubeconfig of a cluster that has Headroom. By default, an embedded cluster is started.")
-	image       = flag.String("image", "registry.k8s.io/pause:3.10", "An image that runs until it is stopped.")
+	installedIn    = flag.String("installed-in", "", "The kubeconfig of a cluster that has Headroom. By default, an embedded cluster is started.")
+	image          = flag.String("image", pause, "The image of the test pods. Any but the default must have /bin/sh and sleep.")
+	restartKubelet = flag.String("restart-kubelet", "", "A program that restarts the kubelet of the node that is its argument.")
 )
 
 var (

@@ -15,17 +15,23 @@ import (
 	"headroom.internal/headroom/test/objects"
 )
 
-func TestPodWaitsForAnExtendedResource(t *testing.T) {
-	e := newTenant(t)
-	node, widget := e.nodes()[0], "example.com/"+e.namespace.Name
-	setStatus := func(format string) {
-		patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, widget))
-		e.must(api.Status().Patch(context.Background(), &node, patch))
+// lend gives a node some of an extended resource until the test ends, and returns its name.
+func (e *tenant) lend(node v1.Node, amount int) string {
+	e.Helper()
+	widget := "example.com/" + e.namespace.Name
+	setStatus := func(status string) {
+		e.must(api.Status().Patch(context.Background(), &node, client.RawPatch(types.MergePatchType, []byte(`{"status": `+status+`}`))))
 	}
 	// The kubelet copies capacity to allocatable, and so knows of the resource before the scheduler does.
-	setStatus(`{"status": {"capacity": {%q: "2"}}}`)
-	t.Cleanup(func() { setStatus(`{"status": {"capacity": {%[1]q: null}, "allocatable": {%[1]q: null}}}`) })
+	setStatus(fmt.Sprintf(`{"capacity": {%q: "%d"}}`, widget, amount))
+	e.Cleanup(func() { setStatus(fmt.Sprintf(`{"capacity": {%[1]q: null}, "allocatable": {%[1]q: null}}`, widget)) })
+	return widget
+}
 
+func TestPodWaitsForAnExtendedResource(t *testing.T) {
+	e := newTenant(t)
+	node := e.nodes()[0]
+	widget := e.lend(node, 2)
 	holder := objects.Pod("holder", spec(node, widget+"=2"))
 	e.create(holder)
 	e.waitRunning("holder")
@@ -38,8 +44,7 @@ func TestPodWaitsForAnExtendedResource(t *testing.T) {
 
 func TestPodWaitsForHugePages(t *testing.T) {
 	e := newTenant(t)
-	nodes := e.nodes()
-	for _, node := range nodes {
+	for _, node := range e.nodes() {
 		for name, all := range node.Status.Allocatable {
 			page, ok := strings.CutPrefix(string(name), v1.ResourceHugePagesPrefix)
 			if !ok || all.IsZero() {
@@ -52,9 +57,13 @@ func TestPodWaitsForHugePages(t *testing.T) {
 			return
 		}
 	}
-	t.Log("no node has hugepages, so only the refusal is tested")
-	e.create(objects.Pod("one-page", spec(nodes[0], "hugepages-2Mi=2Mi")))
-	e.waitHeld("one-page", "hugepages-2Mi")
+	t.Skip("no node has hugepages")
+}
+
+func TestPodWaitsForMoreHugePagesThanANodeHas(t *testing.T) {
+	e := newTenant(t)
+	e.create(objects.Pod("greedy", spec(e.nodes()[0], "hugepages-2Mi=1Pi")))
+	e.waitHeld("greedy", "hugepages-2Mi")
 }
 
 func TestPodWaitsWhileItsNamespaceIsOverQuota(t *testing.T) {

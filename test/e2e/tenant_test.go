@@ -30,14 +30,28 @@ type tenant struct {
 
 func newTenant(t *testing.T) *tenant {
 	t.Parallel()
+	return newSoleTenant(t)
+}
+
+// newSoleTenant is for a test that fills or disturbs a node. No other test runs beside it.
+func newSoleTenant(t *testing.T) *tenant {
 	e := &tenant{T: t, namespace: &v1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		GenerateName: "headroom-e2e-",
 		// The storm's pods ask for a sysctl that the other levels refuse.
 		Labels: map[string]string{"pod-security.kubernetes.io/enforce": "privileged"},
 	}}}
 	e.must(api.Create(t.Context(), e.namespace))
-	t.Cleanup(func() { e.must(api.Delete(context.Background(), e.namespace)) })
 	e.api = client.NewNamespacedClient(api, e.namespace.Name)
+	t.Cleanup(func() {
+		e.must(api.Delete(context.Background(), e.namespace))
+		e.eventually("the test's pods to go", func() error {
+			var left v1.PodList
+			if err := e.api.List(context.Background(), &left); err != nil || len(left.Items) == 0 {
+				return err
+			}
+			return fmt.Errorf("%d are left", len(left.Items))
+		})
+	})
 	e.eventually("the default ServiceAccount", func() error {
 		return e.api.Get(t.Context(), client.ObjectKey{Name: "default"}, &v1.ServiceAccount{})
 	})
@@ -55,7 +69,8 @@ func (e *tenant) eventually(what string, check func() error) {
 	e.Helper()
 	var last error
 	done := func(context.Context) (bool, error) { last = check(); return last == nil, nil }
-	if wait.PollUntilContextTimeout(e.Context(), 250*time.Millisecond, patience, true, done) != nil {
+	// A test's own context has ended by the time that it cleans up.
+	if wait.PollUntilContextTimeout(context.Background(), 250*time.Millisecond, patience, true, done) != nil {
 		e.Fatalf("waiting for %s: %v", what, last)
 	}
 }
@@ -114,7 +129,9 @@ func (e *tenant) nodes() []v1.Node {
 // spec is a small pod for Headroom with these further limits, kept to one node.
 func spec(node v1.Node, limits string) v1.PodSpec {
 	container := objects.Guaranteed("cpu=10m memory=32Mi " + limits)
-	container.Image = *image
+	if container.Image = *image; *image != pause {
+		container.Command = []string{"/bin/sh", "-c", "trap 'exit 0' TERM; sleep 3600 & wait"}
+	}
 	spec := objects.Spec(container)
 	spec.SchedulerName = names.Scheduler
 	spec.NodeSelector = map[string]string{v1.LabelHostname: node.Labels[v1.LabelHostname]}
@@ -148,13 +165,14 @@ func (e *tenant) waitRunning(app string) *v1.Pod {
 	return e.waitPod(app, "running", objects.Running)
 }
 
-// waitHeld waits for advice, which the stock scheduler never gives, that has all these words.
+// heldFor looks for advice, which the stock scheduler never gives, that has all these words.
+func heldFor(pod *v1.Pod, words ...string) bool {
+	return !slices.ContainsFunc(append(words, "What would help"), func(word string) bool { return !strings.Contains(objects.HeldBecause(pod), word) })
+}
+
 func (e *tenant) waitHeld(app string, words ...string) {
 	e.Helper()
-	words = append(words, "What would help")
-	e.waitPod(app, fmt.Sprintf("held for %q", words), func(pod *v1.Pod) bool {
-		return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(objects.HeldBecause(pod), word) })
-	})
+	e.waitPod(app, fmt.Sprintf("held for %q", words), func(pod *v1.Pod) bool { return heldFor(pod, words...) })
 }
 
 func (e *tenant) expectFailed(app string, atMost int) {
