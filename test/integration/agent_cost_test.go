@@ -122,7 +122,7 @@ func peakMiB(a *agentUnderTest, p *cluster.Process) float64 {
 // BenchmarkAgentWithManyDevices measures an agent beside a plugin that offers GPU memory as 60,000 devices, a quarter
 // of them held. Run it with -benchtime=1x.
 func BenchmarkAgentWithManyDevices(b *testing.B) {
-	const devices, pods, memoryLimitMiB, span = 60_000, 15, 80, 20 * time.Second
+	const devices, pods, memoryLimitMiB, span = 60_000, 15, 88, 20 * time.Second
 	e := harness.Own(b, cluster.Options{NoControllers: true})
 	e.Must(e.Cluster.InstallFactsCRD(e.Ctx))
 	plugin := cluster.Devices{Resource: agentNIC}
@@ -136,7 +136,7 @@ func BenchmarkAgentWithManyDevices(b *testing.B) {
 	e.Must(a.process.Restart(e.Ctx))
 	var residents []*v1.Pod
 	for i := range pods {
-		residents = append(residents, e.Resident(fmt.Sprint("resident-", i), node, objects.Burstable("cpu=10m "+agentNIC+"=1000")))
+		residents = append(residents, e.Resident(fmt.Sprint("resident-", i), node, objects.Guaranteed("cpu=10m memory=32Mi "+agentNIC+"=1000")))
 	}
 	a.awaitHolders(residents...)
 	agent, kubelet := agentCPU(a), cpuTime(a, node.Kubelet)

@@ -1,10 +1,12 @@
 package integration
 
 import (
+	"errors"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -88,7 +90,16 @@ func TestAgentLeavesASlowAllocationAlone(t *testing.T) {
 	e.Create(first)
 	allocating.awaitCaller(e, "Allocate")
 	stopping.open()
-	a.awaitHolders() // so the agent has looked at the node since the pod ended
+	e.WaitGone("leaving")
+	// The facts cannot show that the agent has looked since: a kubelet that is busy admitting lists a deleted pod as it last saw it.
+	looks := func() int { return strings.Count(node.Kubelet.Log(), "ListPods called") }
+	before := looks()
+	e.Eventually("the agent to look at the node", func() error {
+		if looks() < before+2 {
+			return errors.New("it has not finished a look")
+		}
+		return nil
+	})
 	allocating.open()
 
 	e.WaitRunning("first", 1)

@@ -1,15 +1,20 @@
 package facts
 
 import (
+	"encoding/json"
+	"strconv"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
+	podresourcesapi "k8s.io/kubelet/pkg/apis/podresources/v1"
 
 	"headroom.internal/headroom/internal/agent/kubelet"
 	"headroom.internal/headroom/internal/agent/machine"
+	"headroom.internal/headroom/internal/agent/rootdir"
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
 
@@ -96,4 +101,35 @@ func TestDeviceCensus(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestLongListOfDevicesIsAskedForLessOften(t *testing.T) {
+	k := newScripted(t)
+	node := &v1.Node{Status: v1.NodeStatus{NodeInfo: v1.NodeSystemInfo{KubeletVersion: "v1.34.0"}}}
+	offer := func(count int) {
+		var devices []*podresourcesapi.ContainerDevices
+		for id := range count {
+			devices = append(devices, &podresourcesapi.ContainerDevices{ResourceName: "x.io/memory", DeviceIds: []string{strconv.Itoa(id)}})
+		}
+		k.edit(func() { k.devices = devices })
+	}
+	expect := func(want int32, why string) {
+		t.Helper()
+		spec, err := k.reader.Read(t.Context(), node)
+		must(t, err)
+		if got := spec.Devices[0].Groups[0].Healthy; got != want {
+			t.Errorf("%s: got %d devices, want %d", why, got, want)
+		}
+	}
+	offer(10_000)
+	expect(10_000, "at first")
+	offer(9000)
+	expect(10_000, "too soon to ask again")
+	k.clock.Step(5 * time.Second)
+	expect(9000, "after a while")
+	offer(8)
+	k.write(k.dir.Path(rootdir.DeviceState), json.RawMessage(`{"Data":{}}`))
+	expect(8, "with a new checkpoint")
+	offer(7)
+	expect(7, "a short list")
 }

@@ -27,6 +27,8 @@ type observation struct {
 	admitting bool
 	// uidsOnly is set if no list of pods could be had. Then pods has only UIDs, and still has those that have ended.
 	uidsOnly bool
+	// assembled is set while nothing has been read anew since the last assemble.
+	assembled bool
 }
 
 // check looks for signs that the sources do not describe the same running kubelet.

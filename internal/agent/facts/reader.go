@@ -32,6 +32,9 @@ type Reader struct {
 	sources Sources
 	run     *kubeletRun
 	devices deviceCensus
+	// spec is the last result, and node what it was assembled with.
+	spec *v1alpha1.NodeFactsSpec
+	node *v1.Node
 }
 
 // NewReader returns a Reader that has not yet touched its sources.
@@ -47,7 +50,8 @@ func (r *Reader) Close() {
 	}
 }
 
-// Read returns the node's facts, or an error if it cannot be sure of them. The caller must not change them.
+// Read returns the node's facts, or an error if it cannot be sure of them. The caller must change neither them
+// nor the Node.
 func (r *Reader) Read(ctx context.Context, node *v1.Node) (*v1alpha1.NodeFactsSpec, error) {
 	started, err := r.sources.Dir.Stat(ctx, rootdir.ResourcesSocket)
 	if err != nil {
@@ -69,5 +73,8 @@ func (r *Reader) Read(ctx context.Context, node *v1.Node) (*v1alpha1.NodeFactsSp
 	if now, _ := r.sources.Dir.Stat(ctx, rootdir.ResourcesSocket); now != started {
 		return nil, errors.New("the kubelet restarted while it was being read")
 	}
-	return seen.assemble(node, &r.devices), nil
+	if !seen.assembled || node != r.node {
+		r.spec, r.node, seen.assembled = seen.assemble(node, &r.devices), node, true
+	}
+	return r.spec, nil
 }

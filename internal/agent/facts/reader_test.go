@@ -257,7 +257,9 @@ func TestVanishedDeviceCheckpointFreesNothing(t *testing.T) {
 
 func TestDoesWithoutTheRightToListPods(t *testing.T) {
 	k := newScripted(t)
-	k.edit(func() { k.forbidsPods, k.config.FeatureGates = true, map[string]bool{"InPlacePodVerticalScaling": false} })
+	k.edit(func() {
+		k.forbidsPods, k.config.FeatureGates = true, map[string]bool{"InPlacePodVerticalScaling": false}
+	})
 	k.expectError("has just started")
 	must(t, os.Chtimes(k.dir.Path(rootdir.ResourcesSocket), time.Time{}, time.Now().Add(-2*startupTime)))
 	k.expectError("nodes/pods")

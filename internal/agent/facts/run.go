@@ -26,6 +26,8 @@ const (
 	startupTime = 10 * time.Second
 	// clockGrain bounds how far apart two writes can be and still get the same modification time.
 	clockGrain = 20 * time.Millisecond
+	// devicesPerSecond spaces out the requests for a long list of devices, which the kubelet builds anew each time.
+	devicesPerSecond = 2000
 )
 
 var errOtherPolicy = errors.New("the kubelet's configuration and its checkpoints disagree")
@@ -50,6 +52,9 @@ type kubeletRun struct {
 	// files are the checkpoints that last was built from, or nil if it has to be built again.
 	files    []rootdir.Stamp
 	schedule listSchedule
+	// devicesAsked is when the devices were last asked for, and devicesFile their checkpoint at that time.
+	devicesAsked time.Time
+	devicesFile  rootdir.Stamp
 }
 
 func openRun(ctx context.Context, sources Sources, node *v1.Node, socket rootdir.Stamp) (run *kubeletRun, err error) {
@@ -85,8 +90,12 @@ func (r *kubeletRun) observe(ctx context.Context, node *v1.Node) (seen *observat
 	if err := r.observeAllocatable(ctx); err != nil {
 		return nil, err
 	}
-	if r.last.hugePages, err = r.Host.HugePages(r.last.layout); err != nil {
+	hugePages, err := r.Host.HugePages(r.last.layout)
+	if err != nil {
 		return nil, err
+	}
+	if !slices.Equal(hugePages, r.last.hugePages) {
+		r.last.hugePages, r.last.assembled = hugePages, false
 	}
 	return &r.last, r.last.check()
 }
@@ -133,7 +142,7 @@ func (r *kubeletRun) observePods(ctx context.Context, node *v1.Node) error {
 	if err != nil {
 		return err
 	}
-	r.last.admitting, r.last.uidsOnly = false, source == fromCheckpoint
+	r.last.assembled, r.last.admitting, r.last.uidsOnly = false, false, source == fromCheckpoint
 	if r.last.uidsOnly && len(pods) == 0 && !r.config.RecordsAdmissions() {
 		return errNoPodList
 	}
@@ -179,11 +188,22 @@ func (r *kubeletRun) statCheckpoints(ctx context.Context) (files []rootdir.Stamp
 	return files, settled
 }
 
-// observeAllocatable asks for the CPUs once, and for the devices every time: a plugin that dies changes no file.
+// observeAllocatable asks for the CPUs once, and for the devices again and again: a plugin that dies changes no file.
+// Every other change rewrites the checkpoint, and is followed at once.
 func (r *kubeletRun) observeAllocatable(ctx context.Context) (err error) {
-	needsCPUs := r.last.settings.CPUManagerPolicy == staticCPUs && r.last.allocatable.CPUs.IsEmpty()
-	if needsCPUs || len(r.last.state.Devices.Registered) > 0 || len(r.last.allocatable.Devices) > 0 {
-		r.last.allocatable, err = r.resources.Allocatable(ctx)
+	var devices int
+	for _, ids := range r.last.allocatable.Devices {
+		devices += len(ids)
 	}
+	needsCPUs := r.last.settings.CPUManagerPolicy == staticCPUs && r.last.allocatable.CPUs.IsEmpty()
+	if !needsCPUs && devices == 0 && len(r.last.state.Devices.Registered) == 0 {
+		return nil
+	}
+	file, _ := r.Dir.Stat(ctx, rootdir.DeviceState)
+	if !needsCPUs && file == r.devicesFile && r.Clock.Since(r.devicesAsked) < time.Duration(devices/devicesPerSecond)*time.Second {
+		return nil
+	}
+	r.last.assembled, r.devicesFile, r.devicesAsked = false, file, r.Clock.Now()
+	r.last.allocatable, err = r.resources.Allocatable(ctx)
 	return err
 }

@@ -48,6 +48,7 @@ type scripted struct {
 	// beforeList runs once, when the pods are next listed.
 	beforeList     func()
 	podLists, gets int
+	devices        []*podresourcesapi.ContainerDevices
 	// getHidesEnded makes Get answer as 1.37 does, and getDisabled as with its feature gate off.
 	getHidesEnded, getDisabled bool
 	// forbidsPods makes /pods answer as it does to an account without nodes/pods.
@@ -189,7 +190,9 @@ func (k *scripted) Get(_ context.Context, request *podresourcesapi.GetPodResourc
 }
 
 func (k *scripted) GetAllocatableResources(context.Context, *podresourcesapi.AllocatableResourcesRequest) (*podresourcesapi.AllocatableResourcesResponse, error) {
-	return &podresourcesapi.AllocatableResourcesResponse{CpuIds: []int64{1, 2, 3, 4, 5, 6, 7}}, nil
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return &podresourcesapi.AllocatableResourcesResponse{CpuIds: []int64{1, 2, 3, 4, 5, 6, 7}, Devices: k.devices}, nil
 }
 
 func (k *scripted) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -17,9 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	podresourcesapi "k8s.io/kubelet/pkg/apis/podresources/v1"
 	podsapi "k8s.io/kubelet/pkg/apis/pods/v1alpha1"
-	"k8s.io/utils/cpuset"
 
-	"headroom.internal/headroom/internal/agent/machine"
 	"headroom.internal/headroom/internal/agent/rootdir"
 )
 
@@ -61,37 +59,6 @@ func (r *Resources) Close() {
 func (r *Resources) IsActive(ctx context.Context, pod types.NamespacedName) bool {
 	_, err := r.api.Get(ctx, &podresourcesapi.GetPodResourcesRequest{PodNamespace: pod.Namespace, PodName: pod.Name})
 	return err == nil
-}
-
-// Allocatable is what the kubelet may hand out, free or not.
-type Allocatable struct {
-	// CPUs is empty unless the static policy runs.
-	CPUs cpuset.CPUSet
-	// Devices are the healthy ones.
-	Devices machine.Devices
-}
-
-// Allocatable asks for the CPUs and devices.
-func (r *Resources) Allocatable(ctx context.Context) (Allocatable, error) {
-	answer, err := r.api.GetAllocatableResources(ctx, &podresourcesapi.AllocatableResourcesRequest{})
-	if err != nil {
-		return Allocatable{}, fmt.Errorf("getting allocatable resources: %w", err)
-	}
-	var cpus []int
-	for _, id := range answer.GetCpuIds() {
-		cpus = append(cpus, int(id))
-	}
-	devices := machine.Devices{}
-	for _, entry := range answer.GetDevices() {
-		resource := v1.ResourceName(entry.GetResourceName())
-		for _, id := range entry.GetDeviceIds() {
-			devices.Add(resource, id, machine.NoZone)
-			for _, zone := range entry.GetTopology().GetNodes() {
-				devices.Add(resource, id, zone.GetID())
-			}
-		}
-	}
-	return Allocatable{CPUs: cpuset.New(cpus...), Devices: devices}, nil
 }
 
 // ListPods asks the Pods API. From 1.37 the call fails until a starting kubelet has taken all its pods back.

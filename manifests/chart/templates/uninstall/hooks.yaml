@@ -109,6 +109,19 @@ kind: RoleBinding
   namespace: kube-node-lease
 {{ include "headroom.hookSubject" (list $ $hook "Role") }}
 {{- end }}
+{{- if ($.Values.networkPolicy).enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+{{ include "headroom.hookMetadata" (list $hook 1) }}
+  namespace: {{ $.Release.Namespace }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "headroom.labels" (list $ "uninstall") | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  egress: {{ $.Values.networkPolicy.egress | default (list dict) | toJson }}
+{{- end }}
 ---
 apiVersion: batch/v1
 kind: Job
