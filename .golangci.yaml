@@ -24,6 +24,7 @@ linters:
             - {pkg: headroom.internal/headroom/, desc: imports must point down the layers}
           allow:
             - headroom.internal/headroom/pkg/apis
+            - headroom.internal/headroom/internal/base/names
         base:
           list-mode: lax
           files: ["**/internal/base/**", "!$test"]

@@ -84,7 +84,8 @@ func TestAClaimWhosePodNeverAppearsLapses(t *testing.T) {
 	s := twoNodes(t)
 	s.claims.lifetime = time.Second
 	synctest.Test(t, func(t *testing.T) {
-		if !s.admits(podOn("first", "n1")) || !s.admits(podOn("first", "n1")) || len(s.View("n1").Pods()) != 1 {
+		once, twice := s.admits(podOn("first", "n1")), s.admits(podOn("first", "n1"))
+		if !once || !twice || len(s.View("n1").Pods()) != 1 {
 			t.Fatal("a pod that claims twice should count once, and not against itself")
 		}
 		time.Sleep(time.Second)
