@@ -73,8 +73,9 @@ func (n *Node) futures(nominees []*v1.Pod, policy Policy) [][]*v1.Pod {
 	staying := slices.DeleteFunc(slices.Clone(n.pods), Terminating)
 	futures := [][]*v1.Pod{slices.Concat(staying, nominees)}
 	// A nominee that would not fit even then has victims that are not yet being deleted. Any pod that it outranks may be one.
+	cleared := NewNode(n.object, staying, n.knowledge)
 	for _, nominee := range nominees {
-		if NewNode(n.object, staying, n.knowledge).admit(NewPod(nominee), policy).Outcome == Refuse {
+		if cleared.admit(NewPod(nominee), policy).Outcome == Refuse {
 			spared := slices.DeleteFunc(slices.Clone(staying), func(pod *v1.Pod) bool { return outranks(nominee, pod) })
 			futures = append(futures, slices.Concat(spared, nominees))
 			break
