@@ -24,7 +24,7 @@ type rig struct {
 
 func newRig(t testing.TB) *rig {
 	r := &rig{Pods: guardtest.Informer(&v1.Pod{}), Nodes: guardtest.Informer(&v1.Node{})}
-	state := guardtest.Must(nodes.New(nodes.Sources{Pods: r.Pods, Nodes: r.Nodes, Reports: new(nodestest.Reports).Source}))
+	state := guardtest.Must(nodes.New(nodes.Sources{Pods: r.Pods, Nodes: r.Nodes, Reports: nodestest.NoReports}))
 	r.Check = New(t.Context(), Config{
 		State: state, Rejections: rejections.NewWatch(state),
 		SchedulerName: func() string { return names.Scheduler }, SchedulerIsLive: func() bool { return true },

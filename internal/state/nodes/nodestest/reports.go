@@ -1,50 +1,19 @@
-// Package nodestest lets a test say what nodes have reported.
+// Package nodestest lets a test make a nodes.State without an API server.
 package nodestest
 
 import (
 	"context"
-	"sync"
 
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/state/nodes"
 )
 
-// Reports is a store of node reports that a test fills. The zero value is empty.
-type Reports struct {
-	mu      sync.Mutex
-	known   map[string]admission.Knowledge
-	changed func(node string)
-}
+// NoReports is the value of nodes.Sources.Reports for a cluster with no agent and no exporter.
+func NoReports(*nodes.State, func(node string)) (nodes.Reports, error) { return none{}, nil }
 
-// Source is the value for nodes.Sources.Reports.
-func (r *Reports) Source(_ *nodes.State, changed func(node string)) (nodes.Reports, error) {
-	r.changed = changed
-	return r, nil
-}
+type none struct{}
 
-// Set replaces what is known of a node.
-func (r *Reports) Set(node string, knowledge admission.Knowledge) {
-	r.mu.Lock()
-	if r.known == nil {
-		r.known = map[string]admission.Knowledge{}
-	}
-	r.known[node] = knowledge
-	r.mu.Unlock()
-	r.changed(node)
-}
-
-// Get returns what Set was given.
-func (r *Reports) Get(node string) admission.Knowledge {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.known[node]
-}
-
-// AnyZones may always say yes, which only costs time.
-func (*Reports) AnyZones() bool { return true }
-
-// Run has nothing to watch.
-func (*Reports) Run(context.Context) {}
-
-// WaitForSync has nothing to wait for.
-func (*Reports) WaitForSync(context.Context) bool { return true }
+func (none) Get(string) admission.Knowledge   { return admission.Knowledge{} }
+func (none) AnyZones() bool                   { return false }
+func (none) Run(context.Context)              {}
+func (none) WaitForSync(context.Context) bool { return true }
