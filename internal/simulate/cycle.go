@@ -11,6 +11,7 @@ import (
 
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/model/packing"
 	"headroom.internal/headroom/internal/model/refusal"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
@@ -159,6 +160,12 @@ func (c *cycle) best(ctx context.Context, feasible []fwk.NodeInfo) string {
 	if !status.IsSuccess() {
 		c.fail(status.AsError())
 		return feasible[0].Node().Name
+	}
+	packed := c.bestByZones(ctx, feasible)
+	for i := range scores {
+		if packed.Has(scores[i].Name) {
+			scores[i].TotalScore += packing.Weight * fwk.MaxScore
+		}
 	}
 	return slices.MinFunc(scores, func(a, b fwk.NodePluginScores) int {
 		return cmp.Or(cmp.Compare(b.TotalScore, a.TotalScore), cmp.Compare(a.Name, b.Name))

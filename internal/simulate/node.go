@@ -6,6 +6,7 @@ import (
 
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/numa"
+	"headroom.internal/headroom/internal/model/packing"
 )
 
 // node pairs the scheduler's view of a node with the kubelet's.
@@ -20,6 +21,8 @@ type node struct {
 	last struct {
 		likeness likeness
 		decision admission.Decision
+		// fit is nil until the decision has been ranked.
+		fit *packing.Fit
 	}
 }
 
@@ -54,7 +57,18 @@ func (n *node) decide(pod *admission.Pod, policy admission.Policy, like likeness
 		return admission.Decide(pod, n.kubelet(), policy)
 	}
 	if n.last.likeness != like {
-		n.last.likeness, n.last.decision = like, admission.Decide(pod, n.kubelet(), policy)
+		n.last.likeness, n.last.decision, n.last.fit = like, admission.Decide(pod, n.kubelet(), policy), nil
 	}
 	return n.last.decision
+}
+
+func (n *node) fit(pod *admission.Pod, policy admission.Policy, like likeness) *packing.Fit {
+	placement := n.decide(pod, policy, like).Placement
+	if like == (likeness{}) || like != n.last.likeness {
+		return new(packing.Of(placement.Landing()))
+	}
+	if n.last.fit == nil {
+		n.last.fit = new(packing.Of(placement.Landing()))
+	}
+	return n.last.fit
 }

@@ -1,9 +1,9 @@
-// Package plugins adds Headroom's four plugins to a scheduler:
+// Package plugins adds Headroom's plugins to a scheduler:
 //
 //	command := app.NewSchedulerCommand(plugins.Options()...)
 //
-// Then call EnableByDefault, or have a profile list all four under multiPoint, NodeAdmission also
-// under bind and Explain also under postFilter, which puts those two first there.
+// Then call EnableByDefault, or have a profile list them under multiPoint, ZonePacking with its weight. List NodeAdmission
+// also under bind and Explain also under postFilter, which puts those two first there.
 package plugins
 
 import (
@@ -21,6 +21,7 @@ import (
 	"headroom.internal/headroom/pkg/plugins/nodeadmission"
 	"headroom.internal/headroom/pkg/plugins/quotaheadroom"
 	"headroom.internal/headroom/pkg/plugins/rejectionbackoff"
+	"headroom.internal/headroom/pkg/plugins/zonepacking"
 )
 
 var registerArgs = sync.OnceFunc(func() {
@@ -36,6 +37,7 @@ func Registry() runtime.Registry {
 		nodeadmission.Name:    nodeadmission.New,
 		rejectionbackoff.Name: rejectionbackoff.New,
 		quotaheadroom.Name:    quotaheadroom.New,
+		zonepacking.Name:      zonepacking.New,
 		explain.Name:          explain.New,
 	}
 }
@@ -73,9 +75,17 @@ func enable(profile *upstreamv1.KubeSchedulerProfile) {
 		profile.Plugins = &upstreamv1.Plugins{}
 	}
 	all := &profile.Plugins.MultiPoint
-	for _, name := range []string{nodeadmission.Name, rejectionbackoff.Name, quotaheadroom.Name, explain.Name} {
+	for _, name := range []string{nodeadmission.Name, rejectionbackoff.Name, quotaheadroom.Name, zonepacking.Name, explain.Name} {
 		if open(all, name) {
 			all.Enabled = append(all.Enabled, upstreamv1.Plugin{Name: name})
+		}
+	}
+	// Upstream's default weight of 1 would leave the choice to the stock scores.
+	for _, set := range []*upstreamv1.PluginSet{all, &profile.Plugins.Score} {
+		for i := range set.Enabled {
+			if plugin := &set.Enabled[i]; plugin.Name == zonepacking.Name && plugin.Weight == nil {
+				plugin.Weight = new(int32(zonepacking.Weight))
+			}
 		}
 	}
 	// A plugin that is listed under multiPoint and also under an extension point runs first there.

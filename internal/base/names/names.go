@@ -22,6 +22,9 @@ const (
 	// ExemptNodeLabel set to "true" turns Headroom's own checks off for a node.
 	ExemptNodeLabel = Group + "/exempt"
 
+	// PolicyAnnotation on a pod names a topology policy. The pod goes only where a kubelet with that policy would admit it.
+	PolicyAnnotation = Group + "/topology-policy"
+
 	// AgentLeaseLabel marks the Leases in kube-node-lease through which agents prove that they are alive.
 	// The holder of such a Lease is the node's name.
 	AgentLeaseLabel = Group + "/agent"

@@ -14,7 +14,8 @@ type Outcome uint8
 const (
 	// Admit means that nothing which is known stands in the way.
 	Admit Outcome = iota
-	// Refuse means that the kubelet would reject the pod or never start it, or that the room is promised to another.
+	// Refuse means that the kubelet would reject the pod or never start it, that the room is promised to another,
+	// or that the pod would not get the alignment that it asks for.
 	Refuse
 	// Wait means that the pod fits, but that it or another may be rejected if it goes before the pods on their way
 	// have arrived. No pod is evicted for a wait.
@@ -48,7 +49,9 @@ type Decision struct {
 func (d Decision) Holds() bool { return d.Outcome == Refuse || d.Outcome == Wait }
 
 // Proven tells whether the kubelet is known to reject the pod, or never to start it.
-func (d Decision) Proven() bool { return d.Outcome == Refuse && d.First().Cause != refusal.Promised }
+func (d Decision) Proven() bool {
+	return d.Outcome == Refuse && slices.ContainsFunc(d.Refusals, func(r refusal.Refusal) bool { return r.Cause != refusal.Promised && !r.Requested })
+}
 
 // First is the refusal that the kubelet would report, or the zero value if nothing holds the pod.
 func (d Decision) First() refusal.Refusal {

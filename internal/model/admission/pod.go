@@ -21,9 +21,12 @@ type Pod struct {
 	object   *v1.Pod
 	requests resources.Amounts
 	ports    []v1.ContainerPort
-	aligned  *numa.Pod
-	sysctls  []sysctl
-	runtime  RuntimeNeeds
+	// aligned is the pod as a kubelet sees it, and requesting also has the topology policy that it asks for.
+	aligned, requesting *numa.Pod
+	// unknownPolicy is the value of that annotation, if it names no policy.
+	unknownPolicy string
+	sysctls       []sysctl
+	runtime       RuntimeNeeds
 	// zeroDevices are the extended resources that the pod names with a quantity of zero.
 	zeroDevices []v1.ResourceName
 
@@ -49,6 +52,10 @@ func NewPod(pod *v1.Pod) *Pod {
 		strictGroups: security != nil && security.SupplementalGroupsPolicy != nil &&
 			*security.SupplementalGroupsPolicy == v1.SupplementalGroupsPolicyStrict,
 	}
+	policy := numa.RequestedPolicy(pod)
+	if p.requesting = p.aligned.Under(policy); p.aligned != nil && !numa.KnownPolicy(policy) {
+		p.unknownPolicy = policy
+	}
 	for name, amount := range p.requests {
 		if amount == 0 && v1helper.IsExtendedResourceName(name) {
 			p.zeroDevices = append(p.zeroDevices, name)
@@ -70,13 +77,16 @@ func (p *Pod) Requests() resources.Amounts { return p.requests }
 // Aligned tells whether a kubelet's resource managers could have a say about the pod.
 func (p *Pod) Aligned() bool { return p.aligned != nil }
 
+// RequestsAlignment tells whether the pod may go only where it is known to be aligned.
+func (p *Pod) RequestsAlignment() bool { return p.requesting != p.aligned }
+
 // Shape is all that matters of a pod that is not Particular, on an Ordinary node that has passed the stock filters.
-func (p *Pod) Shape() numa.Shape { return p.aligned.Shape() }
+func (p *Pod) Shape() numa.Shape { return p.requesting.Shape() }
 
 // Particular tells whether the pod asks for something that a healthy node with room may still lack.
 func (p *Pod) Particular() bool {
 	return len(p.sysctls)+len(p.zeroDevices) > 0 || p.appArmor || p.strictGroups || p.podLevel || p.osLabel != nil || p.object.Spec.OS != nil ||
-		p.handedOver || p.runtime != RuntimeNeeds{}
+		p.handedOver || p.runtime != RuntimeNeeds{} || p.unknownPolicy != ""
 }
 
 // UsesDRA tells whether the pod asks for an extended resource that DRA may provide.

@@ -21,6 +21,8 @@ type Policy struct {
 	// RuntimeClasses, if set, also keeps the pod off a node that would admit it and never start it. That is of use
 	// only to a pod that can go elsewhere.
 	RuntimeClasses RuntimeClasses
+	// AlignsOnRequest also keeps the pod off a node that would admit it without the alignment that it asks for.
+	AlignsOnRequest bool
 	// StockFiltersPassed skips the checks of room, ports, affinity and taints, which the stock filters make too.
 	StockFiltersPassed bool
 }
@@ -61,6 +63,8 @@ type Profile struct {
 	NodeAdmission    configv1.Mode `json:"nodeAdmission"`
 	RejectionBackoff configv1.Mode `json:"rejectionBackoff"`
 	QuotaHeadroom    configv1.Mode `json:"quotaHeadroom"`
+	// ZonePacking is empty for a profile that does not choose among nodes by their zones.
+	ZonePacking configv1.Strategy `json:"zonePacking,omitempty"`
 	// IgnoredByFit is what the stock NodeResourcesFit ignores. IgnoredByAdmission is what NodeAdmission ignores besides.
 	IgnoredByFit       Ignored `json:"ignoredByFit,omitzero"`
 	IgnoredByAdmission Ignored `json:"ignoredByAdmission,omitzero"`
@@ -68,15 +72,16 @@ type Profile struct {
 
 // DefaultProfile is the profile of a scheduler that was given no configuration.
 func DefaultProfile(name string) Profile {
-	return Profile{Name: name, NodeAdmission: configv1.Enforce, RejectionBackoff: configv1.Enforce, QuotaHeadroom: configv1.Enforce}
+	return Profile{Name: name, NodeAdmission: configv1.Enforce, RejectionBackoff: configv1.Enforce, QuotaHeadroom: configv1.Enforce, ZonePacking: configv1.Pack}
 }
 
 // Policy is the profile's policy, given which resources DRA backs and the cluster's RuntimeClasses.
 func (p Profile) Policy(backedByDRA func(v1.ResourceName) bool, classes RuntimeClasses) Policy {
 	return Policy{
-		Ignored:        func(name v1.ResourceName) bool { return p.IgnoredByFit.Has(name) || p.IgnoredByAdmission.Has(name) },
-		BackedByDRA:    backedByDRA,
-		RuntimeClasses: classes,
+		Ignored:         func(name v1.ResourceName) bool { return p.IgnoredByFit.Has(name) || p.IgnoredByAdmission.Has(name) },
+		BackedByDRA:     backedByDRA,
+		RuntimeClasses:  classes,
+		AlignsOnRequest: true,
 	}
 }
 

@@ -16,11 +16,18 @@ func (n *Node) align(p *Pod, policy Policy) Decision {
 	if p.aligned == nil {
 		return Decision{}
 	}
-	zones := n.Zones()
-	if zones == nil {
-		return Decision{}
+	var verdict numa.Verdict
+	switch zones := n.Zones(); {
+	case policy.AlignsOnRequest && p.unknownPolicy != "":
+		r := refusal.Refusal{Cause: refusal.UnknownPolicy, Source: refusal.API, Requested: true, Subject: p.unknownPolicy}
+		return Decision{Outcome: Refuse, Refusals: []refusal.Refusal{r}}
+	case policy.AlignsOnRequest && zones != nil:
+		verdict = zones.Admit(p.requesting)
+	case policy.AlignsOnRequest && p.RequestsAlignment():
+		verdict = numa.NotAligned(refusal.API, numa.FoundNoReport)
+	case zones != nil:
+		verdict = zones.Admit(p.aligned)
 	}
-	verdict := zones.Admit(p.aligned)
 	// The model's refusals belong to it, so they are copied before any is dropped.
 	refusals := slices.DeleteFunc(slices.Clone(verdict.Refusals), func(r refusal.Refusal) bool { return n.leftToUpstream(policy, r.Resource) })
 	switch {

@@ -69,7 +69,9 @@ type reading struct {
 	zones []int // IDs, ascending
 	// strict policies reject a pod that is not aligned, and singleZone ones a pod that spans zones.
 	strict, singleZone, podScope bool
-	doubt                        string
+	// bestEffort aligns a pod where it can.
+	bestEffort bool
+	doubt      string
 
 	fingerprint   string
 	exclusiveOnly bool
@@ -91,6 +93,7 @@ func Parse(object *topologyv1alpha2.NodeResourceTopology) (*Report, error) {
 	r := &Report{}
 	r.singleZone = settings.Policy == kubeletconfig.SingleNumaNodeTopologyManagerPolicy
 	r.strict = r.singleZone || settings.Policy == kubeletconfig.RestrictedTopologyManagerPolicy
+	r.bestEffort = settings.Policy == kubeletconfig.BestEffortTopologyManagerPolicy
 	r.podScope = settings.Scope == kubeletconfig.PodTopologyManagerScope
 	r.written = lastWrite(object)
 
@@ -126,7 +129,7 @@ func hasAny(info topologyv1alpha2.ResourceInfo) bool {
 // SameContent tells whether two reports say the same, whenever they were written.
 func (r *Report) SameContent(other *Report) bool {
 	return slices.Equal(r.pools, other.pools) && slices.Equal(r.zones, other.zones) &&
-		r.strict == other.strict && r.singleZone == other.singleZone && r.podScope == other.podScope &&
+		r.strict == other.strict && r.bestEffort == other.bestEffort && r.singleZone == other.singleZone && r.podScope == other.podScope &&
 		r.doubt == other.doubt && r.fingerprint == other.fingerprint && r.exclusiveOnly == other.exclusiveOnly
 }
 

@@ -26,7 +26,8 @@ func TestARefusalListsEveryShortage(t *testing.T) {
 }
 
 func TestAnAdmissionTellsItsZonesAndTheRoomLeft(t *testing.T) {
-	chosen, left := partlyUsed(t).Admit(asks("cpu=3")).Placement.Zones()
+	landing := partlyUsed(t).Admit(asks("cpu=3")).Placement.Landing()
+	chosen, left := landing.Zones, landing.After
 	if chosen != 1<<1 || left[0].Resources[0].Free != 2000 || left[1].Resources[0].Free != 0 {
 		t.Errorf("chose zones %b, and left %v", chosen, left)
 	}

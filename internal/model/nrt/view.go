@@ -86,6 +86,14 @@ func (r *Report) With(pods []*v1.Pod) *View {
 
 // Admit judges one more pod.
 func (v *View) Admit(pod *numa.Pod) numa.Verdict {
+	verdict := v.askKubelet(pod)
+	if verdict.Outcome == numa.Refused || !v.report.laxerThan(pod) {
+		return verdict
+	}
+	return v.checkRequest(pod, verdict)
+}
+
+func (v *View) askKubelet(pod *numa.Pod) numa.Verdict {
 	r := v.report
 	switch {
 	case pod == nil:

@@ -8,9 +8,17 @@ import (
 
 // Admit judges one more pod, which may be nil.
 func (v *View) Admit(pod *Pod) Verdict {
-	a := newAttempt(&v.node.machine)
+	n := v.node
+	if n.laxerThan(pod) && n.policy == policyNone && (len(n.ids) != 1 || n.reduction != everyZone) {
+		return NotAligned(refusal.Facts, FoundPolicyNone)
+	}
+	a := newAttempt(&n.machine)
 	defer a.done()
-	return a.admit(v, pod)
+	verdict := a.admit(v, pod)
+	if verdict.Outcome == Unknown && n.laxerThan(pod) {
+		return NotAligned(refusal.Facts, FoundDoubt+verdict.Doubt)
+	}
+	return verdict
 }
 
 func (a *attempt) admit(v *View, pod *Pod) Verdict {

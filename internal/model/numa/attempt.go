@@ -41,7 +41,12 @@ type attempt struct {
 	need      memoryNeed
 	asks      []ask
 
+	// oneZone limits the hints to single zones. unpreferred tells that some container got a hint that is not preferred.
+	oneZone, unpreferred bool
+
 	refusal refusal.Refusal
+	// unmet is set if the kubelet's choice falls short of the alignment that the pod asked for.
+	unmet refusal.Refusal
 	// waived are the resources that are already known to be short.
 	waived []v1.ResourceName
 	// endless tells that the kubelet's own search for CPUs would not end.
@@ -97,13 +102,17 @@ func (a *attempt) nextWay() bool {
 
 // needsHints tells whether zones can bear on the pod's fate. Under best-effort, devices alone are only counted.
 func (m *machine) needsHints(p *Pod) bool {
-	return m.policy > bestEffort || m.policy == bestEffort && m.pins(p)
+	return m.policy > bestEffort || m.policy == bestEffort && (m.pins(p) || m.laxerThan(p))
 }
 
-// run restates topologymanager/scope*.go. Containers go in order, and none is reconsidered. If the steps run out,
+// run tells whether the kubelet admits the pod, with the alignment that the pod asked for.
+func (a *attempt) run(from *state, p *Pod) bool { return a.runKubelet(from, p) && a.meetsRequest() }
+
+// runKubelet restates topologymanager/scope*.go. Containers go in order, and none is reconsidered. If the steps run out,
 // it stops early and its result means nothing.
-func (a *attempt) run(from *state, p *Pod) bool {
+func (a *attempt) runKubelet(from *state, p *Pod) bool {
 	a.state = *from
+	a.oneZone, a.unpreferred, a.unmet.Cause = a.policy == singleZone, false, ""
 	a.pod, a.chosen, a.cpuTakers = p, 0, p.cpuTakers
 	a.reusable.cpus, a.reusable.cpuCount, a.reusable.cpuZones = cpuSet{}, zoneset.Amounts[int16]{}, 0
 	clear(a.reusable.devices[:len(a.groups)])
@@ -128,7 +137,10 @@ func (a *attempt) run(from *state, p *Pod) bool {
 		c := &p.Containers[i]
 		if a.aligns && !a.podScope {
 			a.ask(c)
-			h, ok = a.merge()
+			metSoFar := a.unmet.Cause == ""
+			if h, ok = a.merge(); metSoFar && len(p.Containers) > 1 {
+				a.unmet.Container = c.Name
+			}
 		}
 		if !ok || !a.takeDevices(c, h.zones, p.Containers[i+1:]) || !a.takeCPUs(c, h.zones) || !a.takeMemory(c, i, h) {
 			if len(p.Containers) > 1 {

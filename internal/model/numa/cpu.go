@@ -33,6 +33,8 @@ func (m *machine) cpuWidth(need int64) int {
 // countsSuffice tells that neither the pod's fate nor that of a later one depends on which CPUs of a zone it takes.
 func (m *machine) countsSuffice(p *Pod) bool {
 	switch l := m.cpu; {
+	case l != nil && m.policy == bestEffort && m.laxerThan(p):
+		return false // the pod's zones matter, and so does where each pod before it takes its CPUs
 	case l == nil || p.cpuTakers == 0 && p.budget == nil:
 		return true
 	case !l.regular || p.reusesCPUs || m.fullCores && l.hasSiblings:

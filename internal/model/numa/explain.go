@@ -38,7 +38,7 @@ func (a *attempt) explainAsks() {
 	for i := range a.asks {
 		if k := &a.asks[i]; a.bestPreferred(a.asks[i:i+1]) == 0 {
 			width := k.width
-			if a.policy == singleZone {
+			if a.oneZone {
 				width = 1
 			}
 			a.explainShortage(k, width)

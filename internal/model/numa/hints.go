@@ -60,7 +60,7 @@ func (a *attempt) free(k *ask, zones mask) (free int64, strays bool) {
 
 // candidates are the masks that the policy considers, best first.
 func (a *attempt) candidates() []mask {
-	if a.policy == singleZone {
+	if a.oneZone {
 		return a.masks()[:len(a.ids)]
 	}
 	return a.masks()
@@ -78,9 +78,11 @@ func (a *attempt) merge() (hint, bool) {
 	h := hint{a.all, true}
 	if len(a.asks) > 0 {
 		h.zones = a.bestPreferred(a.asks)
+		a.checkRequest(h.zones)
 	}
 	switch {
 	case h.zones == 0 && a.policy == bestEffort:
+		a.unpreferred = true
 		return hint{a.bestUnpreferred(), false}, true
 	case h.zones == 0:
 		return h, a.explainAlignment()
@@ -115,14 +117,18 @@ func (a *attempt) suits(asks []ask, zones mask) bool {
 }
 
 // distance orders masks of one width as their average distance does.
-func (a *attempt) distance(zones mask) (sum int64) {
+func (a *attempt) distance(zones mask) int64 {
 	if !a.preferClosest {
 		return 0
 	}
 	a.steps += zones.Width() * zones.Width() / 2
+	return a.sumOfDistances(zones)
+}
+
+func (m *machine) sumOfDistances(zones mask) (sum int64) {
 	for from := range zones.Zones() {
 		for to := range zones.Zones() {
-			sum += int64(a.distances[from][to])
+			sum += int64(m.distances[from][to])
 		}
 	}
 	return sum

@@ -14,8 +14,7 @@ type machine struct {
 	reduction reduction
 	ids       []int32 // of the zones
 	all       mask
-	// distances has a row for each zone, and is nil unless the closest zones are preferred.
-	distances [][]int32
+	distances [maxZones][maxZones]int32
 
 	cpu    *cpuLayout   // nil unless the CPU policy is static
 	memory []memoryKind // empty unless the memory policy is static
@@ -158,7 +157,7 @@ func (m *machine) awaited(p *Pod, started, resized bool) bool {
 
 // alike tells whether two pods differ only in what this kubelet ignores.
 func (m *machine) alike(p, q *Pod) bool {
-	return p.shape == q.shape || p.budget == nil && q.budget == nil &&
+	return p.shape == q.shape || p.budget == nil && q.budget == nil && p.requested == q.requested &&
 		slices.EqualFunc(p.Containers, q.Containers, func(a, b Container) bool {
 			return a.Role == b.Role && slices.Equal(a.Devices, b.Devices) &&
 				(!m.staticCPUs || a.CPUs == b.CPUs) && (!m.staticMemory || slices.Equal(a.Memory, b.Memory))

@@ -27,6 +27,8 @@ type Pod struct {
 	Total Container
 
 	shape Shape
+	// requested is the topology policy that the pod asks to be placed under.
+	requested policy
 	// amounts counts the entries of memory and devices in all containers.
 	amounts int
 

@@ -21,6 +21,10 @@ func NewResident(pod *v1.Pod) *Pod {
 	if pod.Spec.Resources != nil {
 		granted.Spec.Resources = grantedToPod(pod, pending)
 	}
+	if pod.Status.StartTime == nil {
+		// Until the kubelet has admitted the pod, a later one could take the zone that it asked for.
+		return NewPod(&granted).Under(RequestedPolicy(pod))
+	}
 	return NewPod(&granted)
 }
 

@@ -49,12 +49,12 @@ func (a *attempt) harmsInOrder(from state, order []arrival) bool {
 	with, anyRejected := from, false
 	for i := range order {
 		next := &order[i]
-		if next.rejected = !a.settle(&with, next.pod); next.rejected && next.isNew || a.outOfSteps() {
+		if next.rejected = !a.settle(&with, next.pod) || !a.meetsRequest(); next.rejected && next.isNew || a.outOfSteps() {
 			return true
 		}
 		anyRejected = anyRejected || next.rejected
 	}
 	return anyRejected && slices.ContainsFunc(order, func(next arrival) bool {
-		return !next.isNew && a.settle(&from, next.pod) && next.rejected
+		return !next.isNew && a.settle(&from, next.pod) && a.meetsRequest() && next.rejected
 	})
 }

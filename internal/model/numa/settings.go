@@ -19,6 +19,10 @@ const (
 	singleZone
 )
 
+var policies = map[string]policy{
+	"": policyNone, "none": policyNone, "best-effort": bestEffort, "restricted": restricted, "single-numa-node": singleZone,
+}
+
 // settings are the kubelet's, in the model's terms.
 type settings struct {
 	policy           policy
@@ -53,9 +57,7 @@ func readSettings(k *v1alpha1.KubeletSettings) (s settings, known bool, err erro
 	s.deviceHintsOverAllZones, s.evenSplitOnly = minor < 36, minor < 37
 	s.podLevelManagers = k.PodLevelResources && k.PodLevelResourceManagers
 
-	s.policy, known = map[string]policy{
-		"": policyNone, "none": policyNone, "best-effort": bestEffort, "restricted": restricted, "single-numa-node": singleZone,
-	}[k.TopologyManagerPolicy]
+	s.policy, known = policies[k.TopologyManagerPolicy]
 	// choice reads a setting that has a default and one other value. An unknown one counts as the other.
 	choice := func(value, usual, other string) bool {
 		isUsual := value == "" || value == usual

@@ -1,10 +1,6 @@
 package numa
 
-import (
-	v1 "k8s.io/api/core/v1"
-
-	"headroom.internal/headroom/internal/model/zoneset"
-)
+import v1 "k8s.io/api/core/v1"
 
 // ZoneUsage is what one NUMA zone has left.
 type ZoneUsage struct {
@@ -18,46 +14,6 @@ type ResourceUsage struct {
 	Allocatable, Free int64
 }
 
-// Placement tells where an admitted pod goes. Most callers never ask, so it is worked out only on request.
-type Placement struct {
-	node Placer
-	pod  *Pod
-}
-
-// A Placer is a node that can tell where a pod would go, as View.Place does.
-type Placer interface {
-	Place(*Pod) (chosen uint64, left []ZoneUsage)
-}
-
-// NewPlacement is the placement of a pod that the node admits.
-func NewPlacement(node Placer, pod *Pod) Placement { return Placement{node, pod} }
-
-// Zones returns the zones that the pod takes from, as a bit for each zone ID, and what every zone has left
-// afterwards. It returns nothing if that is not known, as for the zero Placement.
-func (p Placement) Zones() (chosen uint64, left []ZoneUsage) {
-	if p.node == nil {
-		return 0, nil
-	}
-	return p.node.Place(p.pod)
-}
-
-// Place tells where the pod goes if it follows the pods in flight. Where the kubelet has a choice of order or of
-// devices, it gives one of the possible results. It returns nothing if the pod fails there, or the steps run out.
-func (v *View) Place(p *Pod) (chosen uint64, left []ZoneUsage) {
-	n := v.node
-	if p = n.asSeen(p); p == nil || p.TooComplex() || n.doubt != "" || n.reduction == asOneZone {
-		return 0, nil
-	}
-	a := newAttempt(&n.machine)
-	defer a.done()
-	before := a.afterFlights(v)
-	after := before
-	if v.complexInFlight || !a.settle(&after, p) {
-		return 0, nil
-	}
-	return zoneset.IDs(n.changedZones(&before, &after), n.ids), n.usage(&after)
-}
-
 // Zones tells what each zone has left of the resources that the kubelet pins, with the pods in flight placed in one
 // of their possible orders. A device that lies in several zones counts in each.
 func (v *View) Zones() []ZoneUsage {
@@ -66,27 +22,30 @@ func (v *View) Zones() []ZoneUsage {
 	}
 	a := newAttempt(&v.node.machine)
 	defer a.done()
-	s := a.afterFlights(v)
+	s, _ := a.afterFlights(v)
 	return v.node.usage(&s)
 }
 
-// afterFlights admits the pods in flight as they are listed, for as long as the steps last.
-func (a *attempt) afterFlights(v *View) state {
+// afterFlights admits the pods in flight as they are listed, for as long as the steps last. It also counts the pods
+// that then hold something in each zone.
+func (a *attempt) afterFlights(v *View) (state, podCounts) {
 	a.allow(maxOrderSteps)
 	a.depth, a.coarse, a.aligns = followed, false, a.policy != policyNone
-	s := *v.settled
+	s, holders := *v.settled, v.holders
 	for _, f := range v.inFlight {
 		for range f.count {
+			before := s
 			a.settle(&s, f.pod)
+			holders.add(a.changedZones(&before, &s))
 		}
 	}
-	return s
+	return s, holders
 }
 
 // settle admits a pod in the first of the kubelet's possible ways, and lets its init containers finish. It changes
 // the state only if the pod is admitted.
 func (a *attempt) settle(s *state, p *Pod) bool {
-	if a.choices = a.choices[:0]; !a.run(s, p) {
+	if a.choices = a.choices[:0]; !a.runKubelet(s, p) {
 		return false
 	}
 	*s = a.state

@@ -48,7 +48,8 @@ func TestAnAdmissionTellsItsZonesAndTheRoomLeft(t *testing.T) {
 	view := node(t, f).With(each("cpu=4,memory=1Gi"))
 	before := view.Zones()
 
-	chosen, left := view.Admit(NewPod(guaranteed("init:memory=4Gi", "cpu=5,memory=2Gi,nic=1"))).Placement.Zones()
+	landing := view.Admit(NewPod(guaranteed("init:memory=4Gi", "cpu=5,memory=2Gi,nic=1"))).Placement.Landing()
+	chosen, left := landing.Zones, landing.After
 	want := []ZoneUsage{
 		{0, []ResourceUsage{{"cpu", 7000, 3000}, {"hugepages-1Gi", 4 * gi, 4 * gi}, {"memory", 16 * gi, 15 * gi}, {nic, 2, 2}}},
 		{3, []ResourceUsage{{"cpu", 7000, 2000}, {"hugepages-1Gi", 4 * gi, 4 * gi}, {"memory", 16 * gi, 14 * gi}, {nic, 2, 1}}},
@@ -59,7 +60,7 @@ func TestAnAdmissionTellsItsZonesAndTheRoomLeft(t *testing.T) {
 	if diff := cmp.Diff(before, view.Zones()); diff != "" {
 		t.Errorf("asking changed the view:\n%s", diff)
 	}
-	if chosen, left := view.Admit(NewPod(guaranteed("cpu=9"))).Placement.Zones(); chosen != 0 || left != nil {
+	if refused := view.Admit(NewPod(guaranteed("cpu=9"))).Placement.Landing(); refused.Zones != 0 || refused.After != nil {
 		t.Errorf("a refused pod is placed in zones %b", chosen)
 	}
 }

@@ -14,6 +14,8 @@ type View struct {
 	settled  *state
 	departed []*holding // kept only if there are pods in flight
 	inFlight []flight
+	// holders leaves out the pods in flight.
+	holders podCounts
 	// complexInFlight tells that a pod in flight is too complex to follow, and so is missing from inFlight.
 	complexInFlight bool
 	// stepsToRead is the cost of going once through inFlight.
@@ -54,6 +56,8 @@ func (n *Node) With(pods []*v1.Pod) *View {
 	for i := range n.residents {
 		if r := &n.residents[i]; !present[i] && !r.static {
 			v.depart(&r.holding)
+		} else {
+			v.holders.add(n.zonesOf(&r.holding))
 		}
 	}
 	return v

@@ -76,7 +76,7 @@ func (s *search) admit(from int32, flight int) []result {
 
 func (s *search) admitOneWay(from int32, p *Pod) result {
 	w := s.worlds[from]
-	if !s.run(&w.state, p) {
+	if !s.runKubelet(&w.state, p) {
 		// What it took is collected before the next admission, but its memory can have regrouped zones.
 		s.unpin(&s.state, s.pinned)
 		w.memory, w.group = s.state.memory, s.state.group
@@ -84,7 +84,8 @@ func (s *search) admitOneWay(from int32, p *Pod) result {
 	}
 	w.state = s.state
 	s.expectInitReleases(&w)
-	return result{s.intern(&w), true}
+	// A pod that does not get the alignment it asked for counts as a failure, but the kubelet still gives it room.
+	return result{s.intern(&w), s.meetsRequest()}
 }
 
 // expectInitReleases notes that each init container of the pod just admitted gives its memory back when the next

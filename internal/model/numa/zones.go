@@ -27,7 +27,8 @@ func (n *Node) readZones(facts *v1alpha1.NodeFactsSpec) (*v1alpha1.NodeFactsSpec
 	if err := n.checkZones(facts); err != nil {
 		return nil, err
 	}
-	if !fitTheModel(facts.Zones) {
+	machine := facts.Zones
+	if !fitTheModel(machine) {
 		var err error
 		if facts, err = n.reduce(facts); err != nil {
 			return nil, err
@@ -37,16 +38,24 @@ func (n *Node) readZones(facts *v1alpha1.NodeFactsSpec) (*v1alpha1.NodeFactsSpec
 		n.ids = append(n.ids, zone.ID)
 		n.all |= 1 << z
 	}
-	if n.preferClosest {
-		for _, zone := range facts.Zones {
-			row := make([]int32, len(n.ids))
-			for z, id := range n.ids {
-				row[z] = zone.Distances[id]
+	n.readDistances(machine)
+	return facts, nil
+}
+
+// readDistances leaves them all zero if the machine's are not whole.
+func (n *Node) readDistances(machine []v1alpha1.Zone) {
+	if n.reduction == asOneZone || slices.ContainsFunc(machine, func(zone v1alpha1.Zone) bool { return len(zone.Distances) != len(machine) }) {
+		return
+	}
+	for _, from := range machine {
+		if row := slices.Index(n.ids, from.ID); row >= 0 {
+			for j, to := range machine {
+				if column := slices.Index(n.ids, to.ID); column >= 0 {
+					n.distances[row][column] = from.Distances[j]
+				}
 			}
-			n.distances = append(n.distances, row)
 		}
 	}
-	return facts, nil
 }
 
 func (n *Node) checkZones(facts *v1alpha1.NodeFactsSpec) error {
@@ -85,6 +94,9 @@ func (n *Node) reduce(facts *v1alpha1.NodeFactsSpec) (*v1alpha1.NodeFactsSpec, e
 	}
 	reduced, active := *facts, n.activeZones(facts)
 	reduced.Zones, n.reduction = pick(facts.Zones, active), withoutIdleZones
+	if n.staticMemory && pinsElsewhere(facts, reduced.Zones) {
+		return nil, doubt(DoubtZones)
+	}
 	if ledger := facts.MemoryLedger; n.staticMemory && ledger != nil {
 		reduced.MemoryLedger = &v1alpha1.MemoryLedger{Zones: pick(ledger.Zones, active), Ended: ledger.Ended}
 	}
@@ -100,6 +112,17 @@ func (n *Node) reduce(facts *v1alpha1.NodeFactsSpec) (*v1alpha1.NodeFactsSpec, e
 		return nil, doubt(DoubtZones)
 	}
 	return &reduced, nil
+}
+
+// pinsElsewhere tells whether some memory is pinned to a zone that is not among those kept. A pod for which no manager
+// has a hint gets the whole machine, idle zones included, and the model could not tell that group from a smaller one.
+func pinsElsewhere(facts *v1alpha1.NodeFactsSpec, kept []v1alpha1.Zone) bool {
+	dropped := func(id int32) bool {
+		return !slices.ContainsFunc(kept, func(zone v1alpha1.Zone) bool { return zone.ID == id })
+	}
+	strays := func(b v1alpha1.MemoryBlock) bool { return slices.ContainsFunc(b.Zones, dropped) }
+	return facts.MemoryLedger != nil && slices.ContainsFunc(facts.MemoryLedger.Ended, strays) ||
+		slices.ContainsFunc(facts.Pods, func(pod v1alpha1.PodHolding) bool { return slices.ContainsFunc(pod.Memory, strays) })
 }
 
 // activeZones are the indexes of the zones that have CPUs, memory to pin, or devices to align.

@@ -51,6 +51,8 @@ type Refusal struct {
 	Source Source
 	// Evictable tells whether removing pods from the node could cure it.
 	Evictable bool
+	// Requested tells that the kubelet would admit the pod, but not with the alignment that the pod asked for.
+	Requested bool
 
 	// Subject is what the rule is about when that is no resource: a sysctl, a port, a condition.
 	Subject string

@@ -6,6 +6,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"headroom.internal/headroom/internal/base/names"
 )
 
 // wording is how one cause is put to a person.
@@ -149,7 +151,13 @@ func (c Cause) wording() wording {
 func (r Refusal) Summary() string { return r.Cause.wording().summary }
 
 // Detail gives the amounts, for the node that comes closest to admitting the pod.
-func (r Refusal) Detail(node string) string { return r.Cause.wording().detail(r, node) }
+func (r Refusal) Detail(node string) string {
+	detail := r.Cause.wording().detail(r, node)
+	if r.Requested && r.Cause != UnknownPolicy {
+		return "by its annotation " + names.PolicyAnnotation + " it must be aligned, but " + detail
+	}
+	return detail
+}
 
 // Remedy says what would help.
 func (r Refusal) Remedy() string { return r.Cause.wording().remedy }

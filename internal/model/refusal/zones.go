@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+
+	"headroom.internal/headroom/internal/base/names"
 )
 
 // Causes that lie in the kubelet's topology, CPU, memory and device managers.
@@ -39,6 +41,10 @@ const (
 	DeviceShortage Cause = "DeviceShortage"
 	// NoHealthyDevice: no device of Resource is healthy, which fails even a limit of zero.
 	NoHealthyDevice Cause = "NoHealthyDevice"
+	// NotAligned: the pod asks for alignment, which the node cannot promise to any pod. Found says why.
+	NotAligned Cause = "NotAligned"
+	// UnknownPolicy: the pod's annotation asks for the policy in Subject, which does not exist.
+	UnknownPolicy Cause = "UnknownPolicy"
 	// InFlight: the pod fits, but not in every order in which the kubelet may admit the pods on their way to it.
 	InFlight Cause = "InFlight"
 )
@@ -88,7 +94,7 @@ var zoneWordings = map[Cause]wording{
 		"node(s) had their free memory in NUMA zones that are grouped otherwise",
 		func(r Refusal, node string) string {
 			return fmt.Sprintf("%s in %s; %s could hold it, but memory that is already pinned groups them in another way",
-				r.needs(), zoneCount(r.Zones), place(r.Zones, node))
+				r.needs(), zoneCount(r.Zones), Place(r.Zones, node))
 		},
 		"keep pods whose memory spans zones apart from those that fit in one",
 	},
@@ -155,6 +161,18 @@ var zoneWordings = map[Cause]wording{
 		},
 		"check the device plugin, or drop the limit if it is zero",
 	},
+	NotAligned: {
+		"node(s) could not promise the alignment that the pod asks for",
+		func(r Refusal, node string) string { return node + " " + r.Found },
+		"use nodes that have a topology policy and the agent",
+	},
+	UnknownPolicy: {
+		"node(s) were not tried, since the pod asks for an unknown topology policy",
+		func(r Refusal, _ string) string {
+			return fmt.Sprintf("its annotation %s has the unknown value %.40q", names.PolicyAnnotation, r.Subject)
+		},
+		"set it to single-numa-node or restricted",
+	},
 	InFlight: {
 		"node(s) had yet to report the NUMA zones of pods on their way",
 		func(_ Refusal, node string) string {
@@ -185,7 +203,7 @@ func (r Refusal) freeIn(node string) string {
 	if r.Zones == 0 {
 		return Amount(r.Resource, r.Free) + ", on " + node
 	}
-	return Amount(r.Resource, r.Free) + ", in " + place(r.Zones, node)
+	return Amount(r.Resource, r.Free) + ", in " + Place(r.Zones, node)
 }
 
 func zoneCount(zones uint64) string {
@@ -195,8 +213,8 @@ func zoneCount(zones uint64) string {
 	return "one NUMA zone"
 }
 
-// place reads "zone 0 of n1" or "zones 0, 1 and 3 of n1".
-func place(zones uint64, node string) string {
+// Place reads "zone 0 of n1" or "zones 0, 1 and 3 of n1".
+func Place(zones uint64, node string) string {
 	var ids []string
 	for ; zones != 0; zones &= zones - 1 {
 		ids = append(ids, strconv.Itoa(bits.TrailingZeros64(zones)))

@@ -24,6 +24,7 @@ import (
 	"headroom.internal/headroom/pkg/plugins/nodeadmission"
 	"headroom.internal/headroom/pkg/plugins/quotaheadroom"
 	"headroom.internal/headroom/pkg/plugins/rejectionbackoff"
+	"headroom.internal/headroom/pkg/plugins/zonepacking"
 )
 
 // publishing looks often at first, when the Lease is about to be taken, and then as often as leader election does.
@@ -81,6 +82,8 @@ func profilesOf(c *config.KubeSchedulerConfiguration) []admission.Profile {
 				profile.RejectionBackoff = args.Mode
 			case *configv1.QuotaHeadroomArgs:
 				profile.QuotaHeadroom = args.Mode
+			case *configv1.ZonePackingArgs:
+				profile.ZonePacking = args.Strategy
 			}
 		}
 		// Upstream puts the extenders' list in the place of the plugin's own.
@@ -90,9 +93,21 @@ func profilesOf(c *config.KubeSchedulerConfiguration) []admission.Profile {
 		profile.NodeAdmission = modeIn(given.Plugins, nodeadmission.Name, profile.NodeAdmission)
 		profile.RejectionBackoff = modeIn(given.Plugins, rejectionbackoff.Name, profile.RejectionBackoff)
 		profile.QuotaHeadroom = modeIn(given.Plugins, quotaheadroom.Name, profile.QuotaHeadroom)
+		profile.ZonePacking = strategyIn(given.Plugins, profile.ZonePacking)
 		profiles = append(profiles, profile)
 	}
 	return profiles
+}
+
+func strategyIn(plugins *config.Plugins, given configv1.Strategy) configv1.Strategy {
+	named := func(p config.Plugin) bool { return p.Name == zonepacking.Name }
+	disables := func(p config.Plugin) bool { return named(p) || p.Name == "*" }
+	for _, point := range []config.PluginSet{plugins.PreScore, plugins.Score} {
+		if !slices.ContainsFunc(point.Enabled, named) && (!slices.ContainsFunc(plugins.MultiPoint.Enabled, named) || slices.ContainsFunc(point.Disabled, disables)) {
+			return ""
+		}
+	}
+	return cmp.Or(given, configv1.Pack)
 }
 
 func modeIn(plugins *config.Plugins, name string, given configv1.Mode) configv1.Mode {

@@ -21,6 +21,11 @@ var (
 	// UnknownVerdicts counts pods, not nodes.
 	UnknownVerdicts = counter("headroom_unknown_verdicts_total",
 		"Pods bound to a node whose NUMA verdict was unknown, by the cause of the doubt.", "doubt")
+	// SplitPlacements comes with an Event on each pod.
+	SplitPlacements = metrics.NewCounter(&metrics.CounterOpts{
+		Name: "headroom_split_placements_total", StabilityLevel: metrics.ALPHA,
+		Help: "Pods bound to a best-effort node whose kubelet cannot align them, so that they run across NUMA zones.",
+	})
 	// WaivedHolds shows what a plugin would do if it were enforcing.
 	WaivedHolds = counter("headroom_waived_holds_total",
 		"Pods that a plugin in warn mode let through and would otherwise have kept off their node.", "plugin", "reason")
@@ -35,7 +40,7 @@ var (
 
 // Register may be called any number of times.
 var Register = sync.OnceFunc(func() {
-	legacyregistry.MustRegister(Rejections, MissedRejections, BindRefusals, UnknownVerdicts, WaivedHolds, HeldPods, Lessons)
+	legacyregistry.MustRegister(Rejections, MissedRejections, BindRefusals, UnknownVerdicts, SplitPlacements, WaivedHolds, HeldPods, Lessons)
 	// A series must exist before its first increase for a rate to show it.
 	for _, reason := range []string{"OutOfcpu", "OutOfmemory", "OutOfpods", "TopologyAffinityError", "SMTAlignmentError", "UnexpectedAdmissionError"} {
 		Rejections.WithLabelValues(reason)

@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/features"
@@ -25,12 +26,14 @@ const mostRemembered = 1024
 type Profile struct {
 	handle  fwk.Handle
 	filters func() map[string]fwk.FilterPlugin
+	scorers func() sets.Set[string]
 	ignored *lru.Cache
 }
 
 // Of returns the profile that a handle belongs to.
 func Of(handle fwk.Handle) *Profile {
-	return &Profile{handle: handle, ignored: lru.New(mostRemembered), filters: sync.OnceValue(func() map[string]fwk.FilterPlugin {
+	scorers := sync.OnceValue(func() sets.Set[string] { return scorersOf(handle) })
+	return &Profile{handle: handle, scorers: scorers, ignored: lru.New(mostRemembered), filters: sync.OnceValue(func() map[string]fwk.FilterPlugin {
 		filters := map[string]fwk.FilterPlugin{}
 		if f, ok := handle.(framework.Framework); ok {
 			enabled := f.ListPlugins().Filter.Enabled

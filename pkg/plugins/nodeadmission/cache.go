@@ -41,6 +41,7 @@ type cachedNode struct {
 	// nominees are the pods that the framework has added to the NodeInfo because it has promised them room.
 	nominees []*v1.Pod
 	answers  [shapesPerNode]atomic.Pointer[answer]
+	fits     [shapesPerNode]atomic.Pointer[fit]
 }
 
 // An answer is a node's decision on every pod of one shape, in the form that Filter returns.

@@ -9,7 +9,9 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/packing"
 	"headroom.internal/headroom/internal/scheduler/hold"
+	"headroom.internal/headroom/pkg/plugins/internal/ranking"
 )
 
 const stateKey = "PreFilter" + Name
@@ -59,12 +61,15 @@ func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Po
 	s.nominees = p.cluster.Nominees() // Read after Enter, so that a concurrent change wakes the pod.
 	s.ticket.Share(cycle)
 	cycle.Write(stateKey, s)
+	if p.ranks(prepared) {
+		cycle.Write(ranking.Key, ranking.Source(func(info fwk.NodeInfo) *packing.Fit { return p.fitOn(s.question, info) }))
+	}
 	return nil, nil
 }
 
 func (p *plugin) anyNodeMayRefuse(pod *admission.Pod) bool {
 	c := p.cluster
-	return pod.Particular() || pod.Aligned() && c.Reports.AnyZones() || c.AnyIrregular() || c.Nominees() != nil
+	return pod.Particular() || pod.RequestsAlignment() || pod.Aligned() && c.Reports.AnyZones() || c.AnyIrregular() || c.Nominees() != nil
 }
 
 func (p *plugin) begin(pod *admission.Pod, policy admission.Policy) *state {

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"headroom.internal/headroom/internal/model/admission"
@@ -79,8 +80,18 @@ func (p *plugin) Bind(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, node s
 		p.Waive(ctx, pod, string(r.Cause), message.Refusal(r, node))
 	case decision.Doubt != "":
 		metrics.UnknownVerdicts.WithLabelValues(decision.Doubt).Inc()
+	default:
+		p.noteSplit(ctx, pod, node, decision)
 	}
 	return fwk.NewStatus(fwk.Skip)
+}
+
+// noteSplit tells the pod's owner what no kubelet does: that the pod will run slowly, across zones.
+func (p *plugin) noteSplit(ctx context.Context, pod *v1.Pod, node string, decision admission.Decision) {
+	if zones := decision.Placement.SplitOver(); zones != 0 {
+		metrics.SplitPlacements.Inc()
+		p.Handle.EventRecorder().WithLogger(klog.FromContext(ctx)).Eventf(pod, nil, v1.EventTypeWarning, "SplitAcrossZones", "Binding", "%s", message.Split(zones, node))
+	}
 }
 
 // replacedWithItsVolume tells whether a rejection would serve the pod better than a hold. Its ephemeral volume may tie

@@ -8,9 +8,13 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
+	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/numa"
 	"headroom.internal/headroom/internal/scheduler/cluster"
 	"headroom.internal/headroom/internal/scheduler/handover"
 	"headroom.internal/headroom/internal/scheduler/hold"
@@ -65,9 +69,10 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 	}
 	ignored := admission.Ignored{Resources: args.IgnoredResources, Groups: args.IgnoredResourceGroups}
 	p.policy = admission.Policy{
-		Ignored:        func(name v1.ResourceName) bool { return ignored.Has(name) || p.stock.Ignores(name) },
-		BackedByDRA:    p.stock.BackedByDRA,
-		RuntimeClasses: p.cluster.RuntimeClasses.Handler,
+		Ignored:         func(name v1.ResourceName) bool { return ignored.Has(name) || p.stock.Ignores(name) },
+		BackedByDRA:     p.stock.BackedByDRA,
+		RuntimeClasses:  p.cluster.RuntimeClasses.Handler,
+		AlignsOnRequest: true,
 	}
 	p.nodes = newNodeCache(p.cluster.Reports.Get)
 	if p.Enforces() {
@@ -83,8 +88,12 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 
 func (*plugin) Name() string { return Name }
 
-func (*plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	return []fwk.SignFragment{hold.Signature(pod)}, nil
+func (p *plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+	// A batch goes on down the first pod's list of nodes, of which only the best are ranked.
+	if !p.Off() && p.ranks(admission.NewPod(pod)) {
+		return nil, fwk.NewStatus(fwk.Unschedulable, "pods that are placed by NUMA zone are not batched")
+	}
+	return []fwk.SignFragment{hold.Signature(pod), {Key: names.PolicyAnnotation, Value: numa.RequestedPolicy(pod)}}, nil
 }
 
 func (p *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
@@ -92,7 +101,17 @@ func (p *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, 
 		p.NodeEvents(fwk.Add | fwk.UpdateNodeAllocatable | fwk.UpdateNodeCondition | fwk.UpdateNodeLabel | fwk.UpdateNodeTaint),
 		p.Departures(hold.NodeOf),
 		hold.OwnChanges,
+		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update}, QueueingHintFn: requestChanged},
 	}, nil
+}
+
+// requestChanged wakes a pod that now asks for another topology policy, or for none.
+func requestChanged(_ klog.Logger, _ *v1.Pod, oldObject, newObject any) (fwk.QueueingHint, error) {
+	before, after, err := schedutil.As[*v1.Pod](oldObject, newObject)
+	if err != nil || numa.RequestedPolicy(before) != numa.RequestedPolicy(after) {
+		return fwk.Queue, err
+	}
+	return fwk.QueueSkip, nil
 }
 
 func (p *plugin) knowledgeChanged(node string) {

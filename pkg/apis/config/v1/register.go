@@ -13,7 +13,7 @@ import (
 func AddToScheme(scheme *runtime.Scheme) {
 	for _, version := range []string{configv1.SchemeGroupVersion.Version, runtime.APIVersionInternal} {
 		scheme.AddKnownTypes(schema.GroupVersion{Group: configv1.GroupName, Version: version},
-			&NodeAdmissionArgs{}, &RejectionBackoffArgs{}, &QuotaHeadroomArgs{}, &ExplainArgs{})
+			&NodeAdmissionArgs{}, &RejectionBackoffArgs{}, &QuotaHeadroomArgs{}, &ZonePackingArgs{}, &ExplainArgs{})
 	}
 }
 
@@ -29,6 +29,9 @@ func (a *RejectionBackoffArgs) DeepCopyObject() runtime.Object { return new(*a) 
 
 // DeepCopyObject implements runtime.Object.
 func (a *QuotaHeadroomArgs) DeepCopyObject() runtime.Object { return new(*a) }
+
+// DeepCopyObject implements runtime.Object.
+func (a *ZonePackingArgs) DeepCopyObject() runtime.Object { return new(*a) }
 
 // DeepCopyObject implements runtime.Object.
 func (a *ExplainArgs) DeepCopyObject() runtime.Object { return new(*a) }

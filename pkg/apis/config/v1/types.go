@@ -63,6 +63,24 @@ type QuotaHeadroomArgs struct {
 	Mode Mode `json:"mode,omitempty"`
 }
 
+// Strategy says how ZonePacking chooses among the nodes that align a pod equally well.
+type Strategy string
+
+const (
+	// Pack fills zones, so that others stay whole for large pods. It is the default.
+	Pack Strategy = "pack"
+	// Spread takes the emptiest zone.
+	Spread Strategy = "spread"
+)
+
+// ZonePackingArgs configures the ZonePacking plugin.
+type ZonePackingArgs struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// Strategy is pack (the default) or spread.
+	Strategy Strategy `json:"strategy,omitempty"`
+}
+
 // ExplainArgs is empty. It exists so that arguments given to the Explain plugin are refused, not ignored.
 type ExplainArgs struct {
 	metav1.TypeMeta `json:",inline"`

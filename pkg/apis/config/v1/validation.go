@@ -41,6 +41,14 @@ func (a *NodeAdmissionArgs) Validate(path *field.Path) error {
 }
 
 // Validate names each bad field below path, which may be nil.
+func (a *ZonePackingArgs) Validate(path *field.Path) error {
+	if strategies := []Strategy{Pack, Spread}; a.Strategy != "" && !slices.Contains(strategies, a.Strategy) {
+		return field.NotSupported(path.Child("strategy"), a.Strategy, strategies)
+	}
+	return nil
+}
+
+// Validate names each bad field below path, which may be nil.
 func (a *QuotaHeadroomArgs) Validate(path *field.Path) error {
 	return a.Mode.validate(path).ToAggregate()
 }

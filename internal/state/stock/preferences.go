@@ -1,0 +1,74 @@
+package stock
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"headroom.internal/headroom/internal/model/packing"
+)
+
+// Preferred keeps the candidates that best suit the wishes of users: their preferred affinities, spread constraints,
+// PreferNoSchedule taints and ranked device requests.
+// Call it after all PreScore plugins have run.
+func (p *Profile) Preferred(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, candidates []packing.Candidate) ([]packing.Candidate, *fwk.Status) {
+	wishes := sets.New(names.NodeAffinity, names.InterPodAffinity)
+	// Without constraints of its own a pod is spread by the scheduler's defaults, which no user asked for.
+	if len(pod.Spec.TopologySpreadConstraints) > 0 {
+		wishes.Insert(names.PodTopologySpread)
+	}
+	// These two score every pod, so they are asked only if they can have something to say.
+	if slices.ContainsFunc(candidates, discouraged) {
+		wishes.Insert(names.TaintToleration)
+	}
+	if len(pod.Spec.ResourceClaims) > 0 {
+		wishes.Insert(names.DynamicResources)
+	}
+	if wishes = wishes.Intersection(p.scorers()).Difference(cycle.GetSkipScorePlugins()); len(wishes) == 0 {
+		return candidates, nil
+	}
+	nodes := make([]fwk.NodeInfo, len(candidates))
+	for i, c := range candidates {
+		nodes[i] = c.Node
+	}
+	only := cycle.Clone()
+	only.SetSkipScorePlugins(p.scorers().Difference(wishes))
+	scores, status := p.handle.RunScorePlugins(ctx, only, pod, nodes)
+	if !status.IsSuccess() {
+		return nil, status
+	}
+	best := int64(math.MinInt64)
+	for _, score := range scores {
+		best = max(best, score.TotalScore)
+	}
+	var preferred []packing.Candidate
+	for i, score := range scores {
+		if score.TotalScore == best {
+			preferred = append(preferred, candidates[i])
+		}
+	}
+	return preferred, nil
+}
+
+// Scores tells whether the profile has a Score plugin of that name.
+func (p *Profile) Scores(plugin string) bool { return p.scorers().Has(plugin) }
+
+func scorersOf(handle fwk.Handle) sets.Set[string] {
+	scorers := sets.New[string]()
+	if f, ok := handle.(framework.Framework); ok {
+		for _, plugin := range f.ListPlugins().Score.Enabled {
+			scorers.Insert(plugin.Name)
+		}
+	}
+	return scorers
+}
+
+func discouraged(c packing.Candidate) bool {
+	return slices.ContainsFunc(c.Node.Node().Spec.Taints, func(taint v1.Taint) bool { return taint.Effect == v1.TaintEffectPreferNoSchedule })
+}
