@@ -1,4 +1,4 @@
-.PHONY: bench footprint fuzz
+.PHONY: bench bench-packing footprint fuzz
 
 BENCH = go run -buildvcs=false ./test/bench
 # $(call option,flag,VARIABLE) leaves the default to the program.
@@ -9,6 +9,10 @@ bench: cluster ## Compare the scheduler with stock (NODES, ZONES, WORKLOADS, RES
 		$(call option,residents,RESIDENTS) $(call option,pods,PODS) $(call option,runs,RUNS) \
 		$(call option,profiles,PROFILES) $(call option,chart,CHART))
 	go test -vet=off -run '^$$' -bench Filter -benchmem ./pkg/plugins/...
+
+bench-packing: ## Compare ZonePacking with the stock scores on generated traces and on TRACE=DIR (SEEDS, ORDERS, CHART=FILE)
+	$(strip go run -buildvcs=false ./test/packing $(call option,trace,TRACE) $(call option,seeds,SEEDS) \
+		$(call option,orders,ORDERS) -chart='$(or $(CHART),docs/packing.svg)')
 
 footprint: cluster ## Measure the programs' memory and CPU with NODES nodes, for the manifests' requests
 	$(BENCH) -footprint -nodes='$(or $(NODES),100)'

@@ -68,7 +68,7 @@ func TestTheChartShowsMediansAndTheirRatios(t *testing.T) {
 	var svg struct {
 		Texts []string `xml:"text"`
 	}
-	if err := xml.Unmarshal(chart([]result{r}), &svg); err != nil {
+	if err := xml.Unmarshal(draw([]result{r}), &svg); err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []string{"numa, 500 nodes, 2 zones", "2.00", "2.50 (1.25×)", "150 (0.75×)", "220 (1.10×)"} {

@@ -70,7 +70,7 @@ func run(ctx context.Context, o options) error {
 	if err != nil || o.chart == "" {
 		return err
 	}
-	return os.WriteFile(o.chart, chart(results), 0o644)
+	return os.WriteFile(o.chart, draw(results), 0o644)
 }
 
 // listOf reads a flag of items that commas or spaces separate.

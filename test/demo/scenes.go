@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -29,7 +30,7 @@ type scene struct {
 	prepare, play func(context.Context, *stage) error
 }
 
-var scenes = []scene{lostNode, brokenGPU, splitHugepages, database}
+var scenes = []scene{lostNode, brokenGPU, splitHugepages, largePod, database}
 
 var lostNode = scene{
 	name:  "outage",
@@ -87,6 +88,30 @@ var splitHugepages = scene{
 }
 
 var threePages = cluster.Zone{Cores: 4, Memory: 16 * cluster.Gi, HugePages: map[uint64]uint64{cluster.Gi: 3}}
+
+var largePod = scene{
+	name:  "packing",
+	title: "Small pods scatter, and a large one has nowhere to go",
+	story: "Two nodes have two NUMA zones of 4 GPUs each. Six pods of 1 GPU come first. Then a training pod with two workers of 4 GPUs asks for 8 of the 10 that are left.",
+	parts: "with the agent", agent: true,
+	nodes: []cluster.NodeOptions{eightGPUs, eightGPUs},
+	app:   "training", replicas: 1,
+	prepare: func(ctx context.Context, s *stage) error {
+		for i := range 6 {
+			if err := s.run(ctx, objects.Pod(fmt.Sprint("notebook-", i), s.spec(objects.Guaranteed(gpu+"=1"))), 1); err != nil {
+				return err
+			}
+		}
+		return nil
+	},
+	play: func(ctx context.Context, s *stage) error {
+		spec := s.spec(objects.Guaranteed(gpu + "=4"))
+		spec.Containers = objects.Spec(objects.Guaranteed(gpu+"=4"), objects.Guaranteed(gpu+"=4")).Containers
+		return s.create(ctx, objects.Deployment("training", 1, spec))
+	},
+}
+
+var eightGPUs = cluster.NodeOptions{Kubelet: cluster.SingleNUMANode, Devices: []cluster.Devices{cluster.DevicesIn(gpu, 0, 0, 0, 0, 1, 1, 1, 1)}}
 
 var database = scene{
 	name:  "quota",

@@ -22,17 +22,21 @@ import (
 	"headroom.internal/headroom/pkg/plugins"
 )
 
-// The configuration lists the plugins itself, as one must without plugins.EnableByDefault.
+// standardProfile lists the plugins itself, as one must without plugins.EnableByDefault.
+const standardProfile = `{
+  schedulerName: %s,
+  plugins: {
+    multiPoint: {enabled: [{name: NodeAdmission}, {name: RejectionBackoff}, {name: QuotaHeadroom}, {name: ZonePacking, weight: 10}, {name: Explain}]},
+    bind: {enabled: [{name: NodeAdmission}]},
+    postFilter: {enabled: [{name: Explain}]}
+  },
+  pluginConfig: [%s]
+}`
+
 const configuration = `
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
-profiles:
-- schedulerName: %s
-  plugins:
-    multiPoint: {enabled: [{name: NodeAdmission}, {name: RejectionBackoff}, {name: QuotaHeadroom}, {name: Explain}]}
-    bind: {enabled: [{name: NodeAdmission}]}
-    postFilter: {enabled: [{name: Explain}]}
-  pluginConfig: [%s]
+profiles: [%s]
 `
 
 // Scheduler has loaded the cluster, but places no pod by itself.
@@ -44,21 +48,27 @@ type Scheduler struct {
 
 // New builds a scheduler with one profile, whose pluginConfig is given as the items of a YAML list.
 func New(ctx context.Context, client kubernetes.Interface, connection *rest.Config, profile, pluginConfig string) (*Scheduler, error) {
+	return WithProfile(ctx, client, connection, fmt.Sprintf(standardProfile, profile, pluginConfig))
+}
+
+// WithProfile builds a scheduler whose one profile is given as a YAML mapping in braces.
+func WithProfile(ctx context.Context, client kubernetes.Interface, connection *rest.Config, profile string) (*Scheduler, error) {
 	registry := plugins.Registry()
-	decoded, _, err := scheme.Codecs.UniversalDecoder().Decode(fmt.Appendf(nil, configuration, profile, pluginConfig), nil, nil)
+	decoded, _, err := scheme.Codecs.UniversalDecoder().Decode(fmt.Appendf(nil, configuration, profile), nil, nil)
 	if err != nil {
 		return nil, err
 	}
+	profiles := decoded.(*config.KubeSchedulerConfiguration).Profiles
 	informers, snapshot := scheduler.NewInformerFactory(client, 0, nil), cache.NewEmptySnapshot()
 	upstream, err := scheduler.New(ctx, client, informers, nil, func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
-		scheduler.WithProfiles(decoded.(*config.KubeSchedulerConfiguration).Profiles...), scheduler.WithKubeConfig(connection),
+		scheduler.WithProfiles(profiles...), scheduler.WithKubeConfig(connection),
 		scheduler.WithFrameworkOutOfTreeRegistry(registry), scheduler.WithNodeInfoSnapshot(snapshot))
 	if err != nil {
 		return nil, err
 	}
 	informers.Start(ctx.Done())
 	informers.WaitForCacheSync(ctx.Done())
-	s := &Scheduler{Framework: upstream.Profiles[profile], upstream: upstream, snapshot: snapshot}
+	s := &Scheduler{Framework: upstream.Profiles[profiles[0].SchedulerName], upstream: upstream, snapshot: snapshot}
 	return s, errors.Join(upstream.WaitForHandlersSync(ctx), s.Refresh())
 }
 
@@ -66,6 +76,9 @@ func New(ctx context.Context, client kubernetes.Interface, connection *rest.Conf
 func (s *Scheduler) Refresh() error {
 	return s.upstream.Cache.UpdateSnapshot(klog.Logger{}, s.snapshot)
 }
+
+// Cache takes pods in without the API server.
+func (s *Scheduler) Cache() cache.Cache { return s.upstream.Cache }
 
 // Attempt is the result of one scheduling cycle.
 type Attempt struct {

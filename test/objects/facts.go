@@ -39,3 +39,12 @@ func ZonedFacts(node string, cpus ...int) *v1alpha1.NodeFacts {
 	}
 	return facts
 }
+
+// EvenDevices is one kind of device, of which each zone has the same number.
+func EvenDevices(resource v1.ResourceName, zones, each int) []v1alpha1.DevicePool {
+	pool := v1alpha1.DevicePool{Resource: resource}
+	for id := range int32(zones) {
+		pool.Groups = append(pool.Groups, v1alpha1.DeviceGroup{Zones: []int32{id}, Healthy: int32(each)})
+	}
+	return []v1alpha1.DevicePool{pool}
+}

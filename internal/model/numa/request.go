@@ -14,18 +14,18 @@ func RequestedPolicy(pod *v1.Pod) string { return pod.Annotations[names.PolicyAn
 
 // KnownPolicy tells whether a kubelet has a topology policy of that name. The empty name means none.
 func KnownPolicy(name string) bool {
-	_, known := policies[name]
+	_, known := policyByName[name]
 	return known
 }
 
 // Under returns a pod that is admitted only where a kubelet with the named policy would admit it too.
 // It returns the pod itself, which may be nil, for a policy that never rejects a pod.
 func (p *Pod) Under(name string) *Pod {
-	if p == nil || policies[name] < restricted {
+	if p == nil || policyByName[name] < restricted {
 		return p
 	}
 	strict := *p
-	strict.requested, strict.podLevel = policies[name], p.podLevel.Under(name)
+	strict.requested, strict.podLevel = policyByName[name], p.podLevel.Under(name)
 	// A plain shape starts with the length of a container's name, which is below 64, so it never equals this one.
 	strict.shape = Shape(unique.Make(name + unique.Handle[string](p.shape).Value()))
 	return &strict

@@ -19,7 +19,7 @@ const (
 	singleZone
 )
 
-var policies = map[string]policy{
+var policyByName = map[string]policy{
 	"": policyNone, "none": policyNone, "best-effort": bestEffort, "restricted": restricted, "single-numa-node": singleZone,
 }
 
@@ -57,7 +57,7 @@ func readSettings(k *v1alpha1.KubeletSettings) (s settings, known bool, err erro
 	s.deviceHintsOverAllZones, s.evenSplitOnly = minor < 36, minor < 37
 	s.podLevelManagers = k.PodLevelResources && k.PodLevelResourceManagers
 
-	s.policy, known = policies[k.TopologyManagerPolicy]
+	s.policy, known = policyByName[k.TopologyManagerPolicy]
 	// choice reads a setting that has a default and one other value. An unknown one counts as the other.
 	choice := func(value, usual, other string) bool {
 		isUsual := value == "" || value == usual

@@ -61,7 +61,7 @@ func TestAnAdmissionTellsItsZonesAndTheRoomLeft(t *testing.T) {
 		t.Errorf("asking changed the view:\n%s", diff)
 	}
 	if refused := view.Admit(NewPod(guaranteed("cpu=9"))).Placement.Landing(); refused.Zones != 0 || refused.After != nil {
-		t.Errorf("a refused pod is placed in zones %b", chosen)
+		t.Errorf("a refused pod is placed in zones %b", refused.Zones)
 	}
 }
 

@@ -15,7 +15,7 @@ var mutate = flag.Bool("mutate", false, "build the oracle against each broken mo
 // mutations each break one rule of the model.
 var mutations = []struct{ name, test, file, old, new string }{
 	{"single-numa-node takes any width", "Decisions", "hints.go", "return a.masks()[:len(a.ids)]", "return a.masks()"},
-	{"distances are ignored", "Decisions", "hints.go", "sum += int64(a.distances[from][to])", "sum += int64(0 * a.distances[from][to])"},
+	{"distances are ignored", "Decisions", "hints.go", "sum += int64(m.distances[from][to])", "sum += int64(0 * a.distances[from][to])"},
 	{"best-effort aims at one zone", "Decisions", "hints.go", "target = max(target, narrowest)", "target = 1"},
 	{"CPU width counts only allocatable CPUs", "Decisions", "cpu.go", "m.cpu.total.In(zones) >= need", "m.cpu.allocatable.In(zones) >= need"},
 	{"siblings of reserved CPUs make whole cores", "Decisions", "cpu.go", " - int64(s.cpus.countIn(&m.cpu.siblings))", ""},

@@ -150,6 +150,10 @@ func compare(k *kubelet, facts *v1alpha1.NodeFactsSpec, pod *v1.Pod, count tally
 		return false, fmt.Errorf("the model says %+v, and the kubelet %q with CPUs %v", verdict, reason, k.cpus.State().GetCPUAssignments())
 	}
 
+	if err := compareOnRequest(facts, k.active, pod, verdict, count); err != nil {
+		return false, err
+	}
+
 	got := reason
 	if reason == "" {
 		pod.Status.StartTime = &metav1.Time{}

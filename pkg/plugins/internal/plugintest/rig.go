@@ -3,15 +3,11 @@ package plugintest
 
 import (
 	"context"
-	"encoding/json"
-	"net/http"
 	"net/http/httptest"
-	"path"
 	"regexp"
 	"testing"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -60,37 +56,12 @@ func New(t *testing.T, pluginConfig string, initial ...runtime.Object) *Rig {
 	r.Client.PrependWatchReactor("pods", func(action clienttesting.Action) (bool, watch.Interface, error) {
 		return action.(clienttesting.WatchAction).GetWatchRestrictions().Fields.String() == failed, r.failed, nil
 	})
-	server := httptest.NewServer(serveReports(facts))
+	server := httptest.NewServer(embedded.ServeReports(facts, nil))
 	t.Cleanup(server.Close)
 	var err error
 	r.Scheduler, err = embedded.New(r.Ctx, r.Client, &rest.Config{Host: server.URL}, names.Scheduler, pluginConfig)
 	r.Must(err)
 	return r
-}
-
-// serveReports answers for NodeFacts and their agents' Leases, which never change.
-func serveReports(facts []*v1alpha1.NodeFacts) http.HandlerFunc {
-	factsList := v1alpha1.NodeFactsList{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "NodeFactsList"}}
-	leases := coordinationv1.LeaseList{TypeMeta: metav1.TypeMeta{APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: "LeaseList"}}
-	for _, f := range facts {
-		factsList.Items = append(factsList.Items, *f)
-		leases.Items = append(leases.Items, *objects.AgentLease(f.Name))
-	}
-	return func(w http.ResponseWriter, request *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		query := request.URL.Query()
-		switch resource := path.Base(request.URL.Path); {
-		case resource != "nodefacts" && resource != "leases", query.Has("sendInitialEvents"):
-			http.NotFound(w, request)
-		case query.Has("watch"):
-			w.(http.Flusher).Flush()
-			<-request.Context().Done()
-		case resource == "leases":
-			_ = json.NewEncoder(w).Encode(leases)
-		default:
-			_ = json.NewEncoder(w).Encode(factsList)
-		}
-	}
 }
 
 // Must ends the test on an error.
