@@ -17,6 +17,7 @@ import (
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
+	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 	"headroom.internal/headroom/test/apistub"
 	"headroom.internal/headroom/test/objects"
 )
@@ -226,5 +227,22 @@ func TestACancelledSimulationFails(t *testing.T) {
 	cancel()
 	if node := s.Place(ctx, asking("web", "cpu=1")); node != "" || !errors.Is(s.Err(), context.Canceled) {
 		t.Errorf("the pod goes to %q, and the error is %v", node, s.Err())
+	}
+}
+
+func TestPodsArePackedAsTheirProfileSays(t *testing.T) {
+	for strategy, wantTogether := range map[configv1.Strategy]bool{configv1.Pack: true, configv1.Spread: false, "": false} {
+		profile := admission.DefaultProfile(names.Scheduler)
+		profile.ZonePacking = strategy
+		s := start(t, Cluster{Nodes: []Node{zonedNode(t, "a"), zonedNode(t, "b")}, Profiles: []admission.Profile{profile}})
+		var nodes []string
+		for _, name := range []string{"first", "second"} {
+			pod := asking(name, "cpu=2")
+			s.Create(pod)
+			nodes = append(nodes, s.Place(t.Context(), pod))
+		}
+		if (nodes[0] == nodes[1]) != wantTogether {
+			t.Errorf("with the strategy %q two pods go to %v", strategy, nodes)
+		}
 	}
 }

@@ -21,9 +21,11 @@ type Fit struct {
 	distance         int64
 	// stranded is how many free devices the pod leaves without enough CPUs or memory beside them.
 	stranded int64
-	// zoneRoom and nodeRoom are how many more such pods the chosen zones, and all zones, would have room for.
+	// zoneRoom and nodeRoom are what the chosen zones, and all zones, have left, in multiples of the pod.
 	zoneRoom, nodeRoom float64
-	neighbours         int
+	// hostRoom is zoneRoom without the devices.
+	hostRoom   float64
+	neighbours int
 	// firstOnNode tells that the node is wholly free of the resource that limits the pod.
 	firstOnNode bool
 }
@@ -38,7 +40,7 @@ func Of(landing numa.Landing) Fit {
 	}
 	f := Fit{
 		zones: bits.OnesCount64(landing.Zones), split: landing.Alignment == numa.Split, distance: landing.Distance,
-		neighbours: landing.Neighbours, zoneRoom: math.Inf(1), nodeRoom: math.Inf(1),
+		neighbours: landing.Neighbours, zoneRoom: math.Inf(1), nodeRoom: math.Inf(1), hostRoom: math.Inf(1),
 	}
 	if f.unaligned = f.zones > 1 && landing.Alignment != numa.Aligned; f.zones == 1 {
 		f.distance = 0 // One zone is as near as can be, also where no distance is reported.
@@ -54,9 +56,15 @@ func Of(landing numa.Landing) Fit {
 		if taken <= 0 {
 			continue
 		}
-		takesDevices = takesDevices || isDevice(resource.Name)
-		f.zoneRoom = min(f.zoneRoom, float64(resource.Free)/float64(taken))
-		if room := float64(nodeBefore[i].Free-taken) / float64(taken); room < f.nodeRoom {
+		each := float64(taken)
+		if isDevice(resource.Name) {
+			takesDevices = true
+		} else {
+			f.hostRoom = min(f.hostRoom, float64(resource.Free)/each)
+			each *= leastShare // Devices cost the most, so anything else decides only where it is much scarcer.
+		}
+		f.zoneRoom = min(f.zoneRoom, float64(resource.Free)/each)
+		if room := float64(nodeBefore[i].Free-taken) / each; room < f.nodeRoom {
 			f.nodeRoom, f.firstOnNode = room, nodeBefore[i].Free == nodeBefore[i].Allocatable
 		}
 	}
@@ -85,7 +93,7 @@ func sum(all []numa.ZoneUsage, zones uint64) []numa.ResourceUsage {
 func isDevice(name v1.ResourceName) bool { return !v1helper.IsNativeResource(name) }
 
 // leastShare is the part of its even share of a zone's CPUs and memory that a device needs to be of use.
-const leastShare = 0.25
+const leastShare = 0.5
 
 // stranded counts the free devices for which too few CPUs, or too little memory, are left.
 func stranded(zone []numa.ResourceUsage) (count int64) {
@@ -121,6 +129,8 @@ func Compare(strategy configv1.Strategy, a, b *Fit) int {
 		// The kubelet takes the first zone that fits, so room in a later zone cannot be reached while an earlier one is free.
 		cmp.Compare(a.position, b.position),
 		cmp.Compare(a.nodeRoom, b.nodeRoom),
+		// Left to the stock scores, a tie would go to the largest machine, which the largest pods need.
+		cmp.Compare(a.hostRoom, b.hostRoom),
 	)
 }
 

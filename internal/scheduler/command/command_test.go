@@ -66,7 +66,7 @@ func TestABareConfigurationIsHeadrooms(t *testing.T) {
 	if profile.SchedulerName != "headroom" || c.LeaderElection.ResourceName != "headroom-scheduler" {
 		t.Errorf("profile %s under lease %s", profile.SchedulerName, c.LeaderElection.ResourceName)
 	}
-	for _, name := range []string{"NodeResourcesFit", "DefaultPreemption", "NodeAdmission", "RejectionBackoff", "QuotaHeadroom", "Explain"} {
+	for _, name := range []string{"NodeResourcesFit", "DefaultPreemption", "NodeAdmission", "RejectionBackoff", "QuotaHeadroom", "ZonePacking", "Explain"} {
 		if !enabled(profile.Plugins.MultiPoint, name) {
 			t.Errorf("%s is not enabled", name)
 		}
@@ -94,7 +94,7 @@ profiles:
 	if mode := argsOf[*configv1.QuotaHeadroomArgs](t, c.Profiles[0]).Mode; mode != configv1.Off {
 		t.Errorf("an unquoted off was read as %q", mode)
 	}
-	want := admission.Profile{Name: "one", NodeAdmission: configv1.Warn, RejectionBackoff: configv1.Enforce, QuotaHeadroom: configv1.Off,
+	want := admission.Profile{Name: "one", NodeAdmission: configv1.Warn, RejectionBackoff: configv1.Enforce, QuotaHeadroom: configv1.Off, ZonePacking: configv1.Pack,
 		IgnoredByFit: admission.Ignored{Resources: []string{"example.com/licence"}, Groups: []string{"example.org"}}}
 	if got := profilesOf(c)[0]; !reflect.DeepEqual(got, want) {
 		t.Errorf("the first profile is published as %+v", got)
@@ -104,8 +104,34 @@ profiles:
 	}
 }
 
+func TestZonePackingHasItsWeightAndIsPublishedWhereItRuns(t *testing.T) {
+	for profile, want := range map[string]struct {
+		weight   int32
+		strategy configv1.Strategy
+	}{
+		"{pluginConfig: [{name: ZonePacking, args: {strategy: spread}}]}":      {10, configv1.Spread},
+		"{plugins: {multiPoint: {enabled: [{name: ZonePacking}]}}}":            {10, configv1.Pack},
+		"{plugins: {multiPoint: {enabled: [{name: ZonePacking, weight: 2}]}}}": {2, configv1.Pack},
+		"{plugins: {multiPoint: {disabled: [{name: ZonePacking}]}}}":           {0, ""},
+		"{plugins: {score: {disabled: [{name: '*'}]}}}":                        {10, ""},
+		"{plugins: {preScore: {disabled: [{name: '*'}]}}}":                     {10, ""},
+	} {
+		c := load(t, header+"profiles: ["+profile+"]")
+		var weight int32
+		for _, plugin := range c.Profiles[0].Plugins.MultiPoint.Enabled {
+			if plugin.Name == "ZonePacking" {
+				weight = plugin.Weight
+			}
+		}
+		if strategy := profilesOf(c)[0].ZonePacking; weight != want.weight || strategy != want.strategy {
+			t.Errorf("%s: the weight is %d, and the published strategy %q", profile, weight, strategy)
+		}
+	}
+}
+
 func TestABadArgumentStopsTheStartAndIsNamed(t *testing.T) {
 	for plugin, want := range map[string]string{
+		"{name: ZonePacking, args: {strategy: tight}}":                         `supported values: "pack", "spread"`,
 		"{name: NodeAdmission, args: {mood: warn}}":                            `unknown field "mood"`,
 		"{name: NodeAdmission, args: {Mode: warn}}":                            `unknown field "Mode"`,
 		"{name: Explain, args: {mode: warn}}":                                  `unknown field "mode"`,
