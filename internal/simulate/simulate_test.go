@@ -16,8 +16,8 @@ import (
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/model/admission"
-	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
+	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 	"headroom.internal/headroom/test/apistub"
 	"headroom.internal/headroom/test/objects"
 )

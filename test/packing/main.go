@@ -13,7 +13,6 @@ import (
 	"os/signal"
 	"text/tabwriter"
 
-
 	"headroom.internal/headroom/test/chart"
 )
 

@@ -93,7 +93,7 @@ func sum(all []numa.ZoneUsage, zones uint64) []numa.ResourceUsage {
 func isDevice(name v1.ResourceName) bool { return !v1helper.IsNativeResource(name) }
 
 // leastShare is the part of its even share of a zone's CPUs and memory that a device needs to be of use.
-const leastShare = 0.5
+const leastShare = 0.25
 
 // stranded counts the free devices for which too few CPUs, or too little memory, are left.
 func stranded(zone []numa.ResourceUsage) (count int64) {
