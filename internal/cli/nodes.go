@@ -39,7 +39,7 @@ requests of the pods on the node, and that is what schedulers and kubelets go by
 	}
 	chooseNodes(cmd, &query.Name, &query.Selector)
 	cmd.Flags().BoolVar(&query.Zones, "zones", false, "Split by NUMA zone; needs Headroom's agent or a topology exporter")
-	cmd.Flags().BoolVar(&query.Pods, "pods", false, "Show who holds what, hidden static pods too")
+	cmd.Flags().BoolVar(&query.Pods, "pods", false, "Show who holds what and in which NUMA zone, hidden static pods too")
 	return cmd
 }
 

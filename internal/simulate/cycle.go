@@ -76,6 +76,7 @@ func (c *cycle) only(names ...string) {
 
 // decide returns the status of a stock filter that refuses the node, or else the decision.
 func (c *cycle) decide(ctx context.Context, n *node) (admission.Decision, *fwk.Status) {
+	c.judged++
 	status := c.blocked
 	if status == nil && !c.pinned() {
 		status = c.framework.RunFilterPluginsWithNominatedPods(ctx, c.state, c.pod.Object(), n.NodeInfo)
@@ -125,28 +126,12 @@ func (s *Simulator) Decide(ctx context.Context, pod *v1.Pod, node string) admiss
 // Place puts a pod where the scheduler would, and returns the node's name, or nothing if no node takes it.
 func (s *Simulator) Place(ctx context.Context, pod *v1.Pod) string {
 	c := s.begin(ctx, pod)
-	var feasible []fwk.NodeInfo
-	for tried := 0; tried < len(c.candidates) && len(feasible) < enoughToScore && ctx.Err() == nil; tried++ {
-		n := c.candidates[s.cursor%len(c.candidates)]
-		s.cursor++
-		if c.judge(ctx, n) == nil {
-			feasible = append(feasible, n.NodeInfo)
-		}
-	}
-	if s.fail(ctx.Err()); len(feasible) == 0 || s.err != nil {
+	feasible := c.feasible(ctx, c.admits)
+	if len(feasible) == 0 {
 		return ""
 	}
 	name := c.best(ctx, feasible)
-
-	bound := *pod
-	bound.Spec.NodeName = name
-	if !c.pinned() {
-		s.fail(s.framework.RunReservePluginsReserve(ctx, c.state, &bound, name).AsError())
-		s.settleClaims(&bound)
-	}
-	s.fail(s.snapshot.AddPod(podInfo(&bound), name))
-	s.byName[name].changed()
-	s.endNomination(pod)
+	c.bind(ctx, s.byName[name])
 	return name
 }
 

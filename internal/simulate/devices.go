@@ -2,6 +2,7 @@ package simulate
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
 	"k8s.io/kubernetes/pkg/scheduler/util/assumecache"
+	"k8s.io/utils/ptr"
 )
 
 // feed stands in for the informer of a cache that listens for events, and lets us send them.
@@ -29,12 +31,12 @@ func (f *feed) AddEventHandler(handler cache.ResourceEventHandler) (cache.Resour
 
 // startDevices sets up dynamic resource allocation.
 func (s *Simulator) startDevices(ctx context.Context, objects []runtime.Object) error {
-	slices, err := s.trackSlices(ctx, objects)
+	tracked, err := s.trackSlices(ctx, objects)
 	if err != nil {
 		return err
 	}
 	claims := assumecache.NewAssumeCache(klog.FromContext(ctx), &s.deviceClaims, "ResourceClaim", "", nil)
-	s.devices = dynamicresources.NewDRAManager(ctx, claims, slices, s.informers)
+	s.devices = dynamicresources.NewDRAManager(ctx, claims, tracked, s.informers)
 	if resolver, listens := s.devices.DeviceClassResolver().(cache.ResourceEventHandler); listens {
 		for _, class := range only[*resourcev1.DeviceClass](objects) {
 			resolver.OnAdd(class, true)
@@ -54,14 +56,14 @@ func (s *Simulator) trackSlices(ctx context.Context, objects []runtime.Object) (
 	running := informers.NewSharedInformerFactory(nil, 0)
 	serve(running, &resourcev1.ResourceSlice{}, objects)
 	serve(running, &resourcev1.DeviceTaintRule{}, objects)
-	slices, err := tracker.StartTracker(ctx, tracker.Options{EnableDeviceTaintRules: true, EnableConsumableCapacity: true,
+	tracked, err := tracker.StartTracker(ctx, tracker.Options{EnableDeviceTaintRules: true, EnableConsumableCapacity: true,
 		SliceInformer: running.Resource().V1().ResourceSlices(), TaintInformer: running.Resource().V1().DeviceTaintRules()})
 	if err != nil {
 		return nil, err
 	}
 	running.StartWithContext(ctx)
-	cache.WaitFor(ctx, "", slices.HasSyncedChecker())
-	return slices, ctx.Err()
+	cache.WaitFor(ctx, "", tracked.HasSyncedChecker())
+	return tracked, ctx.Err()
 }
 
 // serve makes the factory's informer for one kind list the objects of that kind, and then see no change.
@@ -110,7 +112,8 @@ func (s *Simulator) addTemplatedClaims(pod *v1.Pod) {
 	}
 }
 
-// releaseClaims drops the claims that were made for a pod, as the garbage collector would.
+// releaseClaims drops the claims that were made for a pod, as the garbage collector would, and frees the
+// devices of a named claim that no other pod uses.
 func (s *Simulator) releaseClaims(pod *v1.Pod) {
 	var names []string
 	for _, status := range pod.Status.ResourceClaimStatuses {
@@ -124,8 +127,33 @@ func (s *Simulator) releaseClaims(pod *v1.Pod) {
 	for _, name := range names {
 		if claim, err := s.devices.ResourceClaims().Get(pod.Namespace, name); err == nil {
 			s.deviceClaims.OnDelete(claim)
+			s.onUndo(func() { s.deviceClaims.OnAdd(claim, false) })
 		}
 	}
+	for _, wanted := range pod.Spec.ResourceClaims {
+		claim, err := s.devices.ResourceClaims().Get(pod.Namespace, ptr.Deref(wanted.ResourceClaimName, ""))
+		if err != nil {
+			continue
+		}
+		released := claim.DeepCopy()
+		users := slices.DeleteFunc(released.Status.ReservedFor, func(user resourcev1.ResourceClaimConsumerReference) bool { return user.UID == pod.UID })
+		if len(users) == len(claim.Status.ReservedFor) {
+			continue
+		}
+		if released.Status.ReservedFor = users; len(users) == 0 {
+			released.Status.Allocation = nil
+		}
+		s.replaceClaim(claim, released)
+	}
+}
+
+func (s *Simulator) replaceClaim(before, after *resourcev1.ResourceClaim) {
+	s.deviceClaims.OnDelete(before)
+	s.deviceClaims.OnAdd(after, false)
+	s.onUndo(func() {
+		s.deviceClaims.OnDelete(after)
+		s.deviceClaims.OnAdd(before, false)
+	})
 }
 
 // settleClaims records the allocations that Reserve left pending, as binding would, so that another pod can share a claim.
@@ -143,8 +171,7 @@ func (s *Simulator) settleClaims(pod *v1.Pod) {
 			allocated := claim.DeepCopy()
 			allocated.Status.Allocation = allocation
 			claims.MaybeRemoveClaimPendingAllocation(claim.UID, true)
-			s.deviceClaims.OnDelete(claim)
-			s.deviceClaims.OnAdd(allocated, false)
+			s.replaceClaim(claim, allocated)
 		}
 	}
 }

@@ -42,6 +42,13 @@ type Simulator struct {
 	byName    map[string]*node
 	// cursor is where the next search starts, so that every node gets its turn.
 	cursor int
+	// judged counts the times that a node was asked about a pod, which is what a search costs.
+	judged int
+	// trials is how many are under way, and undo takes their changes back.
+	trials int
+	undo   []func()
+	// successors are by the UID of the pod that they replace.
+	successors map[types.UID]*v1.Pod
 
 	findHandler admission.RuntimeClasses
 	// appliedHandlers are those of the RuntimeClasses that are about to be created.
@@ -60,7 +67,7 @@ func New(ctx context.Context, c Cluster) (*Simulator, error) {
 	s := &Simulator{
 		profiles: c.Profiles, informers: informers.NewSharedInformerFactory(nil, 0), byName: map[string]*node{},
 		claimTemplates: map[cache.ObjectName]*resourcev1.ResourceClaimTemplate{}, findTemplate: c.ClaimTemplate,
-		findHandler: c.RuntimeClasses, appliedHandlers: map[string]string{},
+		findHandler: c.RuntimeClasses, appliedHandlers: map[string]string{}, successors: map[types.UID]*v1.Pod{},
 	}
 	s.nominator.simulator = s
 	s.load(c.Objects)
@@ -122,8 +129,13 @@ func (s *Simulator) fillSnapshot(c Cluster) error {
 // endNomination gives up the room that was promised to a pod which has now been placed.
 func (s *Simulator) endNomination(pod *v1.Pod) {
 	if n := s.byName[admission.NominatedTo(pod)]; n != nil {
-		n.nominees = slices.DeleteFunc(n.nominees, func(nominee *v1.Pod) bool { return nominee.UID == pod.UID })
+		before := n.nominees
+		n.nominees = slices.DeleteFunc(slices.Clone(before), func(nominee *v1.Pod) bool { return nominee.UID == pod.UID })
 		n.changed()
+		s.onUndo(func() {
+			n.nominees = before
+			n.changed()
+		})
 	}
 }
 
@@ -193,6 +205,10 @@ func (s *Simulator) Remove(ctx context.Context, pod *v1.Pod) {
 	if n := s.byName[pod.Spec.NodeName]; n != nil && s.snapshot.RemovePod(klog.FromContext(ctx), pod, pod.Spec.NodeName) == nil {
 		n.changed()
 		s.releaseClaims(pod)
+		s.onUndo(func() {
+			s.fail(s.snapshot.AddPod(podInfo(pod), pod.Spec.NodeName))
+			n.changed()
+		})
 	}
 }
 

@@ -46,6 +46,8 @@ type Node struct {
 	ZonesUnknown string `json:"zonesUnknown,omitempty"`
 	// Pods are given with --pods.
 	Pods []Holder `json:"pods,omitempty"`
+	// PodZonesUnknown says why the pods of a node that has zones are given without theirs.
+	PodZonesUnknown string `json:"podZonesUnknown,omitempty"`
 }
 
 // Resource is the account of one resource.
@@ -79,6 +81,14 @@ type Holder struct {
 	Terminating bool           `json:"terminating,omitempty"`
 	// Hidden marks a static pod with no mirror in the API.
 	Hidden bool `json:"hidden,omitempty"`
+	// Zones is the part of its requests that the kubelet has pinned. Only Headroom's agent reports that.
+	Zones []Share `json:"zones,omitempty"`
+}
+
+// Share is what a pod holds in one NUMA zone, or in several that a device or a block of memory spans.
+type Share struct {
+	IDs   []int                        `json:"ids"`
+	Holds map[string]resource.Quantity `json:"holds"`
 }
 
 // Overview is the answer of the command with no arguments.

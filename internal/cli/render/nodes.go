@@ -114,62 +114,22 @@ func (p *Page) zoneNotes(nodes []answer.Node) {
 		p.gap()
 		p.prose(span{}, "Zones count only what the kubelet pins: exclusive CPUs, pinned memory and devices.")
 	}
-	byReason := map[string][]string{}
+	p.byReason(nodes, "The zones of %s are unknown: %s.", func(node answer.Node) string { return node.ZonesUnknown })
+	p.byReason(nodes, "The zones of the pods on %s are unknown: %s.", func(node answer.Node) string { return node.PodZonesUnknown })
+}
+
+// byReason prints one sentence for the nodes that share a reason.
+func (p *Page) byReason(nodes []answer.Node, format string, reasonOf func(answer.Node) string) {
+	names := map[string][]string{}
 	for _, node := range nodes {
-		if node.ZonesUnknown != "" {
-			byReason[node.ZonesUnknown] = append(byReason[node.ZonesUnknown], node.Name)
+		if reason := reasonOf(node); reason != "" {
+			names[reason] = append(names[reason], node.Name)
 		}
 	}
-	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
+	for _, reason := range slices.Sorted(maps.Keys(names)) {
 		p.gap()
-		p.prose(span{}, fmt.Sprintf("The zones of %s are unknown: %s.", p.names(byReason[reason]), reason))
+		p.prose(span{}, fmt.Sprintf(format, p.names(names[reason]), reason))
 	}
-}
-
-// holders prints a column for each resource that some pod of the node requests.
-func (p *Page) holders(node answer.Node) {
-	if len(node.Pods) == 0 {
-		return
-	}
-	var held []answer.Resource
-	header := cells("NAMESPACE", "POD")
-	for _, r := range node.Resources {
-		if slices.ContainsFunc(node.Pods, func(pod answer.Holder) bool { return p.holding(pod, r) != "" }) {
-			held = append(held, r)
-			header = append(header, span{strings.ToUpper(r.Name), plain})
-		}
-	}
-	rows := []row{header.in(bold)}
-	for _, pod := range node.Pods {
-		r := cells(pod.Namespace, pod.Name)
-		for _, column := range held {
-			if amount := p.holding(pod, column); amount != "" {
-				r = append(r, span{amount, plain})
-			} else {
-				r = append(r, span{"-", faint})
-			}
-		}
-		switch {
-		case pod.Hidden:
-			r = append(r, span{"static, hidden from the API", yellow})
-		case pod.Terminating:
-			r = append(r, span{"terminating", yellow})
-		}
-		rows = append(rows, r)
-	}
-	p.gap()
-	p.line(span{"Pods on " + node.Name + ":", plain})
-	p.table("  ", rows)
-}
-
-func (p *Page) holding(pod answer.Holder, r answer.Resource) string {
-	if count := pod.Devices[r.Name]; r.DRA && count > 0 {
-		return fmt.Sprint(count)
-	}
-	if quantity := pod.Requests[r.Name]; !r.DRA && !quantity.IsZero() {
-		return p.amount(r.Name, &quantity)
-	}
-	return ""
 }
 
 func (p *Page) names(names []string) string {

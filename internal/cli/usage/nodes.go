@@ -15,7 +15,10 @@ import (
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/numa"
+	"headroom.internal/headroom/internal/model/refusal"
 	"headroom.internal/headroom/internal/model/resources"
+	"headroom.internal/headroom/internal/model/zoneset"
 )
 
 // NodesQuery is what the user asked of "nodes".
@@ -76,7 +79,10 @@ func (b Books) Node(node *source.Node, q NodesQuery) answer.Node {
 		result.Zones, result.ZonesUnknown = b.zones(kubelet)
 	}
 	if q.Pods {
-		result.Pods = b.holders(node.Kept, hidden)
+		result.Pods = b.holders(node, hidden)
+		if kubelet.Source() == refusal.Topology {
+			result.PodZonesUnknown = "a topology exporter reports only the sum of each zone, and Headroom's agent would report each pod"
+		}
 	}
 	return result
 }
@@ -161,24 +167,33 @@ func account(name v1.ResourceName, allocatable, requested int64) answer.Resource
 		Requested: answer.Quantity(name, requested), Free: answer.Quantity(name, max(0, allocatable-requested))}
 }
 
-func (b Books) holders(pods []*v1.Pod, hidden []admission.StaticPod) (holders []answer.Holder) {
-	requests := func(amounts resources.Amounts) map[string]resource.Quantity {
-		quantities := map[string]resource.Quantity{}
-		for name, amount := range amounts {
-			if name != v1.ResourcePods && amount != 0 {
-				quantities[string(name)] = *answer.Quantity(name, amount)
-			}
-		}
-		return quantities
-	}
-	for _, pod := range pods {
-		holders = append(holders, answer.Holder{Namespace: pod.Namespace, Name: pod.Name, Requests: requests(resources.Of(pod)),
-			Devices: b.devices.held[pod.UID], Terminating: pod.DeletionTimestamp != nil})
+func (b Books) holders(node *source.Node, hidden []admission.StaticPod) (holders []answer.Holder) {
+	for _, pod := range node.Kept {
+		holders = append(holders, answer.Holder{Namespace: pod.Namespace, Name: pod.Name, Requests: quantities(resources.Of(pod)),
+			Devices: b.devices.held[pod.UID], Terminating: pod.DeletionTimestamp != nil, Zones: shares(node.Knowledge.Shares(pod))})
 	}
 	for _, pod := range hidden {
-		holders = append(holders, answer.Holder{Namespace: pod.Namespace, Name: pod.Name, Requests: requests(pod.Requests), Hidden: true})
+		holders = append(holders, answer.Holder{Namespace: pod.Namespace, Name: pod.Name, Requests: quantities(pod.Requests), Hidden: true,
+			Zones: shares(node.Knowledge.SharesOf(pod.UID))})
 	}
 	return holders
+}
+
+func shares(held []numa.Share) (shares []answer.Share) {
+	for _, share := range held {
+		shares = append(shares, answer.Share{IDs: zoneset.List(share.Zones), Holds: quantities(share.Held)})
+	}
+	return shares
+}
+
+func quantities(amounts resources.Amounts) map[string]resource.Quantity {
+	quantities := map[string]resource.Quantity{}
+	for name, amount := range amounts {
+		if name != v1.ResourcePods && amount != 0 {
+			quantities[string(name)] = *answer.Quantity(name, amount)
+		}
+	}
+	return quantities
 }
 
 // Totals sums the nodes' accounts. What one node is short of is not taken from what another has free.

@@ -1,0 +1,113 @@
+package simulate
+
+import (
+	"context"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/message"
+	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
+)
+
+// Landing is what becomes of a new pod under the scheduler that it names.
+type Landing struct {
+	// Node is empty if the pod waits.
+	Node string
+	// Zones has a bit for each NUMA zone that the pod takes from. It is zero if there are none, or they are unknown.
+	Zones uint64
+	// Rejection says why the kubelet of Node would turn the pod away, which then takes no room.
+	Rejection string
+	// Sure is false if the model has a doubt about the node's zones, or cannot tell before the node reports again.
+	Sure bool
+}
+
+// Runs tells whether the pod gets a node that admits it.
+func (l Landing) Runs() bool { return l.Node != "" && l.Rejection == "" }
+
+// Land is Place, but for a scheduler that does not know the kubelet's rules it picks the node as that one would.
+func (s *Simulator) Land(ctx context.Context, pod *v1.Pod) Landing {
+	c := s.begin(ctx, pod)
+	accepts := c.admits
+	if !c.pinned() && !s.profiles.enforced(pod) {
+		accepts = c.passesStock
+	}
+	feasible := c.feasible(ctx, accepts)
+	if len(feasible) == 0 {
+		return Landing{}
+	}
+	n := s.byName[c.best(ctx, feasible)]
+	if status := c.judge(ctx, n); status != nil {
+		if r, refused := message.RefusalIn(status); refused {
+			return Landing{Node: n.Node().Name, Rejection: message.Refusal(r, n.Node().Name)}
+		}
+	}
+	decision, _ := c.decide(ctx, n)
+	landing := Landing{Node: n.Node().Name, Sure: decision.Outcome == admission.Admit}
+	landing.Zones, _ = decision.Placement.Zones()
+	c.bind(ctx, n)
+	return landing
+}
+
+// MayBeRejected tells whether the pod's scheduler could choose a node whose kubelet would turn it away. Among nodes
+// that score alike, the choice is made by lot.
+func (s *Simulator) MayBeRejected(ctx context.Context, pod *v1.Pod) bool {
+	if s.profiles.enforced(pod) {
+		return false
+	}
+	c := s.begin(ctx, pod)
+	return len(c.feasible(ctx, func(ctx context.Context, n *node) bool { return c.passesStock(ctx, n) && !c.admits(ctx, n) })) > 0
+}
+
+// Models tells whether the pod's scheduler is Headroom's or the stock one, whose choices are those of the simulator.
+func (s *Simulator) Models(pod *v1.Pod) bool {
+	return pod.Spec.SchedulerName == v1.DefaultSchedulerName || s.profiles.serve(pod)
+}
+
+// serve tells whether Headroom's scheduler places the pod. One that has published nothing is taken to have its defaults.
+func (all profiles) serve(pod *v1.Pod) bool {
+	return all.index(pod.Spec.SchedulerName) >= 0 || len(all) == 0 && pod.Spec.SchedulerName == names.Scheduler
+}
+
+// enforced tells whether the pod's scheduler keeps it off the nodes that would reject it.
+func (all profiles) enforced(pod *v1.Pod) bool {
+	return all.serve(pod) && all.of(pod).NodeAdmission == configv1.Enforce
+}
+
+func (c *cycle) admits(ctx context.Context, n *node) bool { return c.judge(ctx, n) == nil }
+
+func (c *cycle) passesStock(ctx context.Context, n *node) bool {
+	_, status := c.decide(ctx, n)
+	return status == nil
+}
+
+// feasible returns as many accepted nodes as a scheduler would score.
+func (c *cycle) feasible(ctx context.Context, accepts func(context.Context, *node) bool) (feasible []fwk.NodeInfo) {
+	for tried := 0; tried < len(c.candidates) && len(feasible) < enoughToScore && ctx.Err() == nil; tried++ {
+		n := c.candidates[c.cursor%len(c.candidates)]
+		c.cursor++
+		if accepts(ctx, n) {
+			feasible = append(feasible, n.NodeInfo)
+		}
+	}
+	if c.fail(ctx.Err()); c.err != nil {
+		return nil
+	}
+	return feasible
+}
+
+// Successor returns the pod that a controller would make in place of one that is evicted. It has no node.
+func (s *Simulator) Successor(pod *v1.Pod) *v1.Pod {
+	if s.successors[pod.UID] == nil {
+		// Another name keeps its own claims apart from those of the old pod.
+		next := &v1.Pod{Spec: pod.Spec, ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name + "-next",
+			Labels: pod.Labels, Annotations: pod.Annotations, OwnerReferences: pod.OwnerReferences}}
+		next.Spec.NodeName = ""
+		s.Create(next)
+		s.successors[pod.UID] = next
+	}
+	return s.successors[pod.UID]
+}
