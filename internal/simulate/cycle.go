@@ -36,6 +36,7 @@ type cycle struct {
 // begin starts a cycle, which ends the one before.
 func (s *Simulator) begin(ctx context.Context, pod *v1.Pod) *cycle {
 	c := &cycle{Simulator: s, pod: admission.NewPod(pod), state: framework.NewCycleState(), candidates: s.nodes}
+	s.judged += judgementsPerCycle
 	if c.pinned() {
 		c.only(pod.Spec.NodeName)
 		return c

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"headroom.internal/headroom/internal/base/names"
@@ -97,17 +96,4 @@ func (c *cycle) feasible(ctx context.Context, accepts func(context.Context, *nod
 		return nil
 	}
 	return feasible
-}
-
-// Successor returns the pod that a controller would make in place of one that is evicted. It has no node.
-func (s *Simulator) Successor(pod *v1.Pod) *v1.Pod {
-	if s.successors[pod.UID] == nil {
-		// Another name keeps its own claims apart from those of the old pod.
-		next := &v1.Pod{Spec: pod.Spec, ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name + "-next",
-			Labels: pod.Labels, Annotations: pod.Annotations, OwnerReferences: pod.OwnerReferences}}
-		next.Spec.NodeName = ""
-		s.Create(next)
-		s.successors[pod.UID] = next
-	}
-	return s.successors[pod.UID]
 }

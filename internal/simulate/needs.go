@@ -1,12 +1,14 @@
 package simulate
 
 import (
+	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/dynamic-resource-allocation/deviceclass/extendedresourcecache"
 	"k8s.io/klog/v2"
@@ -33,17 +35,24 @@ type Needs struct {
 	// selectors pick the pods that affinity or spread counts.
 	selectors []labels.Selector
 	labels    []labels.Set
+	// controllers are those whose pods the stock scores spread.
+	controllers map[types.UID]bool
 }
 
 // NeedsOf takes pods like those that will be tried.
 func NeedsOf(pods []*v1.Pod) *Needs {
-	n := &Needs{extended: map[v1.ResourceName]bool{}}
+	n := &Needs{extended: map[v1.ResourceName]bool{}, controllers: map[types.UID]bool{}}
 	for _, pod := range pods {
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+			n.controllers[owner.UID] = true
+		}
 		n.ports = n.ports || len(util.GetHostPorts(pod)) > 0
 		n.Volumes = n.Volumes || usesDisks(pod)
 		n.Zones = n.Zones || admission.NewPod(pod).Aligned()
 		n.critical = n.critical || admission.Critical(pod)
-		n.labels = append(n.labels, pod.Labels)
+		if last := len(n.labels) - 1; last < 0 || !labels.Equals(n.labels[last], pod.Labels) {
+			n.labels = append(n.labels, pod.Labels)
+		}
 		n.deviceClaims = n.deviceClaims || len(pod.Spec.ResourceClaims) > 0
 		for name := range resources.Of(pod) {
 			if util.IsDRAExtendedResourceName(name) {
@@ -66,6 +75,14 @@ func NeedsOf(pods []*v1.Pod) *Needs {
 			}
 		}
 	}
+	// Replicas bring the same selectors, and each is tried on every pod of the cluster.
+	seen := map[string]bool{}
+	n.selectors = slices.DeleteFunc(n.selectors, func(s labels.Selector) bool {
+		key := fmt.Sprint(s.Empty(), s) // The selectors of everything and of nothing print alike.
+		repeated := seen[key]
+		seen[key] = true
+		return repeated
+	})
 	n.Profiles = len(n.extended) > 0
 	return n
 }
@@ -99,7 +116,8 @@ func selectsNamespaces(term fwk.AffinityTerm) bool {
 
 // Keeps tells whether a pod on a node must be given whole, and not just as part of a sum. It errs towards keeping.
 func (n *Needs) Keeps(pod *v1.Pod, node *v1.Node) bool {
-	return n.repelledBy(pod) ||
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return n.repelledBy(pod) || owner != nil && n.controllers[owner.UID] ||
 		pod.DeletionTimestamp != nil || message.Lost(node) || // The explanation names these.
 		resourcehelper.IsPodResizeDeferred(pod) || // The stock filters count the size asked for, and the kubelet the one granted.
 		n.ports && len(util.GetHostPorts(pod)) > 0 ||

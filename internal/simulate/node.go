@@ -41,13 +41,17 @@ func likenessOf(pod *admission.Pod, policy admission.Policy) likeness {
 
 func (n *node) changed() { n.view, n.last.likeness = nil, likeness{} }
 
+func (n *node) pods() []*v1.Pod {
+	pods := make([]*v1.Pod, len(n.GetPods()))
+	for i, info := range n.GetPods() {
+		pods[i] = info.GetPod()
+	}
+	return pods
+}
+
 func (n *node) kubelet() *admission.Node {
 	if n.view == nil {
-		pods := make([]*v1.Pod, len(n.GetPods()))
-		for i, info := range n.GetPods() {
-			pods[i] = info.GetPod()
-		}
-		n.view = admission.NewNode(n.Node(), pods, n.knowledge).WithNominees(n.nominees)
+		n.view = admission.NewNode(n.Node(), n.pods(), n.knowledge).WithNominees(n.nominees)
 	}
 	return n.view
 }

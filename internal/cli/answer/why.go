@@ -68,6 +68,9 @@ type Finding struct {
 	Evidence List[string] `json:"evidence"`
 	Next     List[Step]   `json:"next"`
 
+	// Room is given for a pod that would run if others were moved. Next then starts with the steps to take.
+	Room *Room `json:"room,omitempty"`
+
 	// At most one of these is set, by cause.
 	Obstacles *Obstacles  `json:"obstacles,omitempty"`
 	Rejection *Rejection  `json:"rejection,omitempty"`

@@ -53,7 +53,9 @@ func (q *inquiry) pendingFindings(ctx context.Context) (findings []answer.Findin
 		case g.cause == answer.NoScheduler && (obstacles == nil || len(obstacles.Open) > 0 || !slices.ContainsFunc(obstacles.Groups, byClaims)):
 			findings = append(findings, q.noScheduler(ctx, g))
 		case simulator.Complete:
-			findings = append(findings, q.unschedulable(ctx, g, obstacles))
+			f := q.unschedulable(ctx, g, obstacles)
+			q.adviseMoves(ctx, &f, g.pod, simulator)
+			findings = append(findings, f)
 		default:
 			// With part of the cluster unseen, the amounts would be wrong. The scheduler's message is the better guide.
 			findings = append(findings, q.unschedulable(ctx, g, nil))

@@ -32,7 +32,9 @@ type inquiry struct {
 	family    source.Family
 	groups    []*group
 	byKey     map[groupKey]*group
-	result    answer.Why
+	// searches counts the times that pods to move were sought.
+	searches int
+	result   answer.Why
 }
 
 // group is the pods that one finding is about.

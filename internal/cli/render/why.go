@@ -33,6 +33,9 @@ func (p *Page) Why(a answer.Why) {
 		if !single && len(finding.Examples) > 0 {
 			p.prose(span{"  " + words.Agree(finding.Count, "Pod", "Pods") + ": ", bold}, words.Some(finding.Examples, finding.Count))
 		}
+		if finding.Room != nil {
+			p.room(finding.Room)
+		}
 		if o := finding.Obstacles; o != nil && len(o.Groups)+len(o.Open) > 0 {
 			p.line(span{"  Node by node:", bold})
 			p.nodeGroups("    - ", o)

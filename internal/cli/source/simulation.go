@@ -20,6 +20,8 @@ type Scene struct {
 	Removable map[types.UID]bool
 	// Applied are objects to take as existing.
 	Applied []runtime.Object
+	// Evicts tells that it matters which scheduler places each pod.
+	Evicts bool
 }
 
 // Simulation is a simulator over what the user may read of the cluster.
@@ -64,7 +66,7 @@ func (c *Cluster) copyFor(ctx context.Context, needs *simulate.Needs, census *Ce
 			copied.Nominees = append(copied.Nominees, nominee)
 		}
 	}
-	if needs.Profiles {
+	if needs.Profiles || scene.Evicts {
 		copied.Profiles = c.Profiles(ctx)
 	}
 	copied.ClaimTemplate = func(namespace, name string) *resourcev1.ResourceClaimTemplate {
