@@ -124,7 +124,12 @@ func (u cliUser) follow(f answer.Finding, word string) {
 	if i < 0 {
 		u.T.Fatalf("no step has %q: %+v", word, f.Next)
 	}
-	split, err := exec.CommandContext(u.Ctx, "sh", "-c", `printf '%s\n' `+f.Next[i].Command).Output()
+	u.runStep(f.Next[i])
+}
+
+func (u cliUser) runStep(step answer.Step) {
+	u.T.Helper()
+	split, err := exec.CommandContext(u.Ctx, "sh", "-c", `printf '%s\n' `+step.Command).Output()
 	u.Must(err)
 	u.Kubectl(strings.Split(strings.TrimSpace(string(split)), "\n")[1:]...)
 }

@@ -48,3 +48,8 @@ func EvenDevices(resource v1.ResourceName, zones, each int) []v1alpha1.DevicePoo
 	}
 	return []v1alpha1.DevicePool{pool}
 }
+
+// Pin has facts show that a pod holds CPUs, such as "2-3".
+func Pin(facts *v1alpha1.NodeFacts, pod *v1.Pod, cpus string) {
+	facts.Spec.Pods = append(facts.Spec.Pods, v1alpha1.PodHolding{UID: pod.UID, CPUs: cpus})
+}

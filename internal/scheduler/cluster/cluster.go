@@ -13,6 +13,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/scheduler/fragments"
 	"headroom.internal/headroom/internal/scheduler/learn"
 	"headroom.internal/headroom/internal/state/nodes"
 	"headroom.internal/headroom/internal/state/rejections"
@@ -75,6 +76,11 @@ func start(ctx context.Context, handle fwk.Handle) (*Cluster, error) {
 		return nil, err
 	}
 	c.Rejections.Observe(learn.Measure(ctx, handle.ClientSet()))
+	meter := fragments.NewMeter(state)
+	go func() {
+		c.WaitUntilReady(ctx)
+		meter.Run(ctx)
+	}()
 	go state.Reports.Run(ctx)
 	go c.run(ctx, handle)
 	return c, nil

@@ -36,11 +36,22 @@ var (
 			"accept that node, so that a cluster autoscaler sees no need for another.", "profile", "plugin", "reason", "hidden_from_autoscaler")
 	// Lessons is the same on every replica.
 	Lessons = gauge("headroom_lessons", "Lessons that RejectionBackoff remembers.", "profile")
+
+	// LargestPod, FreeDevices and UnusableDevices cover the nodes that are Ready and not cordoned, on every replica.
+	LargestPod = gauge("headroom_largest_pod",
+		"The most of a resource that one new pod could get on any node, beside one core and 128Mi, in CPUs, bytes or devices.", "resource")
+	// FreeDevices is what UnusableDevices is a part of.
+	FreeDevices = gauge("headroom_free_devices", "Devices that no pod has requested.", "resource")
+	// UnusableDevices has at most four sizes for each resource.
+	UnusableDevices = gauge("headroom_unusable_devices",
+		"Free devices that pods of pod_size devices each could not use, because they are scattered over nodes and NUMA zones, "+
+			"or have no core or memory beside them.", "resource", "pod_size")
 )
 
 // Register may be called any number of times.
 var Register = sync.OnceFunc(func() {
 	legacyregistry.MustRegister(Rejections, MissedRejections, BindRefusals, UnknownVerdicts, SplitPlacements, WaivedHolds, HeldPods, Lessons)
+	legacyregistry.MustRegister(LargestPod, FreeDevices, UnusableDevices)
 	// A series must exist before its first increase for a rate to show it.
 	for _, reason := range []string{"OutOfcpu", "OutOfmemory", "OutOfpods", "TopologyAffinityError", "SMTAlignmentError", "UnexpectedAdmissionError"} {
 		Rejections.WithLabelValues(reason)
