@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -80,15 +79,6 @@ func (c *brokenUp) serve(t *testing.T) (kubeconfig string) {
 	return server.Kubeconfig()
 }
 
-func answerOf[A any](t *testing.T, kubeconfig string, args ...string) (a A, code int) {
-	t.Helper()
-	stdout, stderr, code := run(t, kubeconfig, append(args, "-o", "json")...)
-	if err := json.Unmarshal([]byte(stdout), &a); err != nil {
-		t.Fatalf("%v: %v\n%s", args, err, stderr)
-	}
-	return a, code
-}
-
 // says checks that a command prints each phrase, however that is spaced, and in that order.
 func says(t *testing.T, kubeconfig, command string, phrases ...string) {
 	t.Helper()
@@ -144,7 +134,7 @@ func TestWhyNamesThePodsToMove(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := newBrokenUp()
 			tc.change(c)
-			why, _ := answerOf[answer.Why](t, c.serve(t), "why", "held")
+			why := answerOf[answer.Why](t, c.serve(t), ExitNo, "why", "held")
 			var moves []string
 			if room := why.Findings[0].Room; room != nil {
 				for _, move := range room.Moves {
@@ -164,7 +154,7 @@ func TestOneBudgetLimitsAllTheMovesTogether(t *testing.T) {
 		c.large.OwnerReferences, c.b = nil, apistub.Node("b", "cpu=4")
 		objects.Pin(c.facts, c.replica("third", "cpu=2", "a"), "2-3")
 		c.budget("", allowed)
-		if why, _ := answerOf[answer.Why](t, c.serve(t), "why", "held"); (why.Findings[0].Room != nil) != want {
+		if why := answerOf[answer.Why](t, c.serve(t), ExitNo, "why", "held"); (why.Findings[0].Room != nil) != want {
 			t.Errorf("with %d disruptions allowed, the advice is %+v", allowed, why.Findings[0].Room)
 		}
 	}

@@ -108,10 +108,10 @@ func TestCLIMovesMakeRoomOnAnotherNode(t *testing.T) {
 	second := u.Node(cluster.NodeOptions{Kubelet: cluster.SingleNUMANode, Devices: devices})
 	u.Agent(second, cluster.AgentOptions{})
 	u.Resident("bare", second, objects.Guaranteed("cpu=1 "+gpu+"=3"))
-	guarded := spec(1, 2)
-	guarded.NodeSelector[v1.LabelHostname] = second.Name
-	u.Create(objects.Deployment("guarded", 1, guarded))
+	u.Kubectl("cordon", first.Name)
+	u.Create(objects.Deployment("guarded", 1, spec(1, 2)))
 	u.waitReady("guarded", 1)
+	u.Kubectl("uncordon", first.Name)
 	u.forbidEviction("guarded")
 
 	u.Create(objects.Pod("large", spec(2, 4)))

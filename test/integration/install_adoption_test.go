@@ -54,7 +54,7 @@ func TestInstalledProgramsTogether(t *testing.T) {
 	e, unlabelled := installed.Join(t), installed.Join(t)
 	labelNamespace(e, names.AdoptLabel, "true")
 	guard := guardBehindItsService(e)
-	agent := e.Agent(e.Node(cluster.NodeOptions{}), cluster.AgentOptions{})
+	agent := e.Agent(e.Node(cluster.NodeOptions{Devices: []cluster.Devices{cluster.DevicesIn("example.com/gpu", 0)}}), cluster.AgentOptions{})
 	scheduler := e.Scheduler(cluster.SchedulerOptions{Config: `
 leaderElection: {leaseDuration: 5m, renewDeadline: 4m}
 profiles:
