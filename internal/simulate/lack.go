@@ -51,7 +51,7 @@ func (c *cycle) lack(ctx context.Context, n *node) []refusal.Refusal {
 	policy := c.policy
 	policy.StockFiltersPassed = false
 	d := admission.Decide(c.pod, n.kubelet(), policy)
-	if !d.Proven() || !d.Hardest().Evictable {
+	if d.Outcome != admission.Refuse || d.First().Cause == refusal.Promised || !d.Hardest().Evictable {
 		return nil
 	}
 	return d.Refusals
