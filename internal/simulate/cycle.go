@@ -31,6 +31,8 @@ type cycle struct {
 	blocked *fwk.Status
 	// candidates are the nodes that the pod does not rule out by name.
 	candidates []*node
+	// byStockScores is set for a pod whose scheduler is known not to rank nodes by their zones.
+	byStockScores bool
 }
 
 // begin starts a cycle, which ends the one before.

@@ -9,6 +9,7 @@ import (
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/model/numa"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
@@ -32,7 +33,7 @@ func (s *Simulator) Land(ctx context.Context, pod *v1.Pod) Landing {
 	c := s.begin(ctx, pod)
 	accepts := c.admits
 	if !c.pinned() && !s.profiles.enforced(pod) {
-		accepts = c.passesStock
+		accepts, c.byStockScores = c.passesStock, true
 	}
 	feasible := c.feasible(ctx, accepts)
 	if len(feasible) == 0 {
@@ -46,7 +47,9 @@ func (s *Simulator) Land(ctx context.Context, pod *v1.Pod) Landing {
 	}
 	decision, _ := c.decide(ctx, n)
 	landing := Landing{Node: n.Node().Name, Sure: decision.Outcome == admission.Admit}
-	landing.Zones, _ = decision.Placement.Zones()
+	if zones := decision.Placement.Landing(); zones.Alignment != numa.Unmanaged {
+		landing.Zones = zones.Zones
+	}
 	c.bind(ctx, n)
 	return landing
 }

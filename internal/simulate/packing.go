@@ -13,7 +13,7 @@ import (
 // bestByZones names the nodes to which the pod's profile would give the score of ZonePacking.
 func (c *cycle) bestByZones(ctx context.Context, feasible []fwk.NodeInfo) sets.Set[string] {
 	profile := c.profiles.of(c.pod.Object())
-	if !c.pod.Aligned() || profile.ZonePacking == "" || profile.NodeAdmission != configv1.Enforce {
+	if c.byStockScores || !c.pod.Aligned() || profile.ZonePacking == "" || profile.NodeAdmission != configv1.Enforce {
 		return nil
 	}
 	candidates, anyKnown := make([]packing.Candidate, len(feasible)), false

@@ -23,7 +23,7 @@ func (n *Node) After(pods []*v1.Pod, pod *v1.Pod) *Node {
 	}
 	a := newAttempt(&n.machine)
 	defer a.done()
-	before := a.afterFlights(v)
+	before, _ := a.afterFlights(v)
 	after := before
 	if !a.settle(&after, p) {
 		return nil

@@ -8,7 +8,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"headroom.internal/headroom/internal/model/admission"
-	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 	"headroom.internal/headroom/test/apistub"
 	"headroom.internal/headroom/test/objects"
 )
@@ -19,7 +18,7 @@ const gpu = "example.com/gpu"
 func machine(t testing.TB, policy string, pods ...string) *admission.Node {
 	spec := &objects.ZonedFacts("a", 8, 8).Spec
 	spec.Kubelet.TopologyManagerPolicy = policy
-	spec.Devices = []v1alpha1.DevicePool{{Resource: gpu, Groups: []v1alpha1.DeviceGroup{{Zones: []int32{0}, Healthy: 4}, {Zones: []int32{1}, Healthy: 4}}}}
+	spec.Devices = objects.EvenDevices(gpu, 2, 4)
 	facts, err := admission.NewFacts(spec)
 	if err != nil {
 		t.Fatal(err)
