@@ -72,9 +72,7 @@ func (u cliUser) followMoves(running int, wantMoved ...string) {
 				u.WaitPods(move.Owner.Name, 1, "placed anew", func(pod *v1.Pod) bool { return pod.Spec.NodeName == move.To.Node })
 			}
 		}
-		if u.runStep(step); strings.Contains(step.Command, "uncordon") {
-			break
-		}
+		u.runStep(step)
 	}
 	u.WaitRunning("large", 1)
 	after := u.places(running + 1)

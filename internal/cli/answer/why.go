@@ -68,7 +68,7 @@ type Finding struct {
 	Evidence List[string] `json:"evidence"`
 	Next     List[Step]   `json:"next"`
 
-	// Room is given for a pod that would run if others were moved. Next then starts with the steps to take.
+	// Room is given for a pod that would run if others were moved. Next then has the steps that move them.
 	Room *Room `json:"room,omitempty"`
 
 	// At most one of these is set, by cause.

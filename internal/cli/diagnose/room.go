@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"context"
-	"slices"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -28,6 +27,6 @@ func (q *inquiry) adviseMoves(ctx context.Context, f *answer.Finding, pod *v1.Po
 	}
 	q.searches++
 	if room, steps := evict.MakeRoom(ctx, q.Cluster, pod, closest); room != nil {
-		f.Room, f.Next, q.searches = room, slices.Concat(steps, f.Next), mostSearches
+		f.Room, f.Next, q.searches = room, steps, mostSearches
 	}
 }
