@@ -41,8 +41,27 @@ data:
           ]
         },
         {
-          "id": 3, "type": "timeseries", "title": "Kubelet rejections, under any scheduler",
+          "id": 21, "type": "timeseries", "title": "Largest pod that still fits, in CPUs or devices",
           "gridPos": {"x": 0, "y": 8, "w": 12, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0}, "overrides": []},
+          "targets": [
+            {"refId": "A", "legendFormat": "{{resource}}", "expr": "max by (resource) (headroom_largest_pod{resource=~\"cpu|.+/.+\"})"}
+          ]
+        },
+        {
+          "id": 22, "type": "timeseries", "title": "Devices that are free but unusable",
+          "gridPos": {"x": 12, "y": 8, "w": 12, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0}, "overrides": []},
+          "targets": [
+            {"refId": "A", "legendFormat": "{{resource}}: free", "expr": "max by (resource) (headroom_free_devices)"},
+            {"refId": "B", "legendFormat": "{{resource}}: of no use to pods of {{pod_size}}", "expr": "max by (resource, pod_size) (headroom_unusable_devices)"}
+          ]
+        },
+        {
+          "id": 3, "type": "timeseries", "title": "Kubelet rejections, under any scheduler",
+          "gridPos": {"x": 0, "y": 16, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "ops", "min": 0}, "overrides": []},
           "targets": [
@@ -52,7 +71,7 @@ data:
         },
         {
           "id": 4, "type": "timeseries", "title": "What warn mode would have held",
-          "gridPos": {"x": 12, "y": 8, "w": 12, "h": 8},
+          "gridPos": {"x": 12, "y": 16, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "ops", "min": 0}, "overrides": []},
           "targets": [
@@ -61,7 +80,7 @@ data:
         },
         {
           "id": 5, "type": "timeseries", "title": "Lessons",
-          "gridPos": {"x": 0, "y": 16, "w": 12, "h": 8},
+          "gridPos": {"x": 0, "y": 24, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0}, "overrides": []},
           "targets": [
@@ -70,7 +89,7 @@ data:
         },
         {
           "id": 6, "type": "timeseries", "title": "Node reports",
-          "gridPos": {"x": 12, "y": 16, "w": 12, "h": 8},
+          "gridPos": {"x": 12, "y": 24, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0}, "overrides": []},
           "targets": [
@@ -79,7 +98,7 @@ data:
         },
         {
           "id": 7, "type": "timeseries", "title": "Scheduling attempts",
-          "gridPos": {"x": 0, "y": 24, "w": 12, "h": 8},
+          "gridPos": {"x": 0, "y": 32, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "ops", "min": 0}, "overrides": []},
           "targets": [
@@ -88,7 +107,7 @@ data:
         },
         {
           "id": 8, "type": "timeseries", "title": "Scheduling attempt, 99th percentile",
-          "gridPos": {"x": 12, "y": 24, "w": 12, "h": 8},
+          "gridPos": {"x": 12, "y": 32, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "s", "min": 0}, "overrides": []},
           "targets": [
@@ -97,7 +116,7 @@ data:
         },
         {
           "id": 9, "type": "timeseries", "title": "Agents",
-          "gridPos": {"x": 0, "y": 32, "w": 12, "h": 8},
+          "gridPos": {"x": 0, "y": 40, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0}, "overrides": []},
           "targets": [
@@ -107,7 +126,7 @@ data:
         },
         {
           "id": 10, "type": "timeseries", "title": "Agents' writes and failures",
-          "gridPos": {"x": 12, "y": 32, "w": 12, "h": 8},
+          "gridPos": {"x": 12, "y": 40, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "ops", "min": 0}, "overrides": []},
           "targets": [
@@ -117,7 +136,7 @@ data:
         },
         {
           "id": 11, "type": "timeseries", "title": "Guard's answers",
-          "gridPos": {"x": 0, "y": 40, "w": 12, "h": 8},
+          "gridPos": {"x": 0, "y": 48, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "ops", "min": 0}, "overrides": []},
           "targets": [
@@ -126,7 +145,7 @@ data:
         },
         {
           "id": 12, "type": "timeseries", "title": "Guard's answer, 99th percentile",
-          "gridPos": {"x": 12, "y": 40, "w": 12, "h": 8},
+          "gridPos": {"x": 12, "y": 48, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "s", "min": 0}, "overrides": []},
           "targets": [
