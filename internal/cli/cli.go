@@ -6,17 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 
 	"headroom.internal/headroom/internal/base/version"
-	"headroom.internal/headroom/internal/cli/render"
 )
 
 // The exit codes.
@@ -46,13 +43,7 @@ func Run(ctx context.Context, args []string, env Environment) int {
 	case errors.Is(err, errNo):
 		return ExitNo
 	}
-	errs := []error{err}
-	if several, ok := err.(utilerrors.Aggregate); ok { //nolint:errorlint // A wrapped one would lose its prefix.
-		errs = utilerrors.Flatten(several).Errors()
-	}
-	for _, err := range errs {
-		fmt.Fprintln(env.ErrOut, "error:", render.Safe(strings.Join(strings.Fields(err.Error()), " ")))
-	}
+	printErrors(env.ErrOut, err)
 	return ExitError
 }
 

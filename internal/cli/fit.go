@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/resource"
@@ -11,21 +12,25 @@ import (
 	"headroom.internal/headroom/internal/cli/manifest"
 	"headroom.internal/headroom/internal/cli/render"
 	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/cli/words"
+	"headroom.internal/headroom/internal/model/kinds"
 )
 
 func (p *plugin) fitCommand() *cobra.Command {
 	var files resource.FilenameOptions
 	var replicas int32
+	var readKinds func() (*kinds.Catalog, error)
 	cmd := &cobra.Command{
 		Use:   "fit (-f FILE | TYPE/NAME)",
 		Short: "Tell how many replicas would fit, where, and whether the update survives quota",
 		Long: `Tell, before applying, how many replicas fit, where, what stops the next one, and whether
 the update survives quota. It runs the scheduler's own filters and writes nothing.
 
-Workloads are placed in the order given, each beside those before it. Quotas, LimitRanges,
-volumes, claims and classes in the files are taken as applied. Other kinds are skipped.
+Workloads, operators' custom resources among them, are placed in the order given, each beside
+those before it. Quotas, LimitRanges, autoscalers, volumes, claims and classes in the files
+are taken as applied. If you may not list nodes, it asks the guard for a yes or no.
 
-Exits 0 if everything fits, 1 if not, and 2 on an error or if it may not read enough to tell.`,
+Exits 0 if everything fits, 1 if not, and 2 on an error or if some of it could not be judged.`,
 		Example: `  # Before applying a file, a folder or a chart
   kubectl headroom fit -f web.yaml
   kubectl headroom fit -R -f manifests/
@@ -44,7 +49,11 @@ Exits 0 if everything fits, 1 if not, and 2 on an error or if it may not read en
 		},
 		ValidArgsFunction: p.completeObject(false),
 		RunE: p.connected(func(cmd *cobra.Command, c *source.Cluster, args []string) error {
-			bundle, err := manifest.Read(p.connection, files, args)
+			catalog, err := readKinds()
+			if err != nil {
+				return err
+			}
+			bundle, err := manifest.Read(p.connection, catalog, files, args)
 			if err != nil {
 				return err
 			}
@@ -61,6 +70,12 @@ Exits 0 if everything fits, 1 if not, and 2 on an error or if it may not read en
 			case answer.DoesNotFit:
 				return errNo
 			case answer.CannotTell:
+				if len(result.Unexamined) > 0 {
+					return fmt.Errorf("%s could not be judged; --kinds describes a kind, or lists it as podless", words.Count(len(result.Unexamined), "object"))
+				}
+				if len(result.Missing) == 0 {
+					return errors.New("not all of this could be judged")
+				}
 				return errors.New("you may not read enough of the cluster to tell whether this fits")
 			}
 			return nil
@@ -70,6 +85,7 @@ Exits 0 if everything fits, 1 if not, and 2 on an error or if it may not read en
 	cmd.Flags().BoolVarP(&files.Recursive, "recursive", "R", false, "Read the folders given with -f recursively")
 	cmd.Flags().StringVarP(&files.Kustomize, "kustomize", "k", "", "Kustomization folder to read")
 	cmd.Flags().Int32Var(&replicas, "replicas", 0, "Try this many replicas of the one workload given")
+	readKinds = kindsFlag(cmd)
 	cobra.CheckErr(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
 	cobra.CheckErr(cmd.MarkFlagDirname("kustomize"))
 	return cmd

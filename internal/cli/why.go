@@ -10,10 +10,12 @@ import (
 	"headroom.internal/headroom/internal/cli/manifest"
 	"headroom.internal/headroom/internal/cli/render"
 	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/model/kinds"
 )
 
 func (p *plugin) whyCommand() *cobra.Command {
-	return &cobra.Command{
+	var readKinds func() (*kinds.Catalog, error)
+	cmd := &cobra.Command{
 		Use:   "why (POD | TYPE/NAME)",
 		Short: "Explain why a pod, or anything that owns pods, is not healthy",
 		Long: `Give the cause, the evidence and the next step for a pod or anything that owns pods, an
@@ -39,15 +41,21 @@ Exits 0 if healthy, 1 if not, and 2 on an error.`,
 			if len(args) == 1 && !strings.Contains(args[0], "/") {
 				args = []string{"pods", args[0]}
 			}
+			catalog, err := readKinds()
+			if err != nil {
+				return err
+			}
 			subject, err := manifest.Fetch(p.connection, c.Namespace, args)
 			if err != nil {
 				return err
 			}
-			why := diagnose.Why(cmd.Context(), c, subject)
+			why := diagnose.Why(cmd.Context(), c, catalog, subject)
 			if err := show(p, c, why, (*render.Page).Why); err != nil || why.Healthy {
 				return err
 			}
 			return errNo
 		}),
 	}
+	readKinds = kindsFlag(cmd)
+	return cmd
 }

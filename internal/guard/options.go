@@ -31,6 +31,8 @@ type Options struct {
 	CertFile, KeyFile, CAFile string
 	SchedulerName             string
 	SchedulerLease            string
+	KindsFile                 string
+	AnswerFit                 bool
 }
 
 // AddFlags binds the options to flags, and gives them their defaults.
@@ -52,6 +54,10 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 		"The profile that gets pinned and adopted pods. The default is read from the scheduler's Lease: headroom, or else default-scheduler, or else its first.")
 	flags.StringVar(&o.SchedulerLease, "scheduler-lease", metav1.NamespaceSystem+"/"+names.SchedulerLease,
 		"The NAMESPACE/NAME of that scheduler's Lease. While nobody holds it, pinned pods that do not fit are refused instead.")
+	flags.StringVar(&o.KindsFile, "kinds", "",
+		"A file that describes more kinds of custom resource. It is read once, and the webhook named operators needs a rule for each.")
+	flags.BoolVar(&o.AnswerFit, "answer-fit", true,
+		"Tell a user of kubectl headroom fit who may create pods, but not list nodes, whether the nodes have room.")
 }
 
 // Validate names every flag that is wrong.

@@ -4,6 +4,7 @@ package guard
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"sync/atomic"
 	"time"
@@ -20,9 +21,13 @@ import (
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/guard/adopt"
 	"headroom.internal/headroom/internal/guard/certs"
+	"headroom.internal/headroom/internal/guard/fits"
 	"headroom.internal/headroom/internal/guard/pinned"
 	"headroom.internal/headroom/internal/guard/server"
 	"headroom.internal/headroom/internal/guard/workloads"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/state/kindsfile"
+	"headroom.internal/headroom/internal/state/leader"
 	"headroom.internal/headroom/internal/state/nodes"
 	"headroom.internal/headroom/internal/state/rejections"
 	"headroom.internal/headroom/internal/state/runtimeclasses"
@@ -30,6 +35,10 @@ import (
 
 // Run serves until ctx ends. The options must be valid.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
+	var err error
+	if options.Kinds, err = kindsfile.Read(options.KindsFile); err != nil {
+		return fmt.Errorf("--kinds: %w", err)
+	}
 	config = rest.CopyConfig(config)
 	// Each read answers one write to the API server, and a throttled read would let a harmful update through.
 	config.QPS = -1
@@ -57,7 +66,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	target := scheduler{shared.leases.GetStore(), options.SchedulerName}
 
 	workloadsCheck, err := workloads.New(workloads.Config{
-		Client: client, Pods: shared.pods, Nodes: shared.nodes, Events: recorder, WarnOnly: options.Mode == Warn,
+		Client: client, Pods: shared.pods, Nodes: shared.nodes, Events: recorder, Kinds: options.Kinds, WarnOnly: options.Mode == Warn,
 	})
 	if err != nil {
 		return err
@@ -80,6 +89,11 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 
+	questions := fits.New(fits.Config{
+		Enabled: options.AnswerFit, Client: client, State: state, Nodes: shared.nodes.GetStore(), RuntimeClasses: classes.Handler,
+		Profiles: func() []admission.Profile { return leader.Profiles(target.lease()) },
+	})
+
 	var warm atomic.Bool
 	go state.Reports.Run(ctx)
 	go func() {
@@ -99,7 +113,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	handler := server.Config{Warm: warm.Load, Admits: keeper.Admits, Reviewers: map[string]server.Reviewer{
 		server.WorkloadsHook: workloadsCheck.Review,
-		server.PreviewHook:   workloads.ReturnPreview,
+		server.PreviewHook:   questions.Before(workloads.ReturnPreview),
+		server.OperatorsHook: workloadsCheck.ReviewCustom,
 		server.HandOverHook:  pinnedCheck.HandOver,
 		server.PodsHook:      pinnedCheck.Review,
 		server.AdoptHook:     adoptCheck.Review,

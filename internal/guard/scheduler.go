@@ -6,10 +6,8 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/state/leader"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
@@ -40,14 +38,7 @@ func (s scheduler) profiles() (published []string) {
 
 // name is the profile that gets the pods.
 func (s scheduler) name() string {
-	profiles := s.profiles()
-	switch {
-	case s.chosen != "" || len(profiles) == 0 || slices.Contains(profiles, names.Scheduler):
-		return cmp.Or(s.chosen, names.Scheduler)
-	case slices.Contains(profiles, v1.DefaultSchedulerName):
-		return v1.DefaultSchedulerName
-	}
-	return profiles[0]
+	return cmp.Or(s.chosen, leader.Preferred(leader.Profiles(s.lease())))
 }
 
 // isLive tells whether a pod given to that profile would be scheduled.

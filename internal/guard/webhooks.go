@@ -11,6 +11,7 @@ import (
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/guard/server"
+	"headroom.internal/headroom/internal/model/kinds"
 	"headroom.internal/headroom/internal/state/preview"
 )
 
@@ -20,6 +21,8 @@ type Endpoint struct {
 	Namespace string
 	// URL, if set, replaces port 443 of the Service names.Guard in Namespace.
 	URL string
+	// Kinds are the custom resources that it judges.
+	Kinds *kinds.Catalog
 }
 
 // Configurations returns the guard's two webhook configurations, with no caBundle and no paths: the guard fills those in.
@@ -32,6 +35,7 @@ func (e Endpoint) Configurations() (*registrationv1.MutatingWebhookConfiguration
 	}
 	isPreview := fmt.Sprintf("request.?dryRun.orValue(false) && request.?options.?fieldManager.orValue('') == '%s'", preview.FieldManager)
 	notPreview := registrationv1.MatchCondition{Name: "not-a-preview", Expression: "!(" + isPreview + ")"}
+	specChanges := registrationv1.MatchCondition{Name: "spec-changes", Expression: "request.operation == 'CREATE' || object.spec != oldObject.spec"}
 	const controlled = "has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(o, has(o.controller) && o.controller)"
 
 	workloads := e.webhook(server.WorkloadsHook,
@@ -40,9 +44,17 @@ func (e Endpoint) Configurations() (*registrationv1.MutatingWebhookConfiguration
 		}, create, update),
 		rule("batch", []string{"jobs"}, create, update))
 	workloads.MatchConditions = []registrationv1.MatchCondition{
-		{Name: "spec-changes", Expression: "request.operation == 'CREATE' || object.spec != oldObject.spec"},
+		specChanges,
 		{Name: "not-a-deployments-replicaset", Expression: "request.resource.resource != 'replicasets' || !(" + controlled + ")"},
 	}
+	operators := e.webhook(server.OperatorsHook)
+	for _, d := range e.Kinds.Descriptions() {
+		described := rule(d.Group, []string{d.Resource}, create, update)
+		described.APIVersions = d.Versions
+		operators.Rules = append(operators.Rules, described)
+	}
+	// Converting from another version can fail, and would then fail the request whatever the failure policy.
+	operators.MatchPolicy, operators.MatchConditions = new(registrationv1.Exact), []registrationv1.MatchCondition{specChanges}
 	pods := e.webhook(server.PodsHook, rule("", []string{"pods"}, create))
 	pods.MatchConditions = []registrationv1.MatchCondition{pinned, notMirror, notPreview}
 	previews := e.webhook(server.PreviewHook, rule("", []string{"pods"}, create))
@@ -65,7 +77,7 @@ func (e Endpoint) Configurations() (*registrationv1.MutatingWebhookConfiguration
 	}
 	validating := &registrationv1.ValidatingWebhookConfiguration{
 		TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "ValidatingWebhookConfiguration"},
-		ObjectMeta: meta, Webhooks: []registrationv1.ValidatingWebhook{workloads, pods, previews},
+		ObjectMeta: meta, Webhooks: []registrationv1.ValidatingWebhook{workloads, pods, previews, operators},
 	}
 	return mutating, validating
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -153,6 +154,13 @@ func podInfo(pod *v1.Pod) *framework.PodInfo {
 	return info
 }
 
+// prepareMetrics makes the metrics that the framework records into unasked. Only a real scheduler registers them.
+var prepareMetrics = sync.OnceFunc(func() {
+	if metrics.PluginExecutionDuration == nil {
+		metrics.InitMetrics()
+	}
+})
+
 func (s *Simulator) startFramework(ctx context.Context, unread Unread) error {
 	left := []string{names.DefaultPreemption}
 	if unread.Volumes {
@@ -167,7 +175,7 @@ func (s *Simulator) startFramework(ctx context.Context, unread Unread) error {
 	registry := plugins.NewInTreeRegistry()
 	registry[names.NodeResourcesFit] = s.profiles.fit(registry[names.NodeResourcesFit])
 
-	metrics.Register() // The framework records into them unasked.
+	prepareMetrics()
 	defaults, err := latest.Default()
 	if err != nil {
 		return err

@@ -88,6 +88,8 @@ guard:
   replicas: 2
   # enforce or warn.
   mode: enforce
+  # Gives "kubectl headroom fit" a yes or no for users who may not list nodes. It takes the right to list volumes and devices.
+  answerFit: true
   # A Secret with tls.crt, tls.key and ca.crt for headroom-guard.NAMESPACE.svc. Empty lets the guard make its own.
   tlsSecret: ""
   # For a control plane that cannot reach pods, as on EKS with an overlay network. Pod Security must allow it.
@@ -109,6 +111,10 @@ guard:
   tolerations:
     - {key: CriticalAddonsOnly, operator: Exists}
     - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+
+# Descriptions of more custom resources for the guard. The file for "kubectl headroom --kinds" is a valid file of values.
+kinds: []
+podless: []
 
 # Has "helm uninstall" stop while pods depend on Headroom, and remove its Leases. Turn it off for "helm template".
 uninstallHooks: true

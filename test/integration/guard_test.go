@@ -51,7 +51,7 @@ func bePatientWithGuard(ctx context.Context, c *cluster.Cluster) error {
 	api := c.Client.AdmissionregistrationV1()
 	_, err := api.MutatingWebhookConfigurations().Patch(ctx, names.Guard, types.JSONPatchType, patch(0), metav1.PatchOptions{})
 	if err == nil {
-		_, err = api.ValidatingWebhookConfigurations().Patch(ctx, names.Guard, types.JSONPatchType, patch(0, 1, 2), metav1.PatchOptions{})
+		_, err = api.ValidatingWebhookConfigurations().Patch(ctx, names.Guard, types.JSONPatchType, patch(0, 1, 2, 3), metav1.PatchOptions{})
 	}
 	return err
 }

@@ -7,7 +7,7 @@ type Verdict string
 const (
 	Fits       Verdict = "Fits"
 	DoesNotFit Verdict = "DoesNotFit"
-	// CannotTell means that nothing that could be read stands in the way, but something could not be read.
+	// CannotTell means that nothing that could be read stands in the way, but something could not be read or judged.
 	CannotTell Verdict = "Unknown"
 )
 
@@ -18,6 +18,14 @@ type Fit struct {
 	Workloads List[WorkloadFit] `json:"workloads"`
 	// Skipped are the objects that have no bearing on the answer.
 	Skipped List[Ref] `json:"skipped"`
+	// Unexamined are the objects that may have a bearing, and were not judged. With any, the verdict is never Fits.
+	Unexamined List[Unexamined] `json:"unexamined"`
+}
+
+// Unexamined is an object that was not judged.
+type Unexamined struct {
+	Object Ref    `json:"object"`
+	Reason string `json:"reason"`
 }
 
 // Change is what applying a workload would do.
@@ -34,10 +42,14 @@ const (
 
 // WorkloadFit is the answer for one workload.
 type WorkloadFit struct {
-	Workload Ref     `json:"workload"`
-	Change   Change  `json:"change"`
-	Verdict  Verdict `json:"verdict"`
-	Wanted   int     `json:"wanted"`
+	Workload Ref `json:"workload"`
+	// Part names one set of a custom resource's pods. Such an object has an entry for each.
+	Part    string  `json:"part,omitempty"`
+	Change  Change  `json:"change"`
+	Verdict Verdict `json:"verdict"`
+	Wanted  int     `json:"wanted"`
+	// ByGuard is set where the guard judged the nodes, for a user who may not read them. It says only yes or no.
+	ByGuard bool `json:"byGuard,omitempty"`
 	// Fit is how many replicas of this template would have a node. It is null when the nodes could not be judged.
 	Fit *int `json:"fit"`
 	// Placed is how many of those have one already.

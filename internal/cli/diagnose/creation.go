@@ -35,7 +35,8 @@ func (q *inquiry) creationFindings(ctx context.Context, explained bool) (finding
 			findings = append(findings, f)
 		}
 	}
-	if kind := q.subject.GetKind(); len(q.workloads) == 0 && q.result.Pods == 0 && kind != "CronJob" {
+	findings = append(findings, q.operatorFindings(ctx, explained || len(findings) > 0)...)
+	if kind := q.subject.GetKind(); len(q.workloads)+len(q.operated) == 0 && q.result.Pods == 0 && kind != "CronJob" {
 		findings = append(findings, q.ownsNothing(ctx))
 	}
 	return findings
@@ -59,14 +60,9 @@ func (q *inquiry) notCreated(ctx context.Context, w *source.Workload, missing in
 		f.Evidence = append(f.Evidence, "Its controller was last told: "+said)
 	}
 
-	ranges := quota.Rules{LimitRanges: state.LimitRanges}
 	switch {
-	case len(forecast.Forbidden) > 0 && len(ranges.Forbids(state.Pod(w.Template))) > 0:
-		f.Cause, f.Summary = answer.RefusedByLimitRange, f.Summary+": "+strings.Join(forecast.Causes, "; ")+"."
-		f.Next = append(f.Next, answer.Step{Text: "Bring its resources within the LimitRange, or widen that.", Command: q.Kubectl(ref.Namespace, "describe", "limitranges")})
 	case forecast.Outcome != rollout.Finishes:
-		f.Cause, f.Summary, f.Quota = answer.RefusedByQuota, f.Summary+": "+strings.Join(forecast.Causes, "; ")+".", forecast.Shortfalls
-		f.Next = q.quotaSteps(ref, forecast)
+		q.blameLimits(&f, ref, w.Template, state, forecast)
 	case said != "" && !limits.Known:
 		f.Summary += ", as the API server refuses its new pods."
 	case said != "":
@@ -81,6 +77,17 @@ func (q *inquiry) notCreated(ctx context.Context, w *source.Workload, missing in
 			Command: q.kubectl("annotate", ref, fmt.Sprint("retried-at=", q.Now.Unix()), "--overwrite")})
 	}
 	return f
+}
+
+// blameLimits completes a finding whose pods the forecast cannot create.
+func (q *inquiry) blameLimits(f *answer.Finding, ref answer.Ref, template *v1.PodTemplateSpec, state rollout.State, forecast answer.Forecast) {
+	f.Summary += ": " + strings.Join(forecast.Causes, "; ") + "."
+	if ranges := (quota.Rules{LimitRanges: state.LimitRanges}); len(forecast.Forbidden) > 0 && len(ranges.Forbids(state.Pod(template))) > 0 {
+		f.Cause = answer.RefusedByLimitRange
+		f.Next = append(f.Next, answer.Step{Text: "Bring its resources within the LimitRange, or widen that.", Command: q.Kubectl(ref.Namespace, "describe", "limitranges")})
+		return
+	}
+	f.Cause, f.Quota, f.Next = answer.RefusedByQuota, forecast.Shortfalls, q.quotaSteps(ref, forecast)
 }
 
 func lacks(missing, wanted int) string {
@@ -160,6 +167,7 @@ func (q *inquiry) ownsNothing(ctx context.Context) answer.Finding {
 			f.Cause = answer.RefusedByQuota
 		}
 	}
+	f.Evidence = append(f.Evidence, unmetConditions(q.subject)...)
 	f.Next = append(f.Next, answer.Step{Text: "If an operator should have made some, read its status and the operator's logs.",
 		Command: q.kubectl("describe", q.result.Subject)})
 	return f

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
@@ -43,7 +42,8 @@ func (q *inquiry) oomKilled(ctx context.Context, g *group) answer.Finding {
 	}
 
 	limit := resources.Limits[v1.ResourceMemory]
-	higher := resource.NewQuantity(2*limit.Value(), limit.Format)
+	higher := new(limit.DeepCopy())
+	higher.Add(limit)
 	oom.Limit, oom.Higher, oom.LimitOwner = &limit, higher, &owner
 	f.Summary = fmt.Sprintf("Container %s is killed at its own memory limit of %s. Placement is not the cause: it would be killed on any node, however empty.", status.Name, &limit)
 	change := []string{"--limits=memory=" + higher.String()}

@@ -17,6 +17,7 @@ import (
 	"headroom.internal/headroom/internal/cli/manifest"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/words"
+	"headroom.internal/headroom/internal/model/kinds"
 	"headroom.internal/headroom/internal/model/lessons"
 )
 
@@ -24,14 +25,17 @@ import (
 type inquiry struct {
 	*source.Cluster
 	subject *unstructured.Unstructured
+	catalog *kinds.Catalog
 	nodes   *source.NodeCache
 	limits  map[string]*source.Limits
 
 	// workloads are the subject's, and family is its pods that have not ended.
 	workloads []*source.Workload
 	family    source.Family
-	groups    []*group
-	byKey     map[groupKey]*group
+	// operated are the custom resources that ask for pods: the subject, or else those below it.
+	operated []*source.Operated
+	groups   []*group
+	byKey    map[groupKey]*group
 	// searches counts the times that pods to move were sought.
 	searches int
 	result   answer.Why
@@ -69,8 +73,8 @@ func controllerOf(pod *v1.Pod) identity {
 }
 
 // Why explains a pod, or the pods and workloads under any other object.
-func Why(ctx context.Context, c *source.Cluster, subject *unstructured.Unstructured) answer.Why {
-	q := &inquiry{Cluster: c, subject: subject, nodes: c.NodeCache(), limits: map[string]*source.Limits{},
+func Why(ctx context.Context, c *source.Cluster, catalog *kinds.Catalog, subject *unstructured.Unstructured) answer.Why {
+	q := &inquiry{Cluster: c, catalog: catalog, subject: subject, nodes: c.NodeCache(), limits: map[string]*source.Limits{},
 		byKey: map[groupKey]*group{}, result: answer.Why{Subject: manifest.RefOf(subject)}}
 	switch subject.GroupVersionKind() {
 	case v1.SchemeGroupVersion.WithKind("Pod"):
@@ -110,9 +114,11 @@ func (q *inquiry) gather(ctx context.Context) {
 			q.workloads = append(q.workloads, w)
 		}
 	}
+	q.findOperated(ctx)
 	whole := q.EachPod(ctx, namespace, "", func(pod *v1.Pod) {
 		if descends(pod) {
 			q.add(ctx, pod)
+			q.offerToOperated(ctx, pod)
 		}
 	})
 	if !whole && namespace != "" {
@@ -185,6 +191,9 @@ func (q *inquiry) podFindings(ctx context.Context) (findings []answer.Finding) {
 // markPast tells the pods that were left behind from the trouble of a subject that lacks some now.
 func (q *inquiry) markPast(findings []answer.Finding) {
 	if q.subject.GetKind() == "Pod" || q.result.HealthyPods == 0 && len(q.workloads) == 0 {
+		return
+	}
+	if q.operatedLackPods() {
 		return
 	}
 	for _, w := range q.workloads {

@@ -18,6 +18,7 @@ import (
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/kinds"
 	"headroom.internal/headroom/internal/state/leader"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 	"headroom.internal/headroom/test/apistub"
@@ -42,13 +43,13 @@ func why(t *testing.T, all ...runtime.Object) answer.Why {
 	if err != nil {
 		t.Fatal(err)
 	}
-	kinds, _, err := scheme.Scheme.ObjectKinds(all[0])
+	known, _, err := scheme.Scheme.ObjectKinds(all[0])
 	if err != nil {
 		t.Fatal(err)
 	}
 	subject := &unstructured.Unstructured{Object: content}
-	subject.SetGroupVersionKind(kinds[0])
-	result := Why(t.Context(), c, subject)
+	subject.SetGroupVersionKind(known[0])
+	result := Why(t.Context(), c, kinds.Builtin(), subject)
 	if err := c.Err(); err != nil {
 		t.Fatal(err)
 	}

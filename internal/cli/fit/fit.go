@@ -28,13 +28,15 @@ import (
 
 // Fit tries the bundle's workloads in order, each beside those before it.
 func Fit(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) answer.Fit {
-	result := answer.Fit{Verdict: answer.Fits, Skipped: bundle.Skipped}
+	addAutoscaled(ctx, c, bundle)
+	operated := readOperated(ctx, c, bundle)
+	result := answer.Fit{Skipped: bundle.Skipped, Unexamined: bundle.Unexamined}
 	scene := source.Scene{Applied: bundle.Companions, Removable: map[types.UID]bool{}}
 	tenants := map[string]*tenant{}
 	var plans []*plan
 	for _, w := range bundle.Workloads {
 		if tenants[w.Ref.Namespace] == nil {
-			tenants[w.Ref.Namespace] = readTenant(ctx, c, w.Ref.Namespace, bundle)
+			tenants[w.Ref.Namespace] = readTenant(ctx, c, w.Ref.Namespace, bundle, operated)
 		}
 		p := newPlan(ctx, c, w, tenants[w.Ref.Namespace])
 		if c.Err() != nil {
@@ -53,17 +55,34 @@ func Fit(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) answer
 		return result
 	}
 
+	var trials []*trial
 	for _, p := range plans {
 		t := &trial{plan: p, cluster: c, simulator: simulator}
 		t.run(ctx, len(plans) == 1)
-		result.Workloads = append(result.Workloads, t.result)
-		if t.result.Verdict != answer.Fits && result.Verdict != answer.DoesNotFit {
-			result.Verdict = t.result.Verdict
-		}
+		trials = append(trials, t)
 	}
 	c.Fail(simulator.Err())
-	result.Header = c.Header("Fit")
+	if !simulator.Complete {
+		askGuard(ctx, c, trials, bundle.Companions)
+	}
+	for _, t := range trials {
+		result.Workloads = append(result.Workloads, t.result)
+	}
+	result.Verdict, result.Header = verdictOf(result), c.Header("Fit")
 	return result
+}
+
+func verdictOf(result answer.Fit) answer.Verdict {
+	some := func(verdict answer.Verdict) bool {
+		return slices.ContainsFunc(result.Workloads, func(w answer.WorkloadFit) bool { return w.Verdict == verdict })
+	}
+	switch {
+	case some(answer.DoesNotFit):
+		return answer.DoesNotFit
+	case some(answer.CannotTell) || len(result.Unexamined) > 0:
+		return answer.CannotTell
+	}
+	return answer.Fits
 }
 
 // trial is the playing of one plan.
@@ -74,6 +93,8 @@ type trial struct {
 	result    answer.WorkloadFit
 	// removed counts the old pods that have gone.
 	removed int
+	// ahead counts the new pods that must yet be placed before an old one goes.
+	ahead int
 }
 
 func (t *trial) run(ctx context.Context, countSpare bool) {
@@ -81,7 +102,10 @@ func (t *trial) run(ctx context.Context, countSpare bool) {
 	wanted, replicas := t.replicas(nodes)
 	state := t.state(ctx, nodes)
 	forecast, allowed, doubt := t.forecast(ctx, state)
-	t.result = answer.WorkloadFit{Workload: t.Ref, Change: t.change(), Wanted: wanted, QuotaStops: forecast.Causes()}
+	t.result = answer.WorkloadFit{Workload: t.Ref, Change: t.change(), Wanted: wanted, QuotaStops: forecast.Causes(), Notes: t.notes}
+	if t.Set != nil {
+		t.result.Part = t.Set.Part
+	}
 	if t.tenant.Known || forecast.Outcome != rollout.Finishes {
 		t.result.Quota = new(answer.NewForecast(forecast))
 	}
@@ -89,12 +113,14 @@ func (t *trial) run(ctx context.Context, countSpare bool) {
 		t.note("The loss could not be confirmed: %v.", doubt)
 	}
 	state.NextPod = t.model
-	if t.live != nil && t.change() == answer.Keep && forecast.Outcome == rollout.Finishes {
+	if t.live != nil && t.Set == nil && t.change() == answer.Keep && forecast.Outcome == rollout.Finishes {
 		if restart := rollout.Restart(t.Workload.Workload, state); restart.Outcome != rollout.Finishes {
 			t.note("Its next update would not survive quota, even if only the image changed: %s.", restart)
 		}
 	}
-	if forecast.Outcome == rollout.Finishes && rollout.AddsRevision(t.preview.Before, t.preview.After, state) {
+	if !t.simulator.NodesKnown {
+		t.chargeWhole(state)
+	} else if forecast.Outcome == rollout.Finishes && rollout.AddsRevision(t.preview.Before, t.preview.After, state) {
 		chargeObject(t.tenant.Quotas, quota.Counted(t.Kind.RevisionResource()))
 	}
 	next, stop := iter.Pull(replicas)
@@ -104,6 +130,9 @@ func (t *trial) run(ctx context.Context, countSpare bool) {
 	if t.simulator.NodesKnown {
 		fit := t.placeWanted(ctx, next, allowed)
 		refused = t.result.Obstacles != nil
+		for fit == wanted && t.removed < len(t.old) {
+			t.removeOld(ctx)
+		}
 		if t.simulator.Complete {
 			t.result.Fit = &fit
 		} else {
@@ -117,7 +146,7 @@ func (t *trial) run(ctx context.Context, countSpare bool) {
 	switch {
 	case refused || forecast.Outcome != rollout.Finishes:
 		t.result.Verdict = answer.DoesNotFit
-	case !t.simulator.Complete || !t.tenant.Known:
+	case !t.simulator.Complete || !t.known():
 		t.result.Verdict = answer.CannotTell
 	default:
 		t.result.Verdict = answer.Fits
@@ -134,6 +163,7 @@ func (t *trial) placeWanted(ctx context.Context, next func() (replica, bool), al
 	for range t.removedAhead() {
 		t.removeOld(ctx)
 	}
+	t.ahead = -t.removedAhead()
 	// Current pods that have no node are tried anew, and those that a scale-down leaves over go.
 	unclaimed := map[*v1.Pod]bool{}
 	for _, pod := range t.current {
@@ -211,7 +241,9 @@ func (t *trial) place(ctx context.Context, r replica) (node string) {
 }
 
 func (t *trial) removeOld(ctx context.Context) {
-	if t.removed < len(t.old) {
+	if t.ahead > 0 {
+		t.ahead--
+	} else if t.removed < len(t.old) {
 		t.remove(ctx, t.old[t.removed])
 		t.removed++
 	}

@@ -19,6 +19,7 @@ import (
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/manifest"
 	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/model/kinds"
 	"headroom.internal/headroom/test/apistub"
 	"headroom.internal/headroom/test/objects"
 )
@@ -38,9 +39,9 @@ func try(t *testing.T, server *apistub.Server, applied ...runtime.Object) answer
 	}
 	var text []byte
 	for _, object := range applied {
-		kinds, _, err := scheme.Scheme.ObjectKinds(object)
+		known, _, err := scheme.Scheme.ObjectKinds(object)
 		must(err)
-		object.GetObjectKind().SetGroupVersionKind(kinds[0])
+		object.GetObjectKind().SetGroupVersionKind(known[0])
 		document, err := json.Marshal(object)
 		must(err)
 		text = append(text, document...)
@@ -48,7 +49,7 @@ func try(t *testing.T, server *apistub.Server, applied ...runtime.Object) answer
 	file := filepath.Join(t.TempDir(), "applied.json")
 	must(os.WriteFile(file, text, 0o600))
 	connection := &genericclioptions.ConfigFlags{KubeConfig: new(server.Kubeconfig())}
-	bundle, err := manifest.Read(connection, resource.FilenameOptions{Filenames: []string{file}}, nil)
+	bundle, err := manifest.Read(connection, kinds.Builtin(), resource.FilenameOptions{Filenames: []string{file}}, nil)
 	must(err)
 	c, err := source.New(server.Config(), source.Options{Namespace: apistub.Namespace, Now: time.Now(), Mapper: server.Mapper()})
 	must(err)

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -12,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	quotav1 "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
 	"k8s.io/kubernetes/pkg/apis/core"
 	"k8s.io/kubernetes/pkg/controller"
@@ -44,10 +47,19 @@ type plan struct {
 	preview      *preview.Preview
 	// model is what a new pod will be like.
 	model *v1.Pod
+	// recreated is set where the object's pods cannot be updated, so that it is tried as deleted and made anew.
+	recreated bool
+	// unsure is set where something that decides the number of pods is not known.
+	unsure bool
+	notes  []string
 }
 
 func newPlan(ctx context.Context, c *source.Cluster, w *manifest.Workload, t *tenant) *plan {
 	p := &plan{Workload: w, tenant: t, rules: t.rules(ctx, &w.Template.Spec), live: t.live[w.Ref]}
+	pods := t.pods[w.Ref]
+	if w.Set != nil {
+		pods = p.joinOperated(t.operated[w.Ref])
+	}
 	w.UID = ""
 	if p.live != nil {
 		w.UID = p.live.UID
@@ -60,7 +72,16 @@ func newPlan(ctx context.Context, c *source.Cluster, w *manifest.Workload, t *te
 		// A ReplicaSet or Job leaves its pods alone, whatever becomes of its template.
 		p.edited = w.Kind != workload.ReplicaSet && w.Kind != workload.Job && !equality.Semantic.DeepEqual(p.live.Template, w.Template)
 	}
-	for _, pod := range t.pods[w.Ref] {
+	if p.live == nil && w.Suspended > 0 && !w.Scaled {
+		w.Replicas = w.Suspended
+		p.notes = append(p.notes, "It is suspended or stopped, so it is tried as it would start.")
+	}
+	p.followAutoscaler()
+	if p.recreated = p.outgrows(pods); p.recreated {
+		p.live, w.UID = nil, ""
+		p.notes = append(p.notes, "Applying this does not replace the pods that exist, so it is tried as if they were deleted first.")
+	}
+	for _, pod := range pods {
 		if p.isCurrent(pod) {
 			p.current = append(p.current, pod)
 		} else {
@@ -79,13 +100,18 @@ func newPlan(ctx context.Context, c *source.Cluster, w *manifest.Workload, t *te
 	}
 	var err error
 	p.model, err = p.newModel(ctx)
-	c.Fail(err)
+	if c.Fail(err); err == nil {
+		p.followAdoption(ctx, c)
+	}
 	return p
 }
 
+// known tells whether all but the nodes could be judged.
+func (p *plan) known() bool { return p.tenant.Known && !p.unsure }
+
 func (p *plan) change() answer.Change {
 	switch {
-	case p.live == nil && len(p.current) == 0:
+	case p.live == nil && len(p.current)+len(p.old) == 0:
 		return answer.Create
 	case p.edited || len(p.old) > 0:
 		return answer.Update
@@ -95,7 +121,10 @@ func (p *plan) change() answer.Change {
 
 func (p *plan) isCurrent(pod *v1.Pod) bool {
 	if p.live == nil {
-		return true
+		return !p.recreated
+	}
+	if p.Set != nil {
+		return !workload.Outdated(p.live.Workload, p.Workload.Workload, pod)
 	}
 	switch live := p.live.Object.(type) {
 	case *appsv1.Deployment:
@@ -118,6 +147,7 @@ func (p *plan) newModel(ctx context.Context) (*v1.Pod, error) {
 	next := p.preview.Pod().Spec
 	pod.Spec.InitContainers, pod.Spec.Containers, pod.Spec.ResourceClaims = next.InitContainers, next.Containers, next.ResourceClaims
 	pod.Spec.Resources, pod.Spec.Overhead = next.Resources, next.Overhead
+	pod.Spec.SchedulerName = cmp.Or(p.preview.SchedulerName(), pod.Spec.SchedulerName)
 	pod.Namespace, pod.Name = p.Ref.Namespace, p.Name
 	pod.Labels = labels.Merge(pod.Labels, p.controllerLabels())
 	if p.Kind == workload.DaemonSet {
@@ -148,7 +178,7 @@ func (p *plan) controllerLabels() labels.Set {
 		added[appsv1.ControllerRevisionHashLabelKey] = "new"
 	case workload.Job:
 		added[batchv1.JobNameLabel], added["job-name"] = p.Name, p.Name
-	case workload.ReplicaSet:
+	case workload.ReplicaSet, workload.Operated:
 	}
 	if len(p.current) > 0 {
 		for key := range added {
@@ -159,7 +189,11 @@ func (p *plan) controllerLabels() labels.Set {
 }
 
 func (p *plan) state(ctx context.Context, nodes []*v1.Node) rollout.State {
-	state := p.tenant.State(ctx, p.Workload.Workload, p.live, slices.Concat(p.current, p.old, p.tenant.terminating))
+	old := p.old
+	if p.recreated {
+		old = asDeleted(old)
+	}
+	state := p.tenant.State(ctx, p.Workload.Workload, p.live, slices.Concat(p.current, old, p.tenant.terminating))
 	state.Rules, state.Nodes = p.rules, nodes
 	return state
 }
@@ -169,6 +203,9 @@ func (p *plan) state(ctx context.Context, nodes []*v1.Node) rollout.State {
 func (p *plan) forecast(ctx context.Context, state rollout.State) (forecast rollout.Forecast, allowed int, doubt error) {
 	forecast, doubt = p.preview.Forecast(ctx, state, p.play)
 	forecast.Kind = workload.Kind(p.Ref.Kind)
+	if p.Set != nil {
+		forecast.Name = p.Set.Title()
+	}
 	switch {
 	case forecast.Outcome == rollout.Finishes:
 		return forecast, math.MaxInt, nil
@@ -178,28 +215,57 @@ func (p *plan) forecast(ctx context.Context, state rollout.State) (forecast roll
 	return forecast, allowed + int(forecast.Updated), doubt
 }
 
-func (p *plan) play(state rollout.State) rollout.Forecast {
+// sides are the workload before and after. Before is nil for a new one.
+func (p *plan) sides() (before, after *workload.Workload) {
 	switch {
 	case p.live == nil:
 		// Only a Pod or a ReplicationController has pods already, and those are charged.
 		rest := *p.Workload.Workload
 		rest.Replicas = max(0, rest.Replicas-int32(len(p.current)))
-		return rollout.Change(nil, &rest, state)
-	case p.edited:
-		return rollout.Change(p.live.Workload, p.Workload.Workload, state)
+		return nil, &rest
+	case p.edited, p.Set != nil && p.Replicas > p.live.Replicas:
+		return p.live.Workload, p.Workload.Workload
 	}
-	return rollout.Ahead(p.Workload.Workload, state)
+	return p.Workload.Workload, p.Workload.Workload
+}
+
+func (p *plan) play(state rollout.State) rollout.Forecast {
+	before, after := p.sides()
+	if before == after {
+		return rollout.Ahead(after, state)
+	}
+	return rollout.Change(before, after, state)
+}
+
+// chargeWhole leaves the quotas as the change would, for the workloads that follow. Where the nodes are known, each
+// pod is charged as it is placed instead.
+func (p *plan) chargeWhole(state rollout.State) {
+	before, after := p.sides()
+	for _, left := range rollout.Leaves(before, after, state) {
+		i := slices.IndexFunc(p.tenant.Quotas, func(q *v1.ResourceQuota) bool { return q.Name == left.Name })
+		p.tenant.Quotas[i].Status = left.Status
+	}
+	if p.recreated {
+		for _, pod := range p.old {
+			chargePod(p.tenant.Quotas, pod, quotav1.Subtract(nil, quota.Charge(pod, state.Now)))
+		}
+	}
 }
 
 // removedAhead is how many old pods go before the first new one has to fit. One more goes after each that does.
+// If it is negative, that many new pods must fit before this starts.
 func (p *plan) removedAhead() int {
+	surplus := len(p.old) + countBound(p.current) - int(p.Replicas)
+	if surge, _ := intstr.GetScaledValueFromIntOrPercent(&p.Plan.Surge, int(p.Replicas), true); p.Set != nil && surge > 0 {
+		return surplus + 1 - min(surge, max(1, len(p.old)))
+	}
 	d, ok := p.Object.(*appsv1.Deployment)
 	if !ok || !deploymentutil.IsRollingUpdate(d) {
 		return len(p.old)
 	}
 	scaled := *d
 	scaled.Spec.Replicas = &p.Replicas
-	return len(p.old) + countBound(p.current) - int(p.Replicas) + int(deploymentutil.MaxUnavailable(scaled))
+	return surplus + int(deploymentutil.MaxUnavailable(scaled))
 }
 
 func countBound(pods []*v1.Pod) (n int) {

@@ -19,7 +19,7 @@ import (
 // replica is one of the pods that a workload wants.
 type replica struct {
 	pod *v1.Pod
-	// claims are those that a StatefulSet makes for it.
+	// claims are those that its controller makes for it.
 	claims []*v1.PersistentVolumeClaim
 	// placed marks a pod that has its node already.
 	placed bool
@@ -40,6 +40,8 @@ func (p *plan) replicas(nodes []*v1.Node) (wanted int, all iter.Seq[replica]) {
 			next := replica{pod: p.named(i)}
 			if i < len(bound) {
 				next = replica{pod: bound[i], placed: true}
+			} else if p.Set != nil {
+				p.giveOperatedClaims(&next, i-len(bound))
 			}
 			if !yield(next) {
 				return
@@ -52,6 +54,10 @@ func (p *plan) replicas(nodes []*v1.Node) (wanted int, all iter.Seq[replica]) {
 func (p *plan) named(i int) *v1.Pod {
 	pod := *p.model
 	pod.Name = fmt.Sprint(p.Name, "-", i)
+	if p.Set != nil {
+		// Its claims are named after it, and must not be those of another set.
+		pod.Name = fmt.Sprint(p.Ref.Kind, "-", p.Set.Part, "-", pod.Name)
+	}
 	return &pod
 }
 
@@ -71,16 +77,21 @@ func (p *plan) ordinals(set *appsv1.StatefulSet, bound []*v1.Pod) iter.Seq[repli
 				next = replica{pod: pod, placed: true}
 			} else {
 				next.pod.Labels = labels.Merge(next.pod.Labels, labels.Set{appsv1.StatefulSetPodNameLabel: next.pod.Name, appsv1.PodIndexLabel: fmt.Sprint(ordinal)})
-				next.pod.Spec.Volumes = p.Volumes(next.pod.Spec.Volumes, next.pod.Name)
-				for _, template := range p.Claims {
-					meta := metav1.ObjectMeta{Namespace: p.Ref.Namespace, Name: workload.ClaimName(&template, next.pod.Name), Annotations: template.Annotations}
-					next.claims = append(next.claims, &v1.PersistentVolumeClaim{ObjectMeta: meta, Spec: template.Spec})
-				}
+				p.giveClaims(&next)
 			}
 			if !yield(next) {
 				return
 			}
 		}
+	}
+}
+
+// giveClaims gives a new replica a claim from each of the workload's templates.
+func (p *plan) giveClaims(r *replica) {
+	r.pod.Spec.Volumes = p.Volumes(r.pod.Spec.Volumes, r.pod.Name)
+	for _, template := range p.Claims {
+		meta := metav1.ObjectMeta{Namespace: p.Ref.Namespace, Name: workload.ClaimName(&template, r.pod.Name), Annotations: template.Annotations}
+		r.claims = append(r.claims, &v1.PersistentVolumeClaim{ObjectMeta: meta, Spec: template.Spec})
 	}
 }
 

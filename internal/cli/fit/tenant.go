@@ -3,6 +3,7 @@ package fit
 import (
 	"context"
 	"slices"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -27,18 +28,22 @@ type tenant struct {
 	// pods are those of the bundle's workloads that have not ended and are not terminating.
 	pods        map[answer.Ref][]*v1.Pod
 	terminating []*v1.Pod
+	operated    map[answer.Ref]*source.Operated
+	// autoscalers are read when first needed.
+	autoscalers func() (all []manifest.Autoscaler, known bool)
 }
 
-func readTenant(ctx context.Context, c *source.Cluster, namespace string, bundle *manifest.Bundle) *tenant {
+func readTenant(ctx context.Context, c *source.Cluster, namespace string, bundle *manifest.Bundle, operated map[answer.Ref]*source.Operated) *tenant {
 	t := &tenant{Limits: c.Limits(ctx, namespace), namespace: namespace, companions: bundle.Companions,
-		live: map[answer.Ref]*source.Workload{}, pods: map[answer.Ref][]*v1.Pod{}}
+		live: map[answer.Ref]*source.Workload{}, pods: map[answer.Ref][]*v1.Pod{}, operated: operated}
+	t.autoscalers = sync.OnceValues(func() ([]manifest.Autoscaler, bool) { return readAutoscalers(ctx, c, namespace, bundle) })
 	workloads, workloadsKnown := c.Workloads(ctx, namespace)
 	for _, w := range workloads {
 		t.live[w.Ref()] = w
 	}
 	wanted := map[answer.Ref]bool{}
 	for _, w := range bundle.Workloads {
-		wanted[w.Ref] = w.Ref.Kind != "CronJob" // Its next Job starts afresh.
+		wanted[w.Ref] = w.Set == nil && w.Ref.Kind != "CronJob" // A CronJob's next Job starts afresh.
 	}
 
 	t.LimitRanges = overlay(t.LimitRanges, bundle.Companions, namespace)
@@ -50,6 +55,9 @@ func readTenant(ctx context.Context, c *source.Cluster, namespace string, bundle
 		case pod.DeletionTimestamp != nil:
 			t.terminating = append(t.terminating, source.Trim(pod))
 		default:
+			for _, object := range operated {
+				object.Offer(ctx, pod)
+			}
 			self := source.Owner{Ref: answer.Ref{Kind: "Pod", Namespace: namespace, Name: pod.Name}}
 			for _, owner := range append(c.KnownOwners(pod), self) {
 				if wanted[owner.Ref] {

@@ -21,6 +21,7 @@ import (
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/resource"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
 	// These register each kind with its defaults.
 	_ "k8s.io/kubernetes/pkg/apis/apps/install"
@@ -33,18 +34,23 @@ import (
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/words"
+	"headroom.internal/headroom/internal/model/kinds"
 )
 
 // Bundle is what one command was given.
 type Bundle struct {
 	Workloads []*Workload
-	// Companions bear on the workloads: quotas, LimitRanges, volumes, claims and classes.
-	Companions []runtime.Object
-	Skipped    []answer.Ref
+	// Companions bear on the workloads: namespaces, quotas, LimitRanges, volumes, claims and classes.
+	Companions  []runtime.Object
+	Autoscalers []Autoscaler
+	Skipped     []answer.Ref
+	Unexamined  []answer.Unexamined
+	// Catalog is what the custom resources were read by.
+	Catalog *kinds.Catalog
 }
 
-// kinds are those that bear on whether pods fit.
-var kinds = map[string]struct {
+// bearing are the built-in kinds that bear on whether pods fit.
+var bearing = map[string]struct {
 	version     schema.GroupVersion
 	clusterWide bool
 }{
@@ -61,6 +67,7 @@ var kinds = map[string]struct {
 	"PersistentVolumeClaim": {version: v1.SchemeGroupVersion},
 	"ResourceClaim":         {version: resourcev1.SchemeGroupVersion},
 	"ResourceClaimTemplate": {version: resourcev1.SchemeGroupVersion},
+	"Namespace":             {v1.SchemeGroupVersion, true},
 	"PersistentVolume":      {v1.SchemeGroupVersion, true},
 	"StorageClass":          {storagev1.SchemeGroupVersion, true},
 	"PriorityClass":         {schedulingv1.SchemeGroupVersion, true},
@@ -91,67 +98,120 @@ func RefOf(document *unstructured.Unstructured) answer.Ref {
 }
 
 // Read reads the files or, if there are arguments, the live object that they name. It reports every mistake at once.
-func Read(connection genericclioptions.RESTClientGetter, files resource.FilenameOptions, args []string) (*Bundle, error) {
+func Read(connection genericclioptions.RESTClientGetter, catalog *kinds.Catalog, files resource.FilenameOptions, args []string) (*Bundle, error) {
 	namespace, enforced, err := connection.ToRawKubeConfigLoader().Namespace()
 	if err != nil {
 		return nil, err
 	}
+	b := &Bundle{Catalog: catalog}
 	if len(args) > 0 {
 		document, err := Fetch(connection, namespace, args)
 		if err != nil {
 			return nil, err
 		}
-		return live(document)
+		if err = b.AddLive(document); err == nil && len(b.Workloads)+len(b.Unexamined) == 0 {
+			err = fmt.Errorf("%s has no pod template; name a workload, such as one that it owns", RefOf(document))
+		}
+		return b, err
 	}
 
-	b := &Bundle{}
-	err = resource.NewLocalBuilder().Unstructured().ContinueOnError().FilenameParam(false, &files).Flatten().Do().
+	target := destination{namespace, enforced}
+	err = resource.NewLocalBuilder().Unstructured().ContinueOnError().FilenameParam(false, &files).Do().
 		Visit(func(info *resource.Info, err error) error {
-			document, ok := info.Object.(*unstructured.Unstructured)
+			whole, ok := info.Object.(runtime.Unstructured)
 			if err != nil || !ok {
 				return err
 			}
 			var located []error
-			for _, err := range b.add(document, namespace, enforced) {
-				located = append(located, fmt.Errorf("%s: %s: %w", info.Source, RefOf(document), err))
+			for document := range flatten(whole) {
+				for _, err := range b.add(document, target) {
+					located = append(located, fmt.Errorf("%s: %s: %w", info.Source, RefOf(document), err))
+				}
 			}
 			return utilerrors.NewAggregate(located)
 		})
-	if err == nil && len(b.Workloads) == 0 {
-		err = fmt.Errorf("found no Pod, Deployment, StatefulSet, DaemonSet, ReplicaSet, Job or CronJob among the %s read",
+	if err == nil && len(b.Workloads)+len(b.Unexamined)+len(b.Autoscalers) == 0 {
+		err = fmt.Errorf("found no Pod, Deployment, StatefulSet, DaemonSet, ReplicaSet, Job, CronJob or custom resource with pods among the %s read",
 			words.Count(len(b.Skipped)+len(b.Companions), "object"))
 	}
 	return b, err
 }
 
-func live(document *unstructured.Unstructured) (*Bundle, error) {
-	if kinds[document.GetKind()].version == document.GroupVersionKind().GroupVersion() {
-		object, _, err := decode(document)
-		if err != nil {
-			return nil, err
-		}
-		if w := newWorkload(RefOf(document), object); w != nil {
-			return &Bundle{Workloads: []*Workload{w}}, nil
-		}
-	}
-	return nil, fmt.Errorf("%s has no pod template; name a workload, such as one that it owns", RefOf(document))
-}
-
-func (b *Bundle) add(document *unstructured.Unstructured, namespace string, enforced bool) []error {
+// AddLive adds an object that the cluster has, if it makes pods.
+func (b *Bundle) AddLive(document *unstructured.Unstructured) error {
 	kind := document.GroupVersionKind()
-	known, bears := kinds[kind.Kind]
-	// Only a group with a dot in its name can be someone else's, or be unknown to us.
-	builtIn := !strings.Contains(kind.Group, ".")
-	if builtIn && !bears && legacyscheme.Scheme.IsVersionRegistered(kind.GroupVersion()) && !legacyscheme.Scheme.Recognizes(kind) {
-		return []error{fmt.Errorf("kind: %s has no %q", kind.GroupVersion(), kind.Kind)}
+	if !BuiltIn(kind.Group) {
+		_, err := b.addSets(document)
+		return err
 	}
-	if !bears || !builtIn && kind.Group != known.version.Group {
-		b.Skipped = append(b.Skipped, RefOf(document))
+	if bearing[kind.Kind].version != kind.GroupVersion() {
 		return nil
 	}
-	if kind.GroupVersion() != known.version {
-		return []error{fmt.Errorf("apiVersion: must be %s, not %q", known.version, document.GetAPIVersion())}
+	object, _, err := decode(document)
+	if err != nil {
+		return err
 	}
+	if w := newWorkload(RefOf(document), object); w != nil {
+		b.Workloads = append(b.Workloads, w)
+	}
+	return nil
+}
+
+// BuiltIn tells whether Kubernetes itself serves the group.
+func BuiltIn(group string) bool { return scheme.Scheme.IsGroupRegistered(group) }
+
+// destination is where kubectl would apply a document.
+type destination struct {
+	namespace string
+	// enforced is set where --namespace was given.
+	enforced bool
+}
+
+// settle gives the document its namespace, and checks that it has a name.
+func (d destination) settle(document *unstructured.Unstructured, clusterWide bool) error {
+	switch own := document.GetNamespace(); {
+	case document.GetName() == "" && document.GetGenerateName() == "":
+		return errors.New("metadata.name: Required value")
+	case clusterWide:
+		document.SetNamespace("")
+	case own == "":
+		document.SetNamespace(d.namespace)
+	case d.enforced && own != d.namespace:
+		return fmt.Errorf("metadata.namespace: is %q, but --namespace is %q", own, d.namespace)
+	}
+	return nil
+}
+
+func (b *Bundle) add(document *unstructured.Unstructured, target destination) []error {
+	kind := document.GroupVersionKind()
+	known, bears := bearing[kind.Kind]
+	switch {
+	case kind.Kind == "" || kind.Version == "":
+		return []error{errors.New("needs an apiVersion and a kind")}
+	case strings.Contains(kind.Group, ".") && !BuiltIn(kind.Group):
+		return b.addCustom(document, target)
+	case kind.GroupKind() == autoscalerKind:
+		return b.addAutoscaler(document, target)
+	case bears && kind.GroupVersion() != known.version:
+		return []error{fmt.Errorf("apiVersion: must be %s, not %q", known.version, document.GetAPIVersion())}
+	case bears:
+		return b.addBearing(document, target, known.clusterWide)
+	case scheme.Scheme.Recognizes(kind):
+		b.Skipped = append(b.Skipped, RefOf(document))
+	case scheme.Scheme.IsVersionRegistered(kind.GroupVersion()):
+		return []error{fmt.Errorf("kind: %s has no %q", kind.GroupVersion(), kind.Kind)}
+	default:
+		b.Leave(RefOf(document), fmt.Sprintf("the API %s is not known", kind.GroupVersion()))
+	}
+	return nil
+}
+
+// Leave records that an object was not judged. The reason continues a sentence.
+func (b *Bundle) Leave(object answer.Ref, reason string) {
+	b.Unexamined = append(b.Unexamined, answer.Unexamined{Object: object, Reason: reason})
+}
+
+func (b *Bundle) addBearing(document *unstructured.Unstructured, target destination, clusterWide bool) []error {
 	object, unknown, err := decode(document)
 	if err != nil {
 		return []error{err}
@@ -159,45 +219,41 @@ func (b *Bundle) add(document *unstructured.Unstructured, namespace string, enfo
 	if len(unknown) > 0 {
 		return unknown
 	}
-
-	meta := object.(metav1.Object)
-	switch own := meta.GetNamespace(); {
-	case meta.GetName() == "" && meta.GetGenerateName() == "":
-		return []error{errors.New("metadata.name: Required value")}
-	case known.clusterWide:
-		meta.SetNamespace("")
-	case own == "":
-		meta.SetNamespace(namespace)
-	case enforced && own != namespace:
-		return []error{fmt.Errorf("metadata.namespace: is %q, but --namespace is %q", own, namespace)}
+	if err := target.settle(document, clusterWide); err != nil {
+		return []error{err}
 	}
-	ref := RefOf(document)
-	ref.Namespace = meta.GetNamespace()
-	if ref.Name == "" {
-		ref.Name = meta.GetGenerateName()
-	}
+	object.(metav1.Object).SetNamespace(document.GetNamespace())
 
-	w := newWorkload(ref, object)
+	w := newWorkload(b.supersede(document), object)
 	if w == nil {
 		legacyscheme.Scheme.Default(object)
 		b.Companions = append(b.Companions, object)
 		return nil
 	}
-	// Applied twice, an object ends as it was given last.
-	b.Workloads = slices.DeleteFunc(b.Workloads, func(earlier *Workload) bool { return earlier.Ref == ref && meta.GetName() != "" })
 	b.Workloads = append(b.Workloads, w)
 	return validate(object)
+}
+
+// supersede names a document, and drops its earlier versions: applied twice, an object ends as it was given last.
+func (b *Bundle) supersede(document *unstructured.Unstructured) answer.Ref {
+	ref := RefOf(document)
+	if ref.Name == "" {
+		ref.Name = document.GetGenerateName()
+		return ref
+	}
+	b.Workloads = slices.DeleteFunc(b.Workloads, func(earlier *Workload) bool { return earlier.Ref == ref })
+	return ref
 }
 
 // Scale sets the replicas of the bundle's one workload.
 func (b *Bundle) Scale(replicas int32) error {
 	if len(b.Workloads) != 1 {
-		return fmt.Errorf("--replicas needs a single workload, but there are %d", len(b.Workloads))
+		return fmt.Errorf("--replicas needs a single workload or set of pods, but there are %d", len(b.Workloads))
 	}
 	w := b.Workloads[0]
 	if _, daemons := w.Object.(*appsv1.DaemonSet); daemons {
 		return errors.New("--replicas does not apply to a DaemonSet, which has a pod for each node")
 	}
-	w.Replicas, w.InheritsReplicas = replicas, false
+	w.Replicas, w.InheritsReplicas, w.Scaled = replicas, false, true
 	return nil
 }

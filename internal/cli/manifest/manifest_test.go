@@ -10,6 +10,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/resource"
 	"sigs.k8s.io/yaml"
+
+	"headroom.internal/headroom/internal/model/kinds"
 )
 
 const web = `apiVersion: apps/v1
@@ -32,7 +34,7 @@ spec:
 func read(t testing.TB, path string) (*Bundle, error) {
 	connection := genericclioptions.NewConfigFlags(false)
 	*connection.KubeConfig, *connection.Namespace = os.DevNull, "shop"
-	return Read(connection, resource.FilenameOptions{Filenames: []string{path}}, nil)
+	return Read(connection, kinds.Builtin(), resource.FilenameOptions{Filenames: []string{path}}, nil)
 }
 
 func write(t testing.TB, content string) string {
@@ -70,8 +72,10 @@ func TestFilesReadAsUsersSaveThem(t *testing.T) {
 		"empty documents": "---\n# Source: chart/empty.yaml\n---\n" + web + "---\n",
 		"JSON":            string(asJSON),
 		"a List":          `{"apiVersion":"v1","kind":"List","items":[` + string(asJSON) + `]}`,
-		"other kinds":     "{apiVersion: batch.example.com/v1, kind: Job, metadata: {name: j}}\n---\n{apiVersion: v1, kind: Service, metadata: {name: s}}\n---\n" + web,
-		"given twice":     strings.Replace(web, "replicas: 3", "replicas: 9", 1) + "---\n" + web,
+		"Lists in a List": `{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"v1","kind":"List","items":[]},{"apiVersion":"v1","kind":"List","items":[` +
+			`{"apiVersion":"apps/v1","kind":"DeploymentList","items":[` + strings.Replace(string(asJSON), `"apiVersion":"apps/v1","kind":"Deployment",`, "", 1) + `]}]}]}`,
+		"other kinds": "{apiVersion: batch.example.com/v1, kind: Job, metadata: {name: j}}\n---\n{apiVersion: v1, kind: Service, metadata: {name: s}}\n---\n" + web,
+		"given twice": strings.Replace(web, "replicas: 3", "replicas: 9", 1) + "---\n" + web,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b, err := read(t, write(t, content))
@@ -132,7 +136,7 @@ func FuzzReadGivesWorkloadsOrAnError(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		if b, err := read(t, write(t, content)); err == nil && len(b.Workloads) == 0 {
+		if b, err := read(t, write(t, content)); err == nil && len(b.Workloads)+len(b.Unexamined)+len(b.Autoscalers) == 0 {
 			t.Error("neither a workload nor an error")
 		}
 	})

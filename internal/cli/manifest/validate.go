@@ -1,6 +1,10 @@
 package manifest
 
 import (
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
@@ -52,4 +56,20 @@ func validate(object runtime.Object) []error {
 		return nil
 	}
 	return errs.ToAggregate().Errors()
+}
+
+// validateResources checks no more of an operator's template than its resources, since the operator may fill in the rest.
+func validateResources(template *v1.PodTemplateSpec) (errs []error) {
+	var internal core.PodTemplateSpec
+	if err := legacyscheme.Scheme.Convert(template, &internal, nil); err != nil {
+		return []error{err}
+	}
+	options := podutil.GetValidationOptionsFromPodTemplate(&internal, nil)
+	for _, c := range slices.Concat(internal.Spec.InitContainers, internal.Spec.Containers) {
+		resources := core.ResourceRequirements{Requests: c.Resources.Requests, Limits: c.Resources.Limits}
+		for _, err := range validation.ValidateContainerResourceRequirements(&resources, nil, field.NewPath("resources"), options) {
+			errs = append(errs, fmt.Errorf("container %s: %w", c.Name, err))
+		}
+	}
+	return errs
 }

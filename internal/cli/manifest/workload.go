@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/model/kinds"
 	"headroom.internal/headroom/internal/model/workload"
 )
 
@@ -21,6 +22,10 @@ type Workload struct {
 	Object runtime.Object
 	// InheritsReplicas is set when the manifest gives no number, so that a live workload keeps its own.
 	InheritsReplicas bool
+	// Scaled is set when the command line gave the number.
+	Scaled bool
+	// Set is nil but for a custom resource, which gives a Workload for each of its sets of pods.
+	Set *kinds.Set
 }
 
 // newWorkload returns nil for an object that makes no pods.

@@ -17,6 +17,8 @@ func (p *Page) amount(name string, quantity *resource.Quantity) string {
 	switch {
 	case quantity == nil:
 		return unknown
+	case math.Abs(quantity.AsApproximateFloat64()) >= 1<<53:
+		return quantity.String() // The arithmetic below would overflow, or lose digits.
 	case strings.HasSuffix(name, "cpu") && !strings.Contains(name, "/") && math.Abs(quantity.AsApproximateFloat64()) >= 1:
 		return strconv.FormatFloat(float64(quantity.MilliValue())/1000, 'f', -1, 64)
 	case !isBytes(name):

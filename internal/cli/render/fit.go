@@ -21,6 +21,12 @@ func (p *Page) Fit(a answer.Fit) {
 		p.gap()
 		p.workloadFit(w)
 	}
+	if len(a.Unexamined) > 0 {
+		p.gap()
+	}
+	for _, u := range a.Unexamined {
+		p.prose(span{"Not judged: ", yellow}, fmt.Sprintf("%s, as %s.", u.Object, u.Reason))
+	}
 	if len(a.Skipped) > 0 {
 		var skipped []string
 		for _, ref := range a.Skipped {
@@ -47,7 +53,17 @@ func (p *Page) workloadFit(w answer.WorkloadFit) {
 		}
 		tally += "."
 	}
-	p.line(span{title(w.Workload), bold}, span{" ", plain}, verdict, span{tally, plain})
+	subject := title(w.Workload)
+	if w.Part != "" {
+		subject += " (" + w.Part + ")"
+	}
+	p.line(span{subject, bold}, span{" ", plain}, verdict, span{tally, plain})
+	switch {
+	case w.ByGuard && w.Verdict == answer.DoesNotFit:
+		p.prose(span{"  Nodes: ", red}, "the guard finds no place for at least one replica. Someone who may list nodes can see why.")
+	case w.ByGuard:
+		p.prose(span{"  Nodes: ", bold}, "the guard finds a place for every replica")
+	}
 
 	if len(w.Nodes) > 0 {
 		p.prose(span{"  Where: ", bold}, p.placement(w.Nodes))

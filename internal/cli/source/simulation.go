@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.internal/headroom/internal/simulate"
+	"headroom.internal/headroom/internal/state/stock"
 )
 
 // Scene is what a simulation is about.
@@ -80,7 +82,7 @@ func (c *Cluster) copyFor(ctx context.Context, needs *simulate.Needs, census *Ce
 		r.read(ctx, "namespaces", "affinity to other namespaces is not checked", untyped(c.CoreV1().Namespaces().List))
 	copied.Unread = simulate.Unread{
 		Pods:    needs.Affinity && !census.PodsKnown,
-		Volumes: needs.Volumes && !r.readVolumes(ctx),
+		Volumes: needs.Volumes && !r.readAll(ctx, stock.VolumeListings(c.Interface), "volumes are not checked"),
 		Devices: !r.readDevices(ctx, needs),
 	}
 	copied.Objects = r.objects
@@ -100,16 +102,8 @@ func (r *objectReader) read(ctx context.Context, resource, effect string, list L
 	})
 }
 
-func (r *objectReader) readVolumes(ctx context.Context) bool {
-	const effect = "volumes are not checked"
-	core, storage := r.cluster.CoreV1(), r.cluster.StorageV1()
-	return r.read(ctx, "persistentvolumeclaims", effect, untyped(core.PersistentVolumeClaims("").List)) &&
-		r.read(ctx, "persistentvolumes", effect, untyped(core.PersistentVolumes().List)) &&
-		r.read(ctx, "storageclasses", effect, untyped(storage.StorageClasses().List)) &&
-		r.read(ctx, "csinodes", effect, untyped(storage.CSINodes().List)) &&
-		r.read(ctx, "csidrivers", effect, untyped(storage.CSIDrivers().List)) &&
-		r.read(ctx, "csistoragecapacities", effect, untyped(storage.CSIStorageCapacities("").List)) &&
-		r.read(ctx, "volumeattachments", effect, untyped(storage.VolumeAttachments().List))
+func (r *objectReader) readAll(ctx context.Context, lists []stock.Listing, effect string) bool {
+	return !slices.ContainsFunc(lists, func(l stock.Listing) bool { return !r.read(ctx, l.Resource, effect, l.List) })
 }
 
 func (r *objectReader) readDevices(ctx context.Context, needs *simulate.Needs) bool {
@@ -123,8 +117,5 @@ func (r *objectReader) readDevices(ctx context.Context, needs *simulate.Needs) b
 		r.objects = append(r.objects, class)
 	}
 	// Without the classes, extended resources can still be judged as those of device plugins.
-	return !needs.Devices(classes) || known &&
-		r.read(ctx, "resourceslices", effect, untyped(api.ResourceSlices().List)) &&
-		r.read(ctx, "devicetaintrules", effect, untyped(api.DeviceTaintRules().List)) &&
-		r.read(ctx, "resourceclaims", effect, untyped(api.ResourceClaims("").List))
+	return !needs.Devices(classes) || known && r.readAll(ctx, stock.DeviceListings(r.cluster.Interface), effect)
 }

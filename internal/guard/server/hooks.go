@@ -3,6 +3,7 @@ package server
 // The webhooks. Each is served at /NAME/KEY, and its name is its metric label.
 const (
 	WorkloadsHook = "workloads"
+	OperatorsHook = "operators"
 	PreviewHook   = "preview"
 	HandOverHook  = "hand-over"
 	PodsHook      = "pods"

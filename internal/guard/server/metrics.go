@@ -8,7 +8,7 @@ import (
 var (
 	reviews = metrics.NewCounterVec(&metrics.CounterOpts{
 		Name: "headroom_guard_reviews_total",
-		Help: "Number of admission requests, by webhook (workloads, preview, hand-over, pods, adopt) and result " +
+		Help: "Number of admission requests, by webhook (workloads, operators, preview, hand-over, pods, adopt) and result " +
 			"(passed, warned, refused, forced, handed_over, previewed; cold and error pass unjudged).",
 		StabilityLevel: metrics.ALPHA,
 	}, []string{"webhook", "result"})

@@ -14,21 +14,20 @@ import (
 // forecast works out the course of a change. If that is a loss which is not proven, doubt says why.
 // If quota is no obstacle, doubt is any other reason for which the API server turns the new pod down.
 func (k *Check) forecast(ctx context.Context, namespace string, c change, limits quota.Rules) (forecast rollout.Forecast, doubt error) {
-	state := k.caches.state(namespace, limits, c.after)
+	state := k.stateFor(namespace, limits, c)
 	if state.LimitsDeviceClaims() {
 		// Few namespaces need these, so they are not cached. Without them the claims are not charged and nothing is denied.
 		if templates, err := k.Client.ResourceV1().ResourceClaimTemplates(namespace).List(ctx, metav1.ListOptions{}); err == nil {
 			state.DeviceTemplates = pointers(templates.Items)
 		}
 	}
-	play := func(s rollout.State) rollout.Forecast { return rollout.Change(c.before, c.after, s) }
 	if c.routine() {
-		if forecast = play(state); forecast.Outcome == rollout.Finishes {
+		if forecast = c.play(state); forecast.Outcome == rollout.Finishes {
 			return forecast, nil
 		}
 	}
 	next := preview.Take(ctx, k.Client, preview.Subject{Namespace: namespace, Before: c.before, After: c.after}, state)
-	switch forecast, doubt = next.Forecast(ctx, state, play); {
+	switch forecast, doubt = next.Forecast(ctx, state, c.play); {
 	case forecast.Outcome == rollout.Finishes:
 		return forecast, next.Refusal(ctx)
 	case !forecast.Avoidable:
@@ -38,12 +37,22 @@ func (k *Check) forecast(ctx context.Context, namespace string, c change, limits
 	if err := k.refresh(ctx, namespace, &state.Rules); err != nil {
 		return forecast, err
 	}
-	return next.Forecast(ctx, state, play)
+	return next.Forecast(ctx, state, c.play)
 }
 
-// routine changes come by the thousand and can lose no pod, so they cost a dry run only before a warning.
+func (c change) play(state rollout.State) rollout.Forecast {
+	forecast := rollout.Change(c.before, c.after, state)
+	if c.set != nil {
+		forecast.Name = c.set.Title()
+		forecast.Unproven = !c.certain
+		forecast.Avoidable = forecast.Avoidable && c.certain
+	}
+	return forecast
+}
+
+// routine changes come by the thousand and are never denied, so they cost a dry run only before a warning.
 func (c change) routine() bool {
-	return c.after.Kind == workload.Job || c.before != nil && !rollout.StartsRollout(c.before, c.after)
+	return c.after.Kind == workload.Job || c.set != nil && !c.certain || c.before != nil && !rollout.StartsRollout(c.before, c.after)
 }
 
 // refresh replaces the cached quotas and LimitRanges with those that the API server has now.

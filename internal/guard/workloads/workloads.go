@@ -19,6 +19,7 @@ import (
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/guard/server"
+	"headroom.internal/headroom/internal/model/kinds"
 	"headroom.internal/headroom/internal/model/rollout"
 	"headroom.internal/headroom/internal/model/workload"
 )
@@ -35,7 +36,9 @@ type Config struct {
 	Client      kubernetes.Interface
 	Pods, Nodes cache.SharedIndexInformer
 	Events      record.EventRecorder
-	WarnOnly    bool
+	// Kinds describes the custom resources that are judged.
+	Kinds    *kinds.Catalog
+	WarnOnly bool
 }
 
 // Check judges changes to workloads.
@@ -60,6 +63,10 @@ type change struct {
 	owners        []metav1.OwnerReference
 	// tokens are the force annotations before and after. An operator may drop one that its user put there.
 	tokens [2]string
+	// set is nil but for a custom resource, where it is the part that before and after are about.
+	set *kinds.Set
+	// certain is set where a custom resource's operator is sure to do as forecast.
+	certain bool
 }
 
 // Review is the validating webhook.
@@ -73,6 +80,11 @@ func (k *Check) Review(ctx context.Context, request *admissionv1.AdmissionReques
 		return server.Answer{Result: server.Passed}, err
 	}
 	forecast, doubt := k.forecast(ctx, request.Namespace, c, limits)
+	return k.answer(request, c, forecast, doubt)
+}
+
+// answer turns a forecast into a denial, a warning or neither.
+func (k *Check) answer(request *admissionv1.AdmissionRequest, c change, forecast rollout.Forecast, doubt error) (server.Answer, error) {
 	if forecast.Avoidable && doubt != nil {
 		return server.Answer{Result: server.Failed, Warnings: []string{fmt.Sprintf("%v (not refused, since this could not be confirmed: %v)", forecast, doubt)}}, nil
 	}
@@ -91,7 +103,7 @@ func (k *Check) Review(ctx context.Context, request *admissionv1.AdmissionReques
 		return a, nil
 	}
 	token := workload.Token(c.before, c.after)
-	refusal := fmt.Sprintf("%v. To go ahead anyway, annotate the %s with %s=%s", forecast, c.after.Kind, names.ForceAnnotation, token)
+	refusal := fmt.Sprintf("%v. To go ahead anyway, annotate the %s with %s=%s", forecast, c.after.ShownKind(), names.ForceAnnotation, token)
 	switch {
 	case c.tokens[0] == token || c.tokens[1] == token:
 		a.Result = server.Forced
@@ -164,7 +176,7 @@ func (k *Check) record(request *admissionv1.AdmissionRequest, c change, reason, 
 		return
 	}
 	self := metav1.OwnerReference{
-		APIVersion: request.Resource.Group + "/" + request.Resource.Version, Kind: string(c.after.Kind), Name: c.after.Name, UID: c.after.UID,
+		APIVersion: request.Resource.Group + "/" + request.Resource.Version, Kind: string(c.after.ShownKind()), Name: c.after.Name, UID: c.after.UID,
 	}
 	for _, o := range append([]metav1.OwnerReference{self}, c.owners...) {
 		subject := &v1.ObjectReference{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: request.Namespace, Name: o.Name, UID: o.UID}

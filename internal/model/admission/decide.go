@@ -41,7 +41,7 @@ func (n *Node) admit(p *Pod, policy Policy) Decision {
 		refusals = append(refusals, zones.Refusals...)
 	}
 	note(n.platform(p))
-	if !policy.StockFiltersPassed || len(n.hidden) > 0 {
+	if !policy.StockFiltersPassed || len(n.hidden) > 0 || p.overflows {
 		refusals = append(refusals, n.Fit(p, policy)...)
 	}
 	if !policy.StockFiltersPassed {

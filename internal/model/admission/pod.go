@@ -30,6 +30,9 @@ type Pod struct {
 	// zeroDevices are the extended resources that the pod names with a quantity of zero.
 	zeroDevices []v1.ResourceName
 
+	// overflows is set for a request so large that the stock filters miscount it.
+	overflows bool
+
 	critical, handedOver             bool
 	appArmor, strictGroups, podLevel bool
 	osLabel                          *string
@@ -41,7 +44,7 @@ func NewPod(pod *v1.Pod) *Pod {
 	p := &Pod{
 		object:     pod,
 		handedOver: PinnedTo(pod) != "",
-		requests:   resources.Of(pod),
+		requests:   resources.Asked(pod),
 		ports:      schedutil.GetHostPorts(pod),
 		aligned:    numa.NewPod(pod),
 		sysctls:    sysctlsOf(pod),
@@ -57,6 +60,7 @@ func NewPod(pod *v1.Pod) *Pod {
 		p.unknownPolicy = policy
 	}
 	for name, amount := range p.requests {
+		p.overflows = p.overflows || amount == resources.Most
 		if amount == 0 && v1helper.IsExtendedResourceName(name) {
 			p.zeroDevices = append(p.zeroDevices, name)
 		}
@@ -86,7 +90,7 @@ func (p *Pod) Shape() numa.Shape { return p.requesting.Shape() }
 // Particular tells whether the pod asks for something that a healthy node with room may still lack.
 func (p *Pod) Particular() bool {
 	return len(p.sysctls)+len(p.zeroDevices) > 0 || p.appArmor || p.strictGroups || p.podLevel || p.osLabel != nil || p.object.Spec.OS != nil ||
-		p.handedOver || p.runtime != RuntimeNeeds{} || p.unknownPolicy != ""
+		p.handedOver || p.overflows || p.runtime != RuntimeNeeds{} || p.unknownPolicy != ""
 }
 
 // UsesDRA tells whether the pod asks for an extended resource that DRA may provide.

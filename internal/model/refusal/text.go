@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/model/resources"
 )
 
 // wording is how one cause is put to a person.
@@ -166,6 +167,9 @@ func (r Refusal) Remedy() string { return r.Cause.wording().remedy }
 func Need(name v1.ResourceName, amount int64) string {
 	if name == v1.ResourcePods && amount == 1 {
 		return "1 pod slot"
+	}
+	if amount == resources.Most {
+		return "more " + string(name) + " than any node can have"
 	}
 	return Amount(name, amount) + " " + string(name)
 }

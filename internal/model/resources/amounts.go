@@ -3,6 +3,7 @@ package resources
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -13,13 +14,32 @@ import (
 // Amounts are millicores for cpu, and whole units for every other resource.
 type Amounts map[v1.ResourceName]int64
 
+// Most stands for every amount that is too large for an int64. No node has that much.
+const Most = math.MaxInt64
+
 // Of is what the kubelet's fit check charges for a pod, its slot under "pods" included.
 // During a resize that is the larger of what the kubelet has granted and what is in effect.
+//
+// A kubelet lets a request such as cpu: 1e16 overflow, and may then admit the pod. Of counts such a pod as
+// the kubelet does, since its true size would close the node to everyone else.
 func Of(pod *v1.Pod) Amounts {
-	amounts := FromList(resourcehelper.PodRequests(asGranted(pod), resourcehelper.PodResourcesOptions{
+	return measure(pod, func(name v1.ResourceName, quantity resource.Quantity) int64 {
+		return max(0, quantity.ScaledValue(unitOf(name)))
+	})
+}
+
+// Asked is like Of, for a pod that looks for a node: a request that would overflow counts as Most.
+func Asked(pod *v1.Pod) Amounts { return measure(pod, Value) }
+
+func measure(pod *v1.Pod, value func(v1.ResourceName, resource.Quantity) int64) Amounts {
+	requests := resourcehelper.PodRequests(asGranted(pod), resourcehelper.PodResourcesOptions{
 		UseStatusResources: true,
 		InPlacePodLevelResourcesVerticalScalingEnabled: true,
-	}))
+	})
+	amounts := make(Amounts, len(requests)+1)
+	for name, quantity := range requests {
+		amounts[name] = value(name, quantity)
+	}
 	amounts[v1.ResourcePods] = 1
 	return amounts
 }
@@ -44,18 +64,31 @@ func FromList(list v1.ResourceList) Amounts {
 	return amounts
 }
 
-// Value converts one quantity.
+// Value converts one quantity, and stops at Most.
 func Value(name v1.ResourceName, quantity resource.Quantity) int64 {
-	if name == v1.ResourceCPU {
-		return quantity.MilliValue()
+	unit := unitOf(name)
+	// The margin covers the rounding of the approximation.
+	if quantity.AsApproximateFloat64() >= 0.999*Most*math.Pow10(int(unit)) {
+		return Most
 	}
-	return quantity.Value()
+	return quantity.ScaledValue(unit)
 }
 
-// Add adds other in place.
+func unitOf(name v1.ResourceName) resource.Scale {
+	if name == v1.ResourceCPU {
+		return resource.Milli
+	}
+	return 0
+}
+
+// Add adds other in place. A sum stops at Most.
 func (a Amounts) Add(other Amounts) {
 	for name, amount := range other {
-		a[name] += amount
+		if sum := a[name]; amount > 0 && sum > Most-amount {
+			a[name] = Most
+		} else {
+			a[name] = sum + amount
+		}
 	}
 }
 

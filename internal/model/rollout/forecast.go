@@ -41,6 +41,8 @@ type Forecast struct {
 	AtMost bool
 	// OnDelete is set where the loss comes only once someone deletes a pod.
 	OnDelete bool
+	// Unproven is set where the loss depends on an operator that may act otherwise.
+	Unproven bool
 	// Avoidable is set where refusing the change would prevent the loss and block no repair:
 	// it is neither just a change of scale nor a rollback to a template that is running.
 	Avoidable bool
@@ -79,6 +81,8 @@ func (f Forecast) Summary() string {
 	switch {
 	case f.Outcome == Finishes:
 		return subject + " fits its quota"
+	case f.Outcome == Loses && f.Unproven:
+		return subject + " may lose " + f.loss()
 	case f.Outcome == Loses:
 		return subject + " would lose " + f.loss()
 	case f.Wanted == 1 && f.Pods == 0:

@@ -76,6 +76,15 @@ func containersOf(spec *v1.PodSpec) map[string]*v1.Container {
 	return byName
 }
 
+// WithContainersOf returns the pod with the containers that only the other has, or the pod itself if there are none.
+func WithContainersOf(pod, other *v1.Pod) *v1.Pod {
+	whole := withInjected(&v1.PodTemplateSpec{Spec: pod.Spec}, other, nil).Spec
+	if len(containersOf(&whole)) == len(containersOf(&pod.Spec)) {
+		return pod
+	}
+	return &v1.Pod{ObjectMeta: pod.ObjectMeta, Spec: whole}
+}
+
 // withInjected copies the template, and adds the containers that a live pod has beyond those that its own declared.
 func withInjected(template *v1.PodTemplateSpec, live *v1.Pod, declared map[string]v1.ResourceRequirements) *v1.PodTemplateSpec {
 	own := containersOf(&template.Spec)

@@ -21,7 +21,7 @@ import (
 // It reports only what the change brings about: one that asks for no pod Finishes, even if the workload is stuck.
 func Change(before, after *workload.Workload, state State) Forecast {
 	if before == nil {
-		return newCourse(after, after, state, false).forecast()
+		return courseOf(nil, after, state).forecast()
 	}
 	if !Matters(before, after) {
 		return finishes(after)
@@ -62,7 +62,7 @@ func Ahead(w *workload.Workload, state State) Forecast {
 }
 
 func finishes(w *workload.Workload) Forecast {
-	return Forecast{Kind: w.Kind, Name: w.Name, Outcome: Finishes}
+	return Forecast{Kind: w.ShownKind(), Name: w.Name, Outcome: Finishes}
 }
 
 // cohort is the pods that share a template and a cost.
@@ -95,6 +95,9 @@ type course struct {
 	// newest is the cohort of the youngest pod, or nil.
 	newest *cohort
 
+	// had is how many pods the workload wanted before.
+	had int64
+
 	edited   bool // The template changes.
 	outdated bool // Some pod has another template.
 	rollback bool // The template changes to one that is running.
@@ -102,8 +105,17 @@ type course struct {
 	undercredited bool
 }
 
+// courseOf takes a nil before for a new workload.
+func courseOf(before, after *workload.Workload, state State) *course {
+	c := newCourse(cmp.Or(before, after), after, state, false)
+	if before == nil {
+		c.had = 0
+	}
+	return c
+}
+
 func newCourse(before, after *workload.Workload, state State, restart bool) *course {
-	c := &course{Workload: after, state: state, tariff: newTariff(state.Rules)}
+	c := &course{Workload: after, state: state, tariff: newTariff(state.Rules), had: int64(before.Replicas)}
 	if state.Unlimited() {
 		return c
 	}
@@ -131,12 +143,16 @@ func newCourse(before, after *workload.Workload, state State, restart bool) *cou
 			group = &cohort{sample: pod}
 			cohorts[pod.cohort] = group
 			switch {
+			case after.Kind == workload.Operated:
+				group.revision = operatedRevision(before, latest, pod)
 			case after.Kind == workload.Deployment:
 				group.revision = revisions[pod.revision]
 			case pod.Owner == before.UID && pod.Owner != "":
 				group.revision = cmp.Or(revisions[pod.revision], latest)
 			}
-			if group.revision != nil {
+			if after.Kind == workload.Operated {
+				group.updated = !restart && !workload.Outdated(before, after, pod.Pod)
+			} else if group.revision != nil {
 				group.updated = after.Kind == workload.ReplicaSet || after.Kind == workload.Job || !restart && group.revision.Digest == current.Digest
 			}
 			if group.revision != nil || pod.DeletionTimestamp != nil {
@@ -193,20 +209,25 @@ func (c *course) runs() iter.Seq[[]*Pod] {
 	}
 }
 
+// script is what the workload's controller does. It tells whether it got to the end.
+func (c *course) script() func(*play) bool {
+	switch c.Kind {
+	case workload.StatefulSet:
+		return c.statefulSet()
+	case workload.DaemonSet:
+		return c.daemonSet()
+	case workload.Operated:
+		return c.operated()
+	case workload.Deployment, workload.ReplicaSet, workload.Job:
+	}
+	return c.deployment()
+}
+
 func (c *course) forecast() Forecast {
 	if c.state.Unlimited() {
 		return finishes(c.Workload)
 	}
-	var script func(*play) bool
-	switch c.Kind {
-	case workload.StatefulSet:
-		script = c.statefulSet()
-	case workload.DaemonSet:
-		script = c.daemonSet()
-	case workload.Deployment, workload.ReplicaSet, workload.Job:
-		script = c.deployment()
-	}
-	p := c.newPlay(false)
+	script, p := c.script(), c.newPlay(false)
 	running := p.running
 	if script(p) {
 		return finishes(c.Workload)
@@ -214,7 +235,7 @@ func (c *course) forecast() Forecast {
 	unbounded := c.newPlay(true)
 	script(unbounded)
 	f := Forecast{
-		Kind: c.Kind, Name: c.Name, Outcome: Stalls, Wanted: p.wanted, Running: running, Pods: p.pods, Updated: p.updated,
+		Kind: c.ShownKind(), Name: c.Name, Outcome: Stalls, Wanted: p.wanted, Running: running, Pods: p.pods, Updated: p.updated,
 		Obstacles: unbounded.obstacles, Shortages: unbounded.shortages(c.record),
 	}
 	if lost := min(running, p.wanted) - p.running; lost > 0 {

@@ -26,6 +26,7 @@ import (
 type State struct {
 	quota.Rules
 	// Pods must hold the workload's pods, and should hold every terminating one: their charge is about to be freed.
+	// For an Operated workload it must hold no others.
 	// Any order will do, and that of ComparePods is the quickest.
 	Pods []*Pod
 	// Revisions tell which template each pod was made from. Only they tie a Deployment to its pods.
@@ -65,7 +66,7 @@ func NewPod(pod *v1.Pod) *Pod {
 			p.ordinal, _ = ordinalOf(pod.Name, owner.Name)
 		case workload.DaemonSet:
 			p.node, _ = daemonutil.GetTargetNodeName(pod)
-		case workload.Deployment, workload.Job:
+		case workload.Deployment, workload.Job, workload.Operated:
 		}
 	}
 
@@ -101,6 +102,9 @@ func downFirst(aRuns, bRuns bool) int {
 	}
 	return 1
 }
+
+// Running tells whether the pod is up.
+func (p *Pod) Running() bool { return p.running }
 
 // leaving tells whether the pod no longer counts as a replica.
 func (p *Pod) leaving() bool { return p.DeletionTimestamp != nil || podutil.IsPodTerminal(p.Pod) }

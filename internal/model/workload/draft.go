@@ -46,13 +46,16 @@ func (w *Workload) Draft(namespace string, sibling *v1.Pod) *v1.Pod {
 		daemonutil.AddOrUpdateDaemonPodTolerations(&pod.Spec)
 	case Job:
 		owner.APIVersion = batchv1.SchemeGroupVersion.String()
+	case Operated:
+		owner.APIVersion, owner.Kind = w.Custom.ToAPIVersionAndKind()
+		pod.Spec.Volumes = w.Volumes(pod.Spec.Volumes, unborn)
 	case ReplicaSet:
 	}
 	pod.GenerateName, pod.Labels, pod.OwnerReferences = owner.Name+"-", labels.Merge(template.Labels, added), []metav1.OwnerReference{owner}
 	return pod
 }
 
-// Volumes gives a StatefulSet's pod the volumes of its claim templates, in place of any that have their names.
+// Volumes gives a pod the volumes of the workload's claim templates, in place of any that have their names.
 func (w *Workload) Volumes(own []v1.Volume, pod string) []v1.Volume {
 	volumes := slices.Clone(own)
 	for i := range w.Claims {

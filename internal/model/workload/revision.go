@@ -36,7 +36,7 @@ func (k Kind) RevisionResource() schema.GroupResource {
 		return appsv1.Resource("replicasets")
 	case StatefulSet, DaemonSet:
 		return appsv1.Resource("controllerrevisions")
-	case ReplicaSet, Job:
+	case ReplicaSet, Job, Operated:
 	}
 	return schema.GroupResource{}
 }

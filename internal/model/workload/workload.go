@@ -11,6 +11,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	appsdefaults "k8s.io/kubernetes/pkg/apis/apps/v1"
@@ -28,19 +29,25 @@ const (
 	DaemonSet   Kind = "DaemonSet"
 	ReplicaSet  Kind = "ReplicaSet"
 	Job         Kind = "Job"
+	// Operated is a set of like pods that an operator keeps for a custom resource.
+	Operated Kind = "Operated"
 )
 
-// Workload is what matters here of a Deployment, StatefulSet, DaemonSet, ReplicaSet or Job.
+// Workload is what matters here of a Deployment, StatefulSet, DaemonSet, ReplicaSet or Job, or of an operator's pods.
 type Workload struct {
 	Kind Kind
 	Name string
 	UID  types.UID
 	// Replicas is how many pods it wants at once. A DaemonSet's depend on the nodes, so it has none here.
 	Replicas int32
-	Template *v1.PodTemplateSpec
-	// Claims are a StatefulSet's volumeClaimTemplates.
+	// Suspended is how many it would want, if it were not suspended or stopped.
+	Suspended int32
+	Template  *v1.PodTemplateSpec
+	// Claims are templates of the volume claims that each pod gets, and that outlive it.
 	Claims []v1.PersistentVolumeClaim
 	Plan   Plan
+	// Custom is the kind of an Operated workload's custom resource.
+	Custom schema.GroupVersionKind
 }
 
 // Plan is how the controller replaces pods. Changing it can start a rollout, just as changing the template can.
@@ -134,7 +141,7 @@ func ofJob(j *batchv1.Job) *Workload {
 		w.Replicas = max(0, min(w.Replicas, *j.Spec.Completions-j.Status.Succeeded))
 	}
 	if *j.Spec.Suspend {
-		w.Replicas = 0
+		w.Replicas, w.Suspended = 0, w.Replicas
 	}
 	for _, c := range j.Status.Conditions {
 		if (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == v1.ConditionTrue {

@@ -15,7 +15,10 @@ import (
 	"headroom.internal/headroom/internal/model/workload"
 )
 
-var errUnlikeRunning = errors.New("something changed its running pods that did not act on a dry run")
+var (
+	errUnlikeRunning  = errors.New("something changed its running pods that did not act on a dry run")
+	errMoreContainers = errors.New("it depends on containers that its operator has added to the running pods")
+)
 
 // Subject is a change to a workload.
 type Subject struct {
@@ -52,7 +55,19 @@ func (p *Preview) Pod() *v1.Pod {
 	if p.pod == nil {
 		return p.estimate.Pod
 	}
+	if p.After.Kind == workload.Operated {
+		// An operator may add containers that its description does not know, such as a plugin's. No dry run shows those.
+		return rollout.WithContainersOf(p.pod, p.estimate.Pod)
+	}
 	return p.pod
+}
+
+// SchedulerName is the scheduler that the API server gave the pod to. It is empty if the dry run told nothing.
+func (p *Preview) SchedulerName() string {
+	if p.pod == nil {
+		return ""
+	}
+	return p.pod.Spec.SchedulerName
 }
 
 // Forecast plays a change with the previewed pod. If the forecast is a loss that is not proven, doubt says why.
@@ -60,6 +75,13 @@ func (p *Preview) Forecast(ctx context.Context, state rollout.State, play func(r
 	previewed := state
 	previewed.NextPod = p.pod
 	forecast = play(previewed)
+	if whole := p.Pod(); p.pod != nil && whole != p.pod {
+		proven := forecast.Outcome == rollout.Loses
+		previewed.NextPod = whole
+		if forecast = play(previewed); forecast.Outcome == rollout.Loses && !proven {
+			return forecast, errMoreContainers
+		}
+	}
 	switch {
 	case forecast.Outcome != rollout.Loses:
 		return forecast, nil

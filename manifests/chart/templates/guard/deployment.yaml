@@ -1,6 +1,7 @@
 {{- if .Values.guard.enabled }}
 {{- $it := list $ "guard" }}
 {{- $port := .Values.guard.port | default 9443 | int -}}
+{{- $kinds := toYaml (dict "kinds" .Values.kinds) -}}
 {{ include "headroom.priority" $it }}
 apiVersion: apps/v1
 kind: Deployment
@@ -17,7 +18,8 @@ spec:
   {{- end }}
   template:
     metadata:
-      {{- include "headroom.podMetadata" $it | nindent 6 }}
+      {{- $annotations := ternary (dict "headroom.internal/kinds" $kinds) dict (not (empty .Values.kinds)) }}
+      {{- include "headroom.podMetadata" (append $it $annotations) | nindent 6 }}
     spec:
       {{- include "headroom.replicaPod" $it | nindent 6 }}
       {{- if .Values.guard.hostNetwork }}
@@ -38,6 +40,12 @@ spec:
             - --tls-private-key-file=/etc/headroom/tls.key
             - --tls-ca-file=/etc/headroom/ca.crt
             {{- end }}
+            {{- if .Values.kinds }}
+            - --kinds=/etc/headroom/kinds.yaml
+            {{- end }}
+            {{- if not .Values.guard.answerFit }}
+            - --answer-fit=false
+            {{- end }}
             {{- include "headroom.extraArgs" $it }}
           ports:
             - name: https
@@ -48,7 +56,14 @@ spec:
             preStop:
               sleep: {seconds: 5}
           {{- $volume := dict "name" "certificate" "secret" (dict "secretName" .Values.guard.tlsSecret) }}
-          {{- include "headroom.volumes" (append $it (and .Values.guard.tlsSecret $volume)) }}
+          {{- if .Values.kinds }}
+          {{- /* The descriptions are an annotation of the pod, so that a change to them restarts it. */}}
+          {{- $file := dict "path" "kinds.yaml" "fieldRef" (dict "fieldPath" "metadata.annotations['headroom.internal/kinds']") }}
+          {{- $sources := list (dict "downwardAPI" (dict "items" (list $file))) }}
+          {{- with .Values.guard.tlsSecret }}{{ $sources = append $sources (dict "secret" (dict "name" .)) }}{{ end }}
+          {{- $volume = dict "name" "files" "projected" (dict "sources" $sources) }}
+          {{- end }}
+          {{- include "headroom.volumes" (append $it (and (or .Values.guard.tlsSecret .Values.kinds) $volume)) }}
 ---
 apiVersion: v1
 kind: Service

@@ -237,4 +237,139 @@ webhooks:
     - pods
   sideEffects: NoneOnDryRun
   timeoutSeconds: 3
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: headroom-guard
+      namespace: '{{ .Release.Namespace }}'
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: request.operation == 'CREATE' || object.spec != oldObject.spec
+    name: spec-changes
+  matchPolicy: Exact
+  name: operators.guard.headroom.internal
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      {{- if ne .Release.Namespace "kube-system" }}
+      - '{{ .Release.Namespace }}'
+      {{- end }}
+    - key: headroom.internal/guard
+      operator: NotIn
+      values:
+      - "off"
+  rules:
+  {{- range .Values.kinds }}
+  {{- if .resource }}
+  - apiGroups: {{ list .group | toJson }}
+    apiVersions: {{ toJson .versions }}
+    operations: [CREATE, UPDATE]
+    resources: {{ list .resource | toJson }}
+  {{- end }}
+  {{- end }}
+  - apiGroups:
+    - apps.kubeblocks.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - clusters
+  - apiGroups:
+    - argoproj.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - rollouts
+  - apiGroups:
+    - jobset.x-k8s.io
+    apiVersions:
+    - v1alpha2
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - jobsets
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - pytorchjobs
+  - apiGroups:
+    - kubevirt.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - virtualmachines
+  - apiGroups:
+    - leaderworkerset.x-k8s.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - leaderworkersets
+  - apiGroups:
+    - postgresql.cnpg.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - clusters
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - rayclusters
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - rayjobs
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - rayservices
+  - apiGroups:
+    - workloads.kubeblocks.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - instancesets
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 3
 {{- end }}

@@ -1,0 +1,27 @@
+# Kinds that charts often hold, and that neither make pods nor change their size or number.
+podless:
+  - apiextensions.k8s.io
+  - apiregistration.k8s.io
+  - cert-manager.io
+  - external-secrets.io
+  - networking.istio.io
+  - security.istio.io
+  - snapshot.storage.k8s.io
+  - traefik.io
+  - AlertmanagerConfig.monitoring.coreos.com
+  - AnalysisTemplate.argoproj.io
+  - CiliumNetworkPolicy.cilium.io
+  - Database.postgresql.cnpg.io
+  - GRPCRoute.gateway.networking.k8s.io
+  - HTTPRoute.gateway.networking.k8s.io
+  - LocalQueue.kueue.x-k8s.io
+  - NetworkAttachmentDefinition.k8s.cni.cncf.io
+  - PodMonitor.monitoring.coreos.com
+  - Probe.monitoring.coreos.com
+  - PrometheusRule.monitoring.coreos.com
+  - ReferenceGrant.gateway.networking.k8s.io
+  - Route.route.openshift.io
+  - ScheduledBackup.postgresql.cnpg.io
+  - SealedSecret.bitnami.com
+  - SecretProviderClass.secrets-store.csi.x-k8s.io
+  - ServiceMonitor.monitoring.coreos.com

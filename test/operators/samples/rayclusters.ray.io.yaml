@@ -1,0 +1,12 @@
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata: {name: ray}
+spec:
+  headGroupSpec:
+    template: {spec: {containers: [{name: head, image: app, resources: {requests: {cpu: "1"}}}]}}
+  workerGroupSpecs:
+    - groupName: gpu
+      replicas: 3
+      minReplicas: 1
+      maxReplicas: 5
+      template: {spec: {containers: [{name: worker, image: app, resources: {requests: {cpu: "2"}}}]}}

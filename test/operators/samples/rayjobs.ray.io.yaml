@@ -1,0 +1,14 @@
+apiVersion: ray.io/v1
+kind: RayJob
+metadata: {name: ray}
+spec:
+  entrypoint: python train.py
+  rayClusterSpec:
+    headGroupSpec:
+      template: {spec: {containers: [{name: head, image: app, resources: {requests: {cpu: "1"}}}]}}
+    workerGroupSpecs:
+      - groupName: gpu
+        replicas: 3
+        minReplicas: 1
+        maxReplicas: 5
+        template: {spec: {containers: [{name: worker, image: app, resources: {requests: {cpu: "2"}}}]}}
