@@ -57,7 +57,7 @@ func (n *node) kubelet() *admission.Node {
 }
 
 func (n *node) decide(pod *admission.Pod, policy admission.Policy, like likeness) admission.Decision {
-	if like == (likeness{}) || len(n.nominees) > 0 || !n.kubelet().Ordinary() {
+	if like == (likeness{}) || len(n.nominees) > 0 || !n.kubelet().Ordinary() || n.kubelet().AwaitsGroupOf(pod.Object()) {
 		return admission.Decide(pod, n.kubelet(), policy)
 	}
 	if n.last.likeness != like {

@@ -3,7 +3,7 @@
 //	command := app.NewSchedulerCommand(plugins.Options()...)
 //
 // Then call EnableByDefault, or have a profile list them under multiPoint, ZonePacking with its weight. List NodeAdmission
-// also under bind and Explain also under postFilter, which puts those two first there.
+// also under bind and Explain also under postFilter and podGroupPostFilter, which puts those two first there.
 package plugins
 
 import (
@@ -89,7 +89,9 @@ func enable(profile *upstreamv1.KubeSchedulerProfile) {
 		}
 	}
 	// A plugin that is listed under multiPoint and also under an extension point runs first there.
-	for name, point := range map[string]*upstreamv1.PluginSet{nodeadmission.Name: &profile.Plugins.Bind, explain.Name: &profile.Plugins.PostFilter} {
+	for point, name := range map[*upstreamv1.PluginSet]string{
+		&profile.Plugins.Bind: nodeadmission.Name, &profile.Plugins.PostFilter: explain.Name, &profile.Plugins.PodGroupPostFilter: explain.Name,
+	} {
 		if lists(all.Enabled, name) && open(point, name) {
 			point.Enabled = slices.Insert(point.Enabled, 0, upstreamv1.Plugin{Name: name})
 		}

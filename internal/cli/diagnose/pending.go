@@ -28,12 +28,22 @@ import (
 func (q *inquiry) pendingFindings(ctx context.Context) (findings []answer.Finding) {
 	var pending []*group
 	var scene source.Scene
+	gangs := map[*group]*gang{}
 	for _, g := range q.groups {
-		// A scheduler also says nothing of a pod whose device claims are missing.
-		if g.cause == answer.NoScheduler && len(g.pod.Spec.ResourceClaims) == 0 {
+		if g.cause != answer.NoScheduler && g.cause != answer.Unschedulable {
+			continue
+		}
+		// A scheduler also says nothing of a pod whose group is incomplete, or whose device claims are missing.
+		switch members := q.gangOf(ctx, g.pod); {
+		case members != nil && members.incomplete() != "":
+			findings = append(findings, q.incompleteGang(g, members.incomplete()))
+		case g.cause == answer.NoScheduler && len(g.pod.Spec.ResourceClaims) == 0:
 			findings = append(findings, q.noScheduler(ctx, g))
-		} else if g.cause == answer.NoScheduler || g.cause == answer.Unschedulable {
+		default:
 			pending, scene.Pods = append(pending, g), append(scene.Pods, g.pod)
+			if members != nil {
+				gangs[g], scene.Pods = members, append(scene.Pods, members.waiting...)
+			}
 		}
 	}
 	if len(pending) == 0 {
@@ -44,6 +54,12 @@ func (q *inquiry) pendingFindings(ctx context.Context) (findings []answer.Findin
 		return nil
 	}
 	for _, g := range pending {
+		if gangs[g] != nil && g.cause == answer.Unschedulable && simulator.Complete {
+			if f, short := q.shortMember(ctx, g, gangs[g], simulator); short {
+				findings = append(findings, f)
+				continue
+			}
+		}
 		var obstacles *answer.Obstacles
 		if simulator.NodesKnown {
 			obstacles = answer.NewObstacles(simulator.Survey(ctx, g.pod))

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"headroom.internal/headroom/internal/guard/server"
+	"headroom.internal/headroom/internal/model/admission"
 )
 
 const byGroup = "group"
@@ -29,7 +30,7 @@ type Check struct{ Config }
 func New(config Config) (*Check, error) {
 	return &Check{config}, config.Pods.AddIndexers(cache.Indexers{byGroup: func(object any) ([]string, error) {
 		pod := object.(*v1.Pod)
-		if group := groupOf(pod); group != "" && pod.DeletionTimestamp == nil {
+		if group := admission.GroupOf(pod); group != "" && pod.DeletionTimestamp == nil {
 			return []string{cache.NewObjectName(pod.Namespace, group).String()}, nil
 		}
 		return nil, nil
@@ -44,7 +45,7 @@ func (c *Check) Review(_ context.Context, request *admissionv1.AdmissionRequest)
 	if err != nil || scheduler == v1.DefaultSchedulerName || pod.Spec.SchedulerName != v1.DefaultSchedulerName || pod.Spec.NodeName != "" {
 		return server.Answer{Result: server.Passed}, err
 	}
-	switch group := groupOf(pod); {
+	switch group := admission.GroupOf(pod); {
 	case group != "" && !c.hasGroup(scheduler, request.Namespace, group):
 		// No scheduler places a group whose members name different ones. The guard fails open, so it could not
 		// promise to adopt every member, and it adopts none.
@@ -55,13 +56,6 @@ func (c *Check) Review(_ context.Context, request *admissionv1.AdmissionRequest)
 	}
 	patch, err := json.Marshal([]server.Operation{server.Add("/spec/schedulerName", scheduler)})
 	return server.Answer{Result: server.HandedOver, Patch: patch}, err
-}
-
-func groupOf(pod *v1.Pod) string {
-	if group := pod.Spec.SchedulingGroup; group != nil && group.PodGroupName != nil {
-		return *group.PodGroupName
-	}
-	return ""
 }
 
 // hasGroup tells whether the group has members and all are the scheduler's, so that a new one must be too.

@@ -36,7 +36,7 @@ func (n *Node) admit(p *Pod, policy Policy) Decision {
 	note(n.pressure(p))
 	note(n.sysctls(p))
 	note(n.deadDevice(p, policy))
-	zones := n.align(p, policy)
+	zones := n.alignInTurn(p, policy)
 	if zones.Outcome == Refuse {
 		refusals = append(refusals, zones.Refusals...)
 	}

@@ -39,6 +39,8 @@ type Decision struct {
 	Refusals []refusal.Refusal
 	// Placement has the zones chosen and the room left, for an admitted pod that takes something from a zone.
 	Placement numa.Placement
+	// FollowsMembers marks an admitted pod that must not reach the node before the larger members of its group.
+	FollowsMembers bool
 	// Doubt says why the node's zones could not be judged. It is one of a few fixed words.
 	Doubt string
 	// Until is when a wait ends at the latest. It is zero while that cannot be told, as before a bind has been stored.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
@@ -94,7 +93,7 @@ func (n *Node) futures(nominees []*v1.Pod, policy Policy) [][]*v1.Pod {
 // goesFirst follows upstream, which keeps a nominee's room from pods of the same priority or lower.
 func (n *Node) goesFirst(nominee, pod *v1.Pod) bool {
 	switch {
-	case nominee.UID == pod.UID, outranks(pod, nominee), sameGroup(nominee, pod),
+	case nominee.UID == pod.UID, outranks(pod, nominee), SameGroup(nominee, pod),
 		slices.ContainsFunc(n.pods, func(resident *v1.Pod) bool { return resident.UID == nominee.UID }):
 		return false
 	case outranks(nominee, pod), pod.Status.NominatedNodeName != n.object.Name, pod.Spec.SchedulerName != nominee.Spec.SchedulerName:
@@ -106,11 +105,6 @@ func (n *Node) goesFirst(nominee, pod *v1.Pod) bool {
 
 func outranks(pod, other *v1.Pod) bool {
 	return corev1helpers.PodPriority(pod) > corev1helpers.PodPriority(other)
-}
-
-// sameGroup is true for members of one gang, which a scheduler places together.
-func sameGroup(a, b *v1.Pod) bool {
-	return a.Spec.SchedulingGroup != nil && a.Namespace == b.Namespace && equality.Semantic.DeepEqual(a.Spec.SchedulingGroup, b.Spec.SchedulingGroup)
 }
 
 // keptApart tells whether either pod's required anti-affinity forbids the two to share this node.

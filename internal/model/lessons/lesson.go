@@ -174,7 +174,7 @@ func (l *lesson) predicts(pod *Pod, node Occupancy) (Hold, bool) {
 	}
 	name := v1.ResourceName(l.name)
 	free := l.capacity - l.unseen - node.Requested(name)
-	// A scheduler puts the member of a gang on its node before it asks for the last time.
+	// The caller may be counting the pod itself on the node already.
 	if node.Has(pod.object.UID) {
 		free += pod.requests[name]
 	}

@@ -62,7 +62,7 @@ func followServer(command *cobra.Command, connection *rest.Config) error {
 	}
 	go restartOnChange(ctx, client, min(minor, builtMinor))
 	if minor >= builtMinor {
-		return nil
+		return followPodGroups(command, client)
 	}
 	logger.Info("Emulating the API server's release", "version", fmt.Sprintf("1.%d", minor))
 	return command.Flags().Set(emulationFlag, fmt.Sprintf("1.%d", minor))

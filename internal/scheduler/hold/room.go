@@ -97,6 +97,9 @@ func (r *Room) Enter(pod *v1.Pod, now time.Time) *Ticket {
 func (r *Room) Leave(pod types.UID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if ticket := r.tickets[pod]; ticket != nil {
+		ticket.waits.Store(false) // A member that has found a node gives its group no reason to wait.
+	}
 	delete(r.tickets, pod)
 }
 

@@ -17,14 +17,25 @@ type sharedTickets []*Ticket
 
 func (s sharedTickets) Clone() fwk.StateData { return s }
 
-func ticketsIn(cycle fwk.CycleState) sharedTickets {
+// Cycle is the state of a pod's scheduling cycle, or of a group's.
+type Cycle interface {
+	Read(fwk.StateKey) (fwk.StateData, error)
+}
+
+func ticketsIn(cycle Cycle) sharedTickets {
 	data, _ := cycle.Read(ticketsKey) // Fails only if none has been shared.
 	tickets, _ := data.(sharedTickets)
 	return tickets
 }
 
-// Share lets Waits find the ticket. Call it from PreFilter.
-func (t *Ticket) Share(cycle fwk.CycleState) { cycle.Write(ticketsKey, append(ticketsIn(cycle), t)) }
+// Share lets Waits find the ticket, in the pod's cycle and in its group's. Call it from PreFilter.
+func (t *Ticket) Share(cycle fwk.CycleState) {
+	cycle.Write(ticketsKey, append(ticketsIn(cycle), t))
+	if cycle.IsPodGroupSchedulingCycle() {
+		group := cycle.GetPodGroupSchedulingCycle()
+		group.Write(ticketsKey, append(ticketsIn(group), t))
+	}
+}
 
 // Wait notes that a node has room for the pod, and is about to show whether it can take it.
 // The pod is tried again at until, unless that is zero.
@@ -42,7 +53,7 @@ func (t *Ticket) Wait(until time.Time) {
 func (t *Ticket) Waits() bool { return t.waits.Load() && t.entered.Sub(t.waitingSince) < Patience }
 
 // Waits tells whether any ticket that was shared in a cycle waits.
-func Waits(cycle fwk.CycleState) bool { return slices.ContainsFunc(ticketsIn(cycle), (*Ticket).Waits) }
+func Waits(cycle Cycle) bool { return slices.ContainsFunc(ticketsIn(cycle), (*Ticket).Waits) }
 
 func (t *Ticket) retryAt(at time.Time) {
 	for {

@@ -43,11 +43,13 @@ type meaning struct {
 	generation int64
 	nominated  string
 	gaveUp     bool
+	// placed counts the other members of its group that would have a node.
+	placed int
 }
 
 var _ fwk.PostFilterPlugin = (*plugin)(nil)
 
-// New is the plugin's factory. In the postFilter extension point it must come first, or an Event's size limit may cut its text.
+// New is the plugin's factory. It must come first in the extension points postFilter and podGroupPostFilter.
 func New(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 	notes, err := hold.NewNotes[note](handle)
 	if err != nil {
@@ -69,7 +71,7 @@ func (p *plugin) PostFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.P
 	waits := hold.Waits(cycle)
 	gaveUp := !waits && note.evictions.giveUp(pod, snapshot, now)
 
-	text, changed := note.wording.Text(meaning{seen.meaning, pod.Generation, pod.Status.NominatedNodeName, gaveUp}, now, func() string {
+	text, changed := note.wording.Text(meaning{refusals: seen.meaning, generation: pod.Generation, nominated: pod.Status.NominatedNodeName, gaveUp: gaveUp}, now, func() string {
 		sentences := message.Pending(prepared, nodes, statuses.Get)
 		if gaveUp {
 			sentences = append(message.Sentences{message.GaveUpEvicting(note.evictions.lostOn, mostLostRounds, evictionPause)}, sentences...)
@@ -77,7 +79,7 @@ func (p *plugin) PostFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.P
 		return sentences.Within(textLimit)
 	})
 	if changed && text != "" && seen.bytes+len(text) > hold.EventLimit {
-		p.handle.EventRecorder().WithLogger(klog.FromContext(ctx)).Eventf(pod, nil, v1.EventTypeWarning, "Explained", "Scheduling", "%s", text)
+		p.announce(ctx, pod, text)
 	}
 
 	if waits {
@@ -96,6 +98,10 @@ func (p *plugin) PostFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.P
 	}
 	// The framework goes on with a comma and what the next plugins have to say.
 	return nil, status(fwk.Unschedulable, strings.TrimSuffix(text, "."))
+}
+
+func (p *plugin) announce(ctx context.Context, pod *v1.Pod, text string) {
+	p.handle.EventRecorder().WithLogger(klog.FromContext(ctx)).Eventf(pod, nil, v1.EventTypeWarning, "Explained", "Scheduling", "%s", text)
 }
 
 func (p *plugin) mayHaveClaims(pod *admission.Pod) bool {

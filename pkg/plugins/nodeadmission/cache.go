@@ -55,7 +55,8 @@ type answer struct {
 
 // get compares the pods one by one if the pod being placed belongs to a group. While the scheduler
 // tries out places for a group, it adds and removes the members without changing the generation.
-func (c *nodeCache) get(info fwk.NodeInfo, grouped bool) *cachedNode {
+func (c *nodeCache) get(info fwk.NodeInfo, placing *v1.Pod) *cachedNode {
+	grouped := admission.GroupOf(placing) != ""
 	generation, pods := info.GetGeneration(), info.GetPods()
 	c.mu.RLock()
 	entry := c.byGeneration[generation]
@@ -67,16 +68,23 @@ func (c *nodeCache) get(info fwk.NodeInfo, grouped bool) *cachedNode {
 	object := info.Node()
 	entry, knowledge := &cachedNode{}, c.knowledge(object.Name)
 	residents := make([]*v1.Pod, 0, len(pods))
+	unbound := false
 	for _, info := range pods {
-		if pod := info.GetPod(); pod.Spec.NodeName == "" {
+		pod := info.GetPod()
+		unbound = unbound || pod.Spec.NodeName == ""
+		switch {
+		case pod.Spec.NodeName != "":
+			residents = append(residents, pod)
+		case !admission.SameGroup(pod, placing):
 			entry.nominees = append(entry.nominees, pod)
-		} else {
+		case !slices.ContainsFunc(residents, func(other *v1.Pod) bool { return other.UID == pod.UID }):
+			// Group preemption adds the other members with no node name, perhaps on top of their nominations.
 			residents = append(residents, pod)
 		}
 	}
 	entry.Node = admission.NewNode(object, residents, knowledge)
-	if entry.nominees != nil {
-		return entry // This NodeInfo is a copy that is used once.
+	if unbound {
+		return entry // This NodeInfo is used once.
 	}
 	c.store(object.Name, generation, entry)
 	if c.knowledge(object.Name) != knowledge {
@@ -106,6 +114,9 @@ func (c *nodeCache) forget(name string) {
 
 // ask decides only if the node has not yet answered a pod of the same shape.
 func (n *cachedNode) ask(q question) *answer {
+	if n.AwaitsGroupOf(q.pod.Object()) {
+		return q.answerOf(n.Node)
+	}
 	shape := q.passed.shape
 	slot := &n.answers[shape%shapesPerNode]
 	if known := slot.Load(); known != nil && known.shape == shape {

@@ -30,7 +30,7 @@ type state struct {
 	ticket *hold.Ticket
 	// nominees are by node, and nearly always none.
 	nominees map[string][]*v1.Pod
-	// evicting is set in preemption's copy of the state, once it has removed a pod.
+	// evicting is set once preemption has removed a pod, or put one back.
 	evicting bool
 }
 
@@ -84,8 +84,12 @@ func (p *plugin) begin(pod *admission.Pod, policy admission.Policy) *state {
 
 func (p *plugin) PreFilterExtensions() fwk.PreFilterExtensions { return p }
 
-// AddPod has nothing to do, because Filter counts the pods of the NodeInfo that it is given.
-func (*plugin) AddPod(context.Context, fwk.CycleState, *v1.Pod, fwk.PodInfo, fwk.NodeInfo) *fwk.Status {
+// AddPod counts nothing, because Filter counts the pods of the NodeInfo that it is given.
+// A pod that has a node is a victim that preemption is trying to spare. One that has none is a nominee.
+func (*plugin) AddPod(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, added fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
+	if data, err := cycle.Read(stateKey); err == nil && added.GetPod().Spec.NodeName != "" {
+		data.(*state).evicting = true
+	}
 	return nil
 }
 
@@ -102,17 +106,19 @@ func (p *plugin) Filter(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, info
 		return fwk.AsStatus(err)
 	}
 	s := data.(*state)
-	if s.evicting && hold.Waits(cycle) {
+	inGroup := cycle.IsPodGroupSchedulingCycle()
+	// Group preemption takes any refusal here for a reason to evict, so it must not meet this one.
+	if s.evicting && !inGroup && hold.Waits(cycle) {
 		// Explain ends PostFilter before it comes to this, unless the profile has disabled it.
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) need no eviction, since another node has room")
 	}
-	given := s.ask(p.nodes.get(info, s.pod.Object().Spec.SchedulingGroup != nil))
+	given := s.ask(p.nodes.get(info, s.pod.Object()))
 	if given.status == nil {
 		return nil
 	}
 	if given.decision.Outcome == admission.Wait {
 		// A wait ends by itself, so it is no reason to evict one more pod.
-		if s.evicting || !given.decision.At(s.now).Holds() {
+		if s.evicting || !given.decision.At(s.now).Holds() || inGroup && p.cluster.TriesEviction(s.pod.Object(), info) {
 			return nil
 		}
 		s.ticket.Wait(given.decision.Until)

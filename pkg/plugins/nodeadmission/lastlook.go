@@ -21,6 +21,9 @@ import (
 // Giving up a bind costs the pod its nomination, so the last look gives a wait this long to end.
 const bindPatience, bindPoll = 5 * time.Second, 50 * time.Millisecond
 
+// memberPatience is how long a member of a group waits for those that must reach its node first.
+const memberPatience = 30 * time.Second
+
 // commits tells whether something that cannot be undone happens between Reserve and Bind:
 // a volume is provisioned, a device is allocated, or a gang is released.
 func (p *plugin) commits(pod *admission.Pod) bool {
@@ -28,16 +31,20 @@ func (p *plugin) commits(pod *admission.Pod) bool {
 }
 
 // Reserve takes the last look early for a pod that commits. Its claim then keeps the room while it is made ready.
-func (p *plugin) Reserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
+func (p *plugin) Reserve(_ context.Context, cycle fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
 	p.Leave(pod.UID)
-	if !p.Enforces() {
+	// A group's cycle only tries places out, perhaps without victims that still run. It reserves again before it binds.
+	if !p.Enforces() || cycle.IsPodGroupSchedulingCycle() {
 		return nil
 	}
 	prepared := admission.NewPod(pod)
 	if !p.commits(prepared) {
 		return nil
 	}
-	decision, went := p.cluster.Claim(prepared, p.policy, func(d admission.Decision, _ *admission.Node) bool { return !d.Holds() })
+	decision, went := p.cluster.Claim(prepared, p.policy, func(d admission.Decision, _ *admission.Node) bool {
+		// Calling off one member would leave the rest of its gang holding their room, so it sits out a wait in Bind.
+		return !d.Holds() || d.Outcome == admission.Wait && admission.GroupOf(pod) != ""
+	})
 	if went {
 		return nil
 	}
@@ -59,6 +66,9 @@ func (p *plugin) Bind(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, node s
 		return fwk.NewStatus(fwk.Skip)
 	}
 	prepared := admission.NewPod(pod)
+	if p.Enforces() && admission.GroupOf(pod) != "" {
+		p.awaitTurn(ctx, prepared)
+	}
 	goes := func(d admission.Decision, _ *admission.Node) bool {
 		if p.commits(prepared) {
 			return !p.Enforces() || !d.Proven() || replacedWithItsVolume(pod)
@@ -92,6 +102,15 @@ func (p *plugin) noteSplit(ctx context.Context, pod *v1.Pod, node string, decisi
 		metrics.SplitPlacements.Inc()
 		p.Handle.EventRecorder().WithLogger(klog.FromContext(ctx)).Eventf(pod, nil, v1.EventTypeWarning, "SplitAcrossZones", "Binding", "%s", message.Split(zones, node))
 	}
+}
+
+// awaitTurn returns once the pod can overtake no other on its way to the node. Its group has been released, so after a
+// timeout it goes all the same.
+func (p *plugin) awaitTurn(ctx context.Context, member *admission.Pod) {
+	_ = wait.PollUntilContextTimeout(ctx, bindPoll, memberPatience, true, func(context.Context) (bool, error) {
+		decision, _ := p.cluster.Claim(member, p.policy, func(admission.Decision, *admission.Node) bool { return false })
+		return decision.Outcome != admission.Wait && !decision.FollowsMembers, nil
+	})
 }
 
 // replacedWithItsVolume tells whether a rejection would serve the pod better than a hold. Its ephemeral volume may tie

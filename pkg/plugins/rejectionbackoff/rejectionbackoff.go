@@ -108,33 +108,35 @@ func (*plugin) AddPod(context.Context, fwk.CycleState, *v1.Pod, fwk.PodInfo, fwk
 	return nil
 }
 
+// RemovePod leaves out a group's cycle, whose one state serves every node.
 func (*plugin) RemovePod(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, _ fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
-	if s, ok := stateOf(cycle); ok {
+	if s, ok := stateOf(cycle); ok && !cycle.IsPodGroupSchedulingCycle() {
 		s.evicting = true
 	}
 	return nil
 }
 
-func (p *plugin) Filter(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, info fwk.NodeInfo) *fwk.Status {
+func (p *plugin) Filter(_ context.Context, cycle fwk.CycleState, pod *v1.Pod, info fwk.NodeInfo) *fwk.Status {
 	s, ok := stateOf(cycle)
 	if !ok {
 		return nil
 	}
-	hold, held := p.check(s, info)
+	evicting := s.evicting || cycle.IsPodGroupSchedulingCycle() && p.cluster.TriesEviction(pod, info)
+	hold, held := p.check(s, info, evicting)
 	if !held {
 		return nil
 	}
-	if hold.Brief && !s.evicting {
+	if hold.Brief && !evicting {
 		s.ticket.Wait(time.Time{}) // The memory wakes the pod when the hold ends.
 	}
 	s.ticket.Hold(info.Node().Name, hold.Reason)
 	return message.Learnt(hold)
 }
 
-func (p *plugin) check(s *state, info fwk.NodeInfo) (hold lessons.Hold, held bool) {
+func (p *plugin) check(s *state, info fwk.NodeInfo, evicting bool) (hold lessons.Hold, held bool) {
 	node := info.Node()
 	hold, held = p.memory.Ask(node.Name, func(book *lessons.Book) (lessons.Hold, bool) {
-		if hold, held := book.Check(s.pod, occupancy{info}, s.now); held || !s.evicting {
+		if hold, held := book.Check(s.pod, occupancy{info}, s.now); held || !evicting {
 			return hold, held
 		}
 		return book.Doubts(s.pod, s.now)
@@ -144,11 +146,12 @@ func (p *plugin) check(s *state, info fwk.NodeInfo) (hold lessons.Hold, held boo
 
 // Reserve asks once more, since a rejection can come in mid-cycle, and makes
 // the pod the probe of the lessons that let it through.
-func (p *plugin) Reserve(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
+func (p *plugin) Reserve(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
 	if p.Off() {
 		return nil
 	}
-	if p.memory.CatchUp(node); p.memory.Len() == 0 {
+	// A group's cycle only tries places out. It reserves again before it binds.
+	if p.memory.CatchUp(node); p.memory.Len() == 0 || cycle.IsPodGroupSchedulingCycle() {
 		p.Leave(pod.UID)
 		return nil
 	}
@@ -157,7 +160,8 @@ func (p *plugin) Reserve(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, nod
 		return fwk.AsStatus(err)
 	}
 	s := p.begin(pod)
-	if hold, held := p.check(s, info); held {
+	// The members of a gang try a node together, since none of them is bound without the others.
+	if hold, held := p.check(s, info, false); held && (!hold.Brief || admission.GroupOf(pod) == "") {
 		if p.Enforces() {
 			s.ticket.Hold(node, hold.Reason)
 			// Other nodes may do, and only another attempt can tell.

@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	. "headroom.internal/headroom/pkg/plugins/internal/plugintest"
 	"headroom.internal/headroom/pkg/plugins/rejectionbackoff"
@@ -60,7 +61,7 @@ func TestAPodEvictsNobodyWhileAnotherTriesANodeWithRoom(t *testing.T) {
 	awaitRejections(r)
 	r.Remove(resident)
 	r.Eventually(Pod("harmless", "cpu=2"), "on n1")
-	r.Must(r.Plugin(rejectionbackoff.Name).(fwk.ReservePlugin).Reserve(r.Ctx, nil, probe, "n1").AsError())
+	r.Must(r.Plugin(rejectionbackoff.Name).(fwk.ReservePlugin).Reserve(r.Ctx, framework.NewCycleState(), probe, "n1").AsError())
 	if attempt := r.Expect(pod, learnt); attempt.Nomination != nil {
 		t.Errorf("it is nominated to %q", *attempt.Nomination)
 	}
