@@ -44,6 +44,7 @@ const (
 	OOMKilled            Cause = "OOMKilled"
 	ResourceNotListed    Cause = "ResourceNotListed"
 	RuntimeUnsupported   Cause = "RuntimeUnsupported"
+	DevicesNotPrepared   Cause = "DevicesNotPrepared"
 	Failed               Cause = "Failed"
 	NotReady             Cause = "NotReady"
 )

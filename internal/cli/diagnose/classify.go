@@ -35,7 +35,7 @@ type symptom struct {
 	detail string
 }
 
-// classify reads nothing but RuntimeClasses. The node may be nil.
+// classify reads nothing but RuntimeClasses, and the Events of pods that wait for DRA devices. The node may be nil.
 func classify(ctx context.Context, c *source.Cluster, pod *v1.Pod, node *v1.Node) symptom {
 	if _, stuck := c.StuckSince(pod, node); stuck {
 		if len(pod.Finalizers) > 0 && podutil.IsPodTerminal(pod) {
@@ -66,6 +66,9 @@ func classify(ctx context.Context, c *source.Cluster, pod *v1.Pod, node *v1.Node
 	}
 	if r, unmet := unmetByRuntime(ctx, c, pod, node); unmet {
 		return symptom{answer.RuntimeUnsupported, string(r.Cause)}
+	}
+	if c.DriverFailure(ctx, pod) != "" {
+		return symptom{answer.DevicesNotPrepared, pod.Spec.NodeName}
 	}
 	if missing := unlisted(pod, node); len(missing) > 0 {
 		return symptom{answer.ResourceNotListed, string(missing[0])}
@@ -197,6 +200,8 @@ func (s symptom) headline(count int) string {
 		text = fmt.Sprintf("%s on a node that does not list %s", is, s.detail)
 	case answer.RuntimeUnsupported:
 		text = fmt.Sprintf("%s on a node whose runtime cannot start %s (%s)", is, words.Agree(count, "it", "them"), s.detail)
+	case answer.DevicesNotPrepared:
+		text = fmt.Sprintf("%s stranded on %s, where a DRA driver fails to prepare %s devices", is, s.detail, words.Agree(count, "its", "their"))
 	default:
 		text = strings.TrimSuffix(is+" not ready ("+s.detail+")", " ()")
 	}
@@ -206,7 +211,7 @@ func (s symptom) headline(count int) string {
 // urgency orders causes: first those that are the root of others.
 var urgency = []answer.Cause{
 	answer.NodeDown, answer.Stuck, answer.Rejected, answer.RefusedByQuota, answer.RefusedByLimitRange, answer.NoScheduler,
-	answer.Unschedulable, answer.OOMKilled, answer.RejectedAfterRestart, answer.RuntimeUnsupported, answer.ResourceNotListed, answer.NotCreated,
+	answer.DevicesNotPrepared, answer.Unschedulable, answer.OOMKilled, answer.RejectedAfterRestart, answer.RuntimeUnsupported, answer.ResourceNotListed, answer.NotCreated,
 	answer.NodePressure, answer.QuotaFull, answer.NotReady, answer.Gated, answer.Failed, answer.HiddenStaticPods,
 }
 

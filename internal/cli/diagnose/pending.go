@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
@@ -28,22 +29,27 @@ import (
 func (q *inquiry) pendingFindings(ctx context.Context) (findings []answer.Finding) {
 	var pending []*group
 	var scene source.Scene
-	gangs := map[*group]*gang{}
+	gangs := map[cache.ObjectName]*gang{}
+	groupOf := func(pod *v1.Pod) cache.ObjectName { return cache.NewObjectName(pod.Namespace, admission.GroupOf(pod)) }
 	for _, g := range q.groups {
 		if g.cause != answer.NoScheduler && g.cause != answer.Unschedulable {
 			continue
 		}
+		members, read := gangs[groupOf(g.pod)]
+		if !read {
+			members = q.readGang(ctx, g.pod)
+			if gangs[groupOf(g.pod)] = members; members != nil {
+				scene.Pods = append(scene.Pods, members.waiting...)
+			}
+		}
 		// A scheduler also says nothing of a pod whose group is incomplete, or whose device claims are missing.
-		switch members := q.gangOf(ctx, g.pod); {
+		switch {
 		case members != nil && members.incomplete() != "":
 			findings = append(findings, q.incompleteGang(g, members.incomplete()))
 		case g.cause == answer.NoScheduler && len(g.pod.Spec.ResourceClaims) == 0:
 			findings = append(findings, q.noScheduler(ctx, g))
 		default:
 			pending, scene.Pods = append(pending, g), append(scene.Pods, g.pod)
-			if members != nil {
-				gangs[g], scene.Pods = members, append(scene.Pods, members.waiting...)
-			}
 		}
 	}
 	if len(pending) == 0 {
@@ -53,17 +59,20 @@ func (q *inquiry) pendingFindings(ctx context.Context) (findings []answer.Findin
 	if simulator == nil {
 		return nil
 	}
-	for _, g := range pending {
-		if gangs[g] != nil && g.cause == answer.Unschedulable && simulator.Complete {
-			if f, short := q.shortMember(ctx, g, gangs[g], simulator); short {
-				findings = append(findings, f)
+	surveys := make([]*answer.Obstacles, len(pending))
+	for i, g := range pending {
+		if simulator.NodesKnown {
+			surveys[i] = answer.NewObstacles(simulator.Survey(ctx, g.pod))
+		}
+	}
+	for i, g := range pending {
+		if members := gangs[groupOf(g.pod)]; members != nil && g.cause == answer.Unschedulable && simulator.Complete {
+			if members.place(ctx, simulator); members.short != nil {
+				findings = append(findings, q.shortGang(ctx, g, members))
 				continue
 			}
 		}
-		var obstacles *answer.Obstacles
-		if simulator.NodesKnown {
-			obstacles = answer.NewObstacles(simulator.Survey(ctx, g.pod))
-		}
+		obstacles := surveys[i]
 		byClaims := func(group answer.NodeGroup) bool { return group.Filter == stock.DynamicResources }
 		switch {
 		case g.cause == answer.NoScheduler && (obstacles == nil || len(obstacles.Open) > 0 || !slices.ContainsFunc(obstacles.Groups, byClaims)):
@@ -96,7 +105,7 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 		f.Evidence = append(f.Evidence, fmt.Sprintf("It is nominated to %s, where pods of lower priority are making way.", node))
 	}
 
-	overQuota := q.overQuota(ctx, pod)
+	overQuota, byDriver := q.overQuota(ctx, pod), q.heldForDriver(ctx, pod, obstacles)
 	switch {
 	case overQuota != "":
 		f.Summary = overQuota
@@ -108,6 +117,9 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 		f.Next = append(f.Next, q.lookCloser(pod, obstacles))
 	case said == "":
 		f.Summary = "The pod is new, and its scheduler has not looked at it yet."
+	case byDriver != "":
+		f.Summary = byDriver
+		f.Next = append(f.Next, answer.Step{Text: "See the pods that are stranded there.", Command: q.Kubectl(pod.Namespace, "headroom")})
 	default:
 		f.Summary = fmt.Sprintf("By the stock filters and the kubelet's rules the pod fits on %s. "+
 			"Its scheduler has yet to try again, or holds it for a reason of its own, such as a recent rejection.", words.AFew(obstacles.Open))

@@ -24,10 +24,16 @@ type gang struct {
 	minCount, bound int
 	// waiting are the members with no node, oldest first.
 	waiting []*v1.Pod
+
+	tried bool
+	// short is the first member that finds no node, after ahead others have. It is nil if enough members find one.
+	short     *v1.Pod
+	ahead     int
+	obstacles *answer.Obstacles
 }
 
-// gangOf returns nil if no group keeps the pod from being placed by itself, or if that cannot be read.
-func (q *inquiry) gangOf(ctx context.Context, pod *v1.Pod) *gang {
+// readGang returns nil if no group keeps the pod from being placed by itself, or if that cannot be read.
+func (q *inquiry) readGang(ctx context.Context, pod *v1.Pod) *gang {
 	g := &gang{name: admission.GroupOf(pod)}
 	if g.name == "" {
 		return nil
@@ -78,14 +84,15 @@ func (q *inquiry) incompleteGang(g *group, why string) answer.Finding {
 	return f
 }
 
-// shortMember places the gang as a scheduler would, and explains the first member that has no node. It reports false
-// if enough members have one. The simulator is left as it was.
-func (q *inquiry) shortMember(ctx context.Context, g *group, members *gang, simulator *source.Simulation) (answer.Finding, bool) {
-	var short *v1.Pod
-	var obstacles *answer.Obstacles
-	placed, before := 0, 0
-	for i, member := range members.waiting {
-		if members.bound+placed+len(members.waiting)-i < members.minCount {
+// place tries the gang as a scheduler would, once. It then takes the members off again, which drops their claims.
+func (g *gang) place(ctx context.Context, simulator *source.Simulation) {
+	if g.tried {
+		return
+	}
+	g.tried = true
+	placed := 0
+	for i, member := range g.waiting {
+		if g.bound+placed+len(g.waiting)-i < g.minCount {
 			break
 		}
 		if node := simulator.Place(ctx, member); node != "" {
@@ -93,15 +100,18 @@ func (q *inquiry) shortMember(ctx context.Context, g *group, members *gang, simu
 			bound.Spec.NodeName = node
 			defer simulator.Remove(ctx, &bound)
 			placed++
-		} else if short == nil {
-			short, before, obstacles = member, placed, answer.NewObstacles(simulator.Survey(ctx, member))
+		} else if g.short == nil {
+			g.short, g.ahead, g.obstacles = member, placed, answer.NewObstacles(simulator.Survey(ctx, member))
 		}
 	}
-	if short == nil || members.bound+placed >= members.minCount {
-		return answer.Finding{}, false
+	if g.bound+placed >= g.minCount {
+		g.short = nil
 	}
-	f := q.unschedulable(ctx, g, obstacles)
-	f.Summary = strings.TrimSpace(fmt.Sprintf("The pod group %s waits until %d members have a node. %s %s",
-		members.name, members.minCount, message.Member(short.Name, before), cmp.Or(q.overQuota(ctx, short), obstacles.Explanation)))
-	return f, true
+}
+
+func (q *inquiry) shortGang(ctx context.Context, g *group, members *gang) answer.Finding {
+	f := q.unschedulable(ctx, g, members.obstacles)
+	f.Summary = strings.TrimSpace(fmt.Sprintf("The pod group %s waits until %d members have a node. %s %s", members.name, members.minCount,
+		message.Member(members.short.Name, members.ahead), cmp.Or(q.overQuota(ctx, members.short), members.obstacles.Explanation)))
+	return f
 }

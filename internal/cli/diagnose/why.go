@@ -177,6 +177,8 @@ func (q *inquiry) podFindings(ctx context.Context) (findings []answer.Finding) {
 			findings = append(findings, q.notListed(g))
 		case answer.RuntimeUnsupported:
 			findings = append(findings, q.runtimeUnsupported(ctx, g))
+		case answer.DevicesNotPrepared:
+			findings = append(findings, q.devicesNotPrepared(ctx, g))
 		case answer.Gated:
 			findings = append(findings, q.gated(g))
 		case answer.Failed:

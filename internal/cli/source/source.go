@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -37,8 +38,10 @@ type Cluster struct {
 	classes  classes
 	profiles lazy[admission.Profile]
 	reports  *nodereports.Store
-	gaps     []answer.Gap
-	err      error
+	// driverFailures are by namespace and pod.
+	driverFailures map[string]map[types.UID]string
+	gaps           []answer.Gap
+	err            error
 }
 
 // Options are what the command line says about the cluster.

@@ -56,19 +56,32 @@ func (b *Book) Learn(pod *Pod, r Rejection, scene Scene, backoff Backoff) {
 	if l.explainedBy(scene.Departed, pod, r, scene.Node) {
 		first = min(first, lingeringWait)
 	}
+	b.renew(l, first, backoff)
+}
+
+// on returns the lesson on a topic, or nil.
+func (b *Book) on(t topic) *lesson {
+	if i := slices.IndexFunc(b.lessons, func(known *lesson) bool { return known.topic == t }); i >= 0 {
+		return b.lessons[i]
+	}
+	return nil
+}
+
+// renew adds a lesson in the place of any on its topic, and sets its wait.
+func (b *Book) renew(l *lesson, first time.Duration, backoff Backoff) {
 	l.wait = first
-	if i := slices.IndexFunc(b.lessons, func(known *lesson) bool { return known.topic == l.topic }); i >= 0 {
-		switch known := b.lessons[i]; {
-		case known.forgotten(r.At):
-		case known.cured || r.At.Before(known.until):
+	if known := b.on(l.topic); known != nil {
+		switch {
+		case known.forgotten(l.learnt):
+		case known.cured || l.learnt.Before(known.until):
 			// The pod was sent before the lesson was known, or because the node changed. It has not sat out a whole wait.
 			l.wait = max(first, known.wait)
 		default:
 			l.wait = max(first, min(2*known.wait, backoff.Max))
 		}
-		b.lessons = slices.Delete(b.lessons, i, i+1)
+		b.lessons = slices.DeleteFunc(b.lessons, func(other *lesson) bool { return other == known })
 	}
-	l.until = r.At.Add(l.wait)
+	l.until = l.learnt.Add(l.wait)
 	b.add(l)
 }
 
@@ -76,7 +89,7 @@ func (b *Book) Learn(pod *Pod, r Rejection, scene Scene, backoff Backoff) {
 // Its controller can create the replacement before we learn whether the kubelet rejected it.
 func (b *Book) Suspect(pod *Pod, now time.Time) {
 	t := topic{namespace: pod.object.Namespace, aspect: amounts, shape: pod.shapes[amounts](), unreported: pod.object.UID}
-	if !slices.ContainsFunc(b.lessons, func(known *lesson) bool { return known.topic == t }) {
+	if b.on(t) == nil {
 		b.add(&lesson{topic: t, reason: Unreported, until: now.Add(unreportedWait)})
 	}
 }
@@ -115,8 +128,9 @@ func (b *Book) add(l *lesson) {
 
 // Check tells whether a lesson keeps the pod off the node now.
 func (b *Book) Check(pod *Pod, occupancy Occupancy, now time.Time) (Hold, bool) {
-	brief := func(l *lesson) bool { return l.wait <= lingeringWait || !now.Before(l.until) }
-	holds := func(l *lesson) bool { return now.Before(l.until) || l.probing(now) && l.probe != pod.object.UID }
+	closed := func(l *lesson) bool { return now.Before(l.until) || l.keepsFailing() }
+	brief := func(l *lesson) bool { return l.wait <= lingeringWait && !l.keepsFailing() || !closed(l) }
+	holds := func(l *lesson) bool { return closed(l) || l.probing(now) && l.probe != pod.object.UID }
 	if hold, held := b.find(pod, occupancy, func(l *lesson) bool { return holds(l) && !brief(l) }); held {
 		return hold, true
 	}
@@ -173,6 +187,8 @@ func (b *Book) Sweep(now time.Time) (eased bool) {
 		case l.probe != "" && !l.probing(now):
 			l.probe = ""
 			return loosened
+		case l.forgetStranded(now):
+			return loosened
 		case l.forgotten(now):
 			return dropped
 		case l.until.After(last) && !l.until.After(now):
@@ -190,9 +206,9 @@ func (l *lesson) probing(now time.Time) bool {
 func (l *lesson) stands(now time.Time) bool { return !l.cured && !l.forgotten(now) }
 
 // forgotten is false for probeTimeout after each probe was placed. That probe's rejection may still be on its way,
-// and must find the lesson in order to double its wait.
+// and must find the lesson in order to double its wait. Nor is a driver forgotten while it still fails some pod.
 func (l *lesson) forgotten(now time.Time) bool {
-	return !now.Before(l.until.Add(l.wait)) && (l.unreported != "" || now.Sub(l.probeSince) >= probeTimeout)
+	return len(l.stranded) == 0 && !now.Before(l.until.Add(l.wait)) && (l.unreported != "" || now.Sub(l.probeSince) >= probeTimeout)
 }
 
 // change is what an event did to a lesson.

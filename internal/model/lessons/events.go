@@ -12,7 +12,8 @@ import (
 // A lesson by which it should have rejected that pod is wrong by now, whoever sent the pod.
 func (b *Book) PodStarted(pod *Pod, others Occupancy) (eased bool) {
 	return b.update(func(l *lesson) change {
-		if l.settlePod(pod.object.UID) {
+		// A driver is called only after admission.
+		if l.kind == driverLesson || l.settlePod(pod.object.UID) {
 			return unchanged
 		}
 		_, predicted := l.predicts(pod, others)
@@ -42,6 +43,11 @@ func (b *Book) PodLeft(pod *v1.Pod, now time.Time) (eased bool) {
 		case l.kind == shortfallLesson:
 			// A pod can be admitted and gone before the API ever shows it started.
 			l.settlePod(pod.UID)
+			return loosened
+		case !l.stranded[pod.UID].IsZero():
+			delete(l.stranded, pod.UID)
+			// Its replacement must not take its place at once.
+			l.until = now.Add(l.wait)
 			return loosened
 		case l.relievers[pod.UID]:
 			return l.cure(now)

@@ -55,6 +55,7 @@ const (
 	sysctlLesson
 	deviceLesson
 	shortfallLesson
+	driverLesson
 )
 
 // topic says which pods a lesson is about. A node has one lesson on each topic.
@@ -63,7 +64,7 @@ type topic struct {
 	// namespace is empty only when the kubelet's words blame the node alone. Otherwise the
 	// pod may be at fault, and one tenant's bad pod must not close the node to the others.
 	namespace string
-	// name is the sysctl or the resource.
+	// name is the sysctl, the resource or the kinds of DRA device.
 	name string
 	// atLeast is the number of devices from which a pod is held.
 	atLeast int64
@@ -89,6 +90,10 @@ type lesson struct {
 
 	// relievers are the pods whose leaving could cure the cause. Pods that came later cannot be among them.
 	relievers map[types.UID]bool
+
+	// These two are for a driver. stranded has the pods that it still fails, each with the time of its last failure.
+	deviceKinds []DeviceKind
+	stranded    map[types.UID]time.Time
 
 	// The rest is for a shortfall. unseen is what the kubelet counted beyond the pods that we know it had admitted.
 	capacity, unseen int64
@@ -144,20 +149,22 @@ func (p *Pod) names(name v1.ResourceName) bool {
 	return named
 }
 
-// covers tells whether the topic concerns the pod. For a shortfall the amounts then decide.
-func (t *topic) covers(pod *Pod) bool {
-	if t.namespace != "" && t.namespace != pod.object.Namespace {
+// covers tells whether the lesson concerns the pod. For a shortfall the amounts then decide.
+func (l *lesson) covers(pod *Pod) bool {
+	if l.namespace != "" && l.namespace != pod.object.Namespace {
 		return false
 	}
-	switch name := v1.ResourceName(t.name); t.kind {
+	switch name := v1.ResourceName(l.name); l.kind {
 	case sysctlLesson:
-		return pod.setsSysctl(t.name)
+		return pod.setsSysctl(l.name)
 	case deviceLesson:
-		return pod.names(name) && pod.requests[name] >= t.atLeast
+		return pod.names(name) && pod.requests[name] >= l.atLeast
 	case shortfallLesson:
 		return pod.requests[name] > 0
+	case driverLesson:
+		return pod.asksForAll(l.deviceKinds)
 	}
-	return pod.shapes[t.aspect]() == t.shape
+	return pod.shapes[l.aspect]() == l.shape
 }
 
 // predicts tells whether the node would reject the pod if the cause were still there.

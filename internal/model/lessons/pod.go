@@ -16,6 +16,8 @@ type Pod struct {
 	object   *v1.Pod
 	requests resources.Amounts
 	shapes   [aspects]func() uint64
+	// deviceKinds are sorted, and set only by WithDevices.
+	deviceKinds []DeviceKind
 }
 
 // NewPod prepares a pod.

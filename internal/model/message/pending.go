@@ -147,8 +147,11 @@ func Refusal(r refusal.Refusal, node string) string {
 
 // Hold puts one node's lesson into words, with what happens next.
 func Hold(hold lessons.Hold, node string) string {
-	if hold.Reason == lessons.Unreported {
+	switch hold.Reason {
+	case lessons.Unreported:
 		return Lesson(hold, node)
+	case lessons.Unprepared:
+		return Lesson(hold, node) + " What would help: mend the driver there, or the claim's configuration."
 	}
 	return Lesson(hold, node) + " It is tried there again when the node changes, or after a wait."
 }
@@ -157,6 +160,9 @@ func Hold(hold lessons.Hold, node string) string {
 func Lesson(hold lessons.Hold, node string) string {
 	if hold.Reason == lessons.Unreported {
 		return "A pod like this just ended on " + node + " before it started; waiting for the kubelet's reason."
+	}
+	if hold.Reason == lessons.Unprepared {
+		return "A DRA driver on " + node + " failed to prepare the devices of a pod like this: " + quote(hold.Message) + "."
 	}
 	text := "The kubelet of " + node + " rejected a pod like this with " + hold.Reason + ": " + quote(hold.Message)
 	var ports []string

@@ -19,7 +19,13 @@ type (
 )
 
 func (e refusedError) Error() string { return e.Summary() }
-func (learntError) Error() string    { return "node(s) had just rejected a pod like this" }
+
+func (e learntError) Error() string {
+	if e.Reason == lessons.Unprepared {
+		return "node(s) had failed to prepare devices for a pod like this"
+	}
+	return "node(s) had just rejected a pod like this"
+}
 
 // Held is the filter status of a node that a decision keeps the pod off.
 // Preemption tries the node only if evictions could cure every refusal, and never for a wait.

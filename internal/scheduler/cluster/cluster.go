@@ -27,6 +27,7 @@ const startTimeout = 20 * time.Second
 type Cluster struct {
 	*nodes.State
 	Rejections     *rejections.Watch
+	Drivers        *rejections.Drivers
 	RuntimeClasses *runtimeclasses.Watch
 
 	ready chan struct{}
@@ -75,6 +76,9 @@ func start(ctx context.Context, handle fwk.Handle) (*Cluster, error) {
 	if c.RuntimeClasses, err = runtimeclasses.Start(ctx, handle.ClientSet()); err != nil {
 		return nil, err
 	}
+	if c.Drivers, err = rejections.NewDrivers(state, handle.ClientSet()); err != nil {
+		return nil, err
+	}
 	c.Rejections.Observe(learn.Measure(ctx, handle.ClientSet()))
 	meter := fragments.NewMeter(state)
 	go func() {
@@ -102,6 +106,8 @@ func (c *Cluster) run(ctx context.Context, handle fwk.Handle) {
 	}})
 	c.RuntimeClasses.WaitForFirstRead(ctx)
 	c.Reports.WaitForSync(ctx)
+	handle.SharedInformerFactory().WaitForCacheSync(ctx.Done()) // What a driver's failure teaches depends on the claims.
+	c.Drivers.Start(ctx)
 	c.Rejections.Run(ctx, handle.ClientSet())
 }
 

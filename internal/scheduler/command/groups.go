@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
+	"k8s.io/component-base/compatibility"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/features"
 )
@@ -19,7 +20,11 @@ const gatesFlag = "feature-gates"
 // With the gate off, a scheduler binds a gang's members one by one and says nothing.
 func followPodGroups(command *cobra.Command, client discovery.ServerResourcesInterface) error {
 	gate, logger := string(features.GenericWorkload), klog.FromContext(command.Context())
-	if command.Flags().Changed(gatesFlag) && strings.Contains(command.Flags().Lookup(gatesFlag).Value.String(), gate+"=") {
+	given := ""
+	if command.Flags().Changed(gatesFlag) {
+		given = command.Flags().Lookup(gatesFlag).Value.String()
+	}
+	if strings.Contains(given, gate+"=") {
 		return nil
 	}
 	served, err := client.ServerResourcesForGroupVersion(schedulingv1beta1.SchemeGroupVersion.String())
@@ -33,5 +38,9 @@ func followPodGroups(command *cobra.Command, client discovery.ServerResourcesInt
 		return nil
 	}
 	logger.Info("The API server serves pod groups, so their feature gate is turned on", "gate", gate)
+	// Upstream refuses a list in which only some gates name their component.
+	if component := compatibility.DefaultKubeComponent + ":"; strings.Contains(given, component) {
+		gate = component + gate
+	}
 	return command.Flags().Set(gatesFlag, gate+"=true")
 }

@@ -84,10 +84,16 @@ func (p *Profile) fitsTwoIntoOne(name v1.ResourceName) bool {
 }
 
 // BackedByDRA tells whether a DeviceClass provides an extended resource.
-func (p *Profile) BackedByDRA(name v1.ResourceName) bool {
-	manager := p.handle.SharedDRAManager()
-	return manager != nil && utilfeature.DefaultFeatureGate.Enabled(features.DRAExtendedResource) &&
-		manager.DeviceClassResolver().GetDeviceClass(name) != nil
+func (p *Profile) BackedByDRA(name v1.ResourceName) bool { return p.DeviceClass(name) != "" }
+
+// DeviceClass is the name of the class that provides an extended resource, or empty.
+func (p *Profile) DeviceClass(name v1.ResourceName) string {
+	if manager := p.handle.SharedDRAManager(); manager != nil && utilfeature.DefaultFeatureGate.Enabled(features.DRAExtendedResource) {
+		if class := manager.DeviceClassResolver().GetDeviceClass(name); class != nil {
+			return class.Name
+		}
+	}
+	return ""
 }
 
 // IgnoreOthersAntiAffinity makes InterPodAffinity overlook, for this cycle, the pods whose anti-affinity repels this one.

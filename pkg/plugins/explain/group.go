@@ -105,7 +105,10 @@ func (p *plugin) findShortfall(ctx context.Context, members []*v1.Pod, placed []
 		return short, err
 	}
 	defer func() { err = errors.Join(err, snapshot.EndMutations()) }()
+	cycle := framework.NewCycleState()
+	cycle.SetPodGroupSchedulingCycle(framework.NewCycleState())
 	for _, assignment := range placed {
+		cycle.SetPodGroupSchedulingCycle(assignment.GetCycleState().GetPodGroupSchedulingCycle())
 		pod, node := *assignment.GetPod(), assignment.GetNodeName()
 		pod.Spec.NodeName = node
 		info, _ := framework.NewPodInfo(&pod) // Like the scheduler, it makes do without the affinity terms that do not parse.
@@ -120,11 +123,11 @@ func (p *plugin) findShortfall(ctx context.Context, members []*v1.Pod, placed []
 	if err != nil {
 		return short, err
 	}
-	return p.explainMember(ctx, members[first], len(placed), nodes), nil
+	return p.explainMember(ctx, cycle, members[first], len(placed), nodes), nil
 }
 
-func (p *plugin) explainMember(ctx context.Context, member *v1.Pod, placed int, nodes []fwk.NodeInfo) shortfall {
-	statuses, blocked := p.filter(ctx, member, nodes)
+func (p *plugin) explainMember(ctx context.Context, cycle fwk.CycleState, member *v1.Pod, placed int, nodes []fwk.NodeInfo) shortfall {
+	statuses, blocked := p.filter(ctx, cycle, member, nodes)
 	seen := tallyOf(nodes, statuses)
 	text, changed := p.notes.Of(member).wording.Text(meaning{refusals: seen.meaning, generation: member.Generation, placed: placed}, time.Now(), func() string {
 		sentences := message.Sentences{message.Member(member.Name, placed)}
@@ -140,14 +143,12 @@ func (p *plugin) explainMember(ctx context.Context, member *v1.Pod, placed int, 
 }
 
 // filter runs the profile's filters. blocked is set if the pod is refused before any node is looked at.
-func (p *plugin) filter(ctx context.Context, pod *v1.Pod, nodes []fwk.NodeInfo) (statuses *framework.NodeToStatus, blocked *fwk.Status) {
+func (p *plugin) filter(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (statuses *framework.NodeToStatus, blocked *fwk.Status) {
 	statuses = framework.NewDefaultNodeToStatus()
 	profile, ok := p.handle.(framework.Framework)
 	if !ok {
 		return statuses, nil
 	}
-	cycle := framework.NewCycleState()
-	cycle.SetPodGroupSchedulingCycle(framework.NewCycleState())
 	candidates, blocked, _ := profile.RunPreFilterPlugins(ctx, cycle, pod)
 	if !blocked.IsSuccess() {
 		statuses.SetAbsentNodesStatus(blocked)

@@ -10,6 +10,7 @@ import (
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/lessons"
 	"headroom.internal/headroom/internal/model/refusal"
+	"headroom.internal/headroom/internal/scheduler/cluster"
 	"headroom.internal/headroom/internal/scheduler/metrics"
 	"headroom.internal/headroom/internal/state/rejections"
 	"headroom.internal/headroom/internal/state/stock"
@@ -34,6 +35,8 @@ func (p *plugin) startLearning(ctx context.Context, backoff lessons.Backoff) {
 		},
 		Eased: p.Changed,
 	})
+	p.deviceKinds = cluster.DeviceKinds(p.Handle)
+	p.memory.LearnFrom(p.cluster.Drivers, p.deviceKinds)
 	go wait.UntilWithContext(ctx, func(context.Context) {
 		metrics.Lessons.WithLabelValues(profile).Set(float64(p.memory.Len()))
 	}, time.Second/4)

@@ -1,4 +1,5 @@
-// Package rejectionbackoff is the plugin that keeps a pod off a node whose kubelet has just rejected one like it.
+// Package rejectionbackoff is the plugin that keeps a pod off a node whose kubelet has just rejected one like it,
+// or whose DRA driver has failed one.
 package rejectionbackoff
 
 import (
@@ -26,8 +27,9 @@ const Name = "RejectionBackoff"
 type plugin struct {
 	*hold.Holder
 	// These are nil while the plugin is off.
-	cluster *cluster.Cluster
-	memory  *rejections.Memory
+	cluster     *cluster.Cluster
+	memory      *rejections.Memory
+	deviceKinds func(*v1.Pod) []lessons.DeviceKind
 }
 
 var (
@@ -99,7 +101,7 @@ func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Po
 // begin reads the time after Enter, so that a wait which ends in between wakes the pod.
 func (p *plugin) begin(pod *v1.Pod) *state {
 	ticket := p.Enter(pod, time.Now())
-	return &state{pod: lessons.NewPod(pod), ticket: ticket, now: time.Now()}
+	return &state{pod: lessons.NewPod(pod).WithDevices(p.deviceKinds(pod)), ticket: ticket, now: time.Now()}
 }
 
 func (p *plugin) PreFilterExtensions() fwk.PreFilterExtensions { return p }

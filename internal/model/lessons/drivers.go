@@ -1,0 +1,138 @@
+package lessons
+
+import (
+	"encoding/json"
+	"fmt"
+	"hash/maphash"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/types"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+)
+
+// A DRA driver that fails to prepare a pod's devices gets the pod no rejection. The pod stays in ContainerCreating,
+// and its kubelet tries again about once a minute and says so in an Event.
+
+// Unprepared is the reason of that Event, and of the holds that follow from it.
+const Unprepared = "FailedPrepareDynamicResources"
+
+const (
+	// StrandedSpan is how long one Event shows that a pod still fails. A kubelet may repeat it as seldom as every five minutes.
+	StrandedSpan = 15 * time.Minute
+	// enoughStranded is how many stranded pods end the sending of probes. One may have drawn a single bad device.
+	enoughStranded = 2
+)
+
+// driverForm leaves out the failures that are no driver's, such as a claim that the pod may not use.
+var driverForm = regexp.MustCompile(`(?s)^(?:\(combined from similar events\): )?Failed to prepare dynamic resources: (?:prepare dynamic resources: )?` +
+	`(NodePrepareResources[: ].*|DRA driver \S+ is not registered)$`)
+
+// DriverFailure returns what the kubelet said of the driver, if the message of an Unprepared Event blames one.
+func DriverFailure(message string) (string, bool) { return capture(driverForm, message) }
+
+// AwaitsDevices tells whether a pod with DRA claims is on a node and has no sandbox yet, which its devices must precede.
+func AwaitsDevices(pod *v1.Pod) bool {
+	return hasClaims(pod) && pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && !podutil.IsPodTerminal(pod) && !hasSandbox(pod)
+}
+
+// Prepared tells whether a pod has DRA claims, and its kubelet has got past preparing them.
+func Prepared(pod *v1.Pod) bool { return hasClaims(pod) && hasSandbox(pod) }
+
+func hasClaims(pod *v1.Pod) bool {
+	return len(pod.Spec.ResourceClaims) > 0 || pod.Status.ExtendedResourceClaimStatus != nil
+}
+
+func hasSandbox(pod *v1.Pod) bool {
+	if _, ready := podutil.GetPodCondition(&pod.Status, v1.PodReadyToStartContainers); ready != nil {
+		return ready.Status == v1.ConditionTrue
+	}
+	return pod.Status.Phase == v1.PodRunning
+}
+
+// A DeviceKind is a DeviceClass with the configuration that a claim gives its driver. A configuration
+// that the driver refuses thus says nothing of the claims that have another.
+type DeviceKind string
+
+// ClassKind is the kind of a class that no claim configures, as for an extended resource.
+func ClassKind(class string) DeviceKind { return DeviceKind(class) }
+
+// KindsOf lists what a claim asks for.
+func KindsOf(claim *resourcev1.ResourceClaim) (kinds []DeviceKind) {
+	configured := ""
+	if config := claim.Spec.Devices.Config; len(config) > 0 {
+		encoded, _ := json.Marshal(config) // API types always encode.
+		configured = fmt.Sprintf("#%x", maphash.Bytes(shapeSeed, encoded))
+	}
+	for _, request := range claim.Spec.Devices.Requests {
+		var classes []string
+		if request.Exactly != nil {
+			classes = append(classes, request.Exactly.DeviceClassName)
+		}
+		for _, choice := range request.FirstAvailable {
+			classes = append(classes, choice.DeviceClassName)
+		}
+		kinds = append(kinds, DeviceKind(strings.Join(slices.Compact(classes), "|")+configured))
+	}
+	return kinds
+}
+
+// WithDevices gives the pod the kinds of DRA device that it asks for, which only its claims can tell.
+func (p *Pod) WithDevices(kinds []DeviceKind) *Pod {
+	with := *p
+	with.deviceKinds = slices.Compact(slices.Sorted(slices.Values(kinds)))
+	return &with
+}
+
+// LearnUnprepared records that a driver has failed to prepare a pod's devices. It may be told of one pod again and again.
+// The kubelet's words cannot tell a broken driver from a bad claim, so the lesson holds only that namespace's pods.
+func (b *Book) LearnUnprepared(pod *Pod, message string, at time.Time, backoff Backoff) {
+	if len(pod.deviceKinds) == 0 {
+		return
+	}
+	uid := pod.object.UID
+	l := &lesson{
+		topic:  topic{kind: driverLesson, namespace: pod.object.Namespace, name: fmt.Sprint(pod.deviceKinds)},
+		reason: Unprepared, message: message, learnt: at, deviceKinds: pod.deviceKinds, stranded: map[types.UID]time.Time{},
+		informed: true, // An agent's facts say nothing of drivers.
+	}
+	if known := b.on(l.topic); known != nil {
+		if _, repeated := known.stranded[uid]; repeated {
+			known.stranded[uid], known.message = at, message
+			return
+		}
+		maps.Copy(l.stranded, known.stranded)
+	}
+	l.stranded[uid] = at
+	b.renew(l, backoff.Initial, backoff)
+}
+
+// PodPrepared records that a pod's devices have been prepared, which disproves the lessons that cover it.
+func (b *Book) PodPrepared(pod *Pod) (eased bool) {
+	return b.update(func(l *lesson) change {
+		if _, stranded := l.stranded[pod.object.UID]; stranded || l.kind == driverLesson && l.covers(pod) {
+			return dropped
+		}
+		return unchanged
+	})
+}
+
+// asksForAll is needed because the kubelet does not say which of a pod's drivers failed.
+func (p *Pod) asksForAll(kinds []DeviceKind) bool {
+	return !slices.ContainsFunc(kinds, func(kind DeviceKind) bool { return !slices.Contains(p.deviceKinds, kind) })
+}
+
+// keepsFailing tells that no probe should go. It would be stranded for good, and the kubelet's own retries test the driver.
+func (l *lesson) keepsFailing() bool { return len(l.stranded) >= enoughStranded && !l.cured }
+
+// forgetStranded drops the pods of which the kubelet has long said nothing, and reports whether there were any.
+func (l *lesson) forgetStranded(now time.Time) bool {
+	before := len(l.stranded)
+	maps.DeleteFunc(l.stranded, func(_ types.UID, last time.Time) bool { return now.Sub(last) > StrandedSpan })
+	return len(l.stranded) < before
+}

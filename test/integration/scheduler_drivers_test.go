@@ -1,0 +1,107 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"headroom.internal/headroom/internal/model/lessons"
+	"headroom.internal/headroom/test/cluster"
+	"headroom.internal/headroom/test/harness"
+	"headroom.internal/headroom/test/objects"
+)
+
+// draNodes starts nodes with four devices each, of a driver and a class that are named for the test.
+func draNodes(e *harness.Env, count int) (class string, nodes []*cluster.Node, drivers []*cluster.DRADriver) {
+	e.T.Helper()
+	class = e.Namespace + ".example.com"
+	e.Create(&resourcev1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: class}, Spec: resourcev1.DeviceClassSpec{
+		Selectors: []resourcev1.DeviceSelector{{CEL: &resourcev1.CELDeviceSelector{Expression: fmt.Sprintf("device.driver == %q", class)}}},
+	}})
+	nodes = e.Nodes(make([]cluster.NodeOptions, count)...)
+	for _, node := range nodes {
+		driver, err := node.StartDRADriver(e.Ctx, class, 4)
+		e.Must(err)
+		drivers = append(drivers, driver)
+	}
+	return class, nodes, drivers
+}
+
+// createClaimant creates a pod with a claim of its own for one device.
+func createClaimant(e *harness.Env, name, class string, spec v1.PodSpec, config ...resourcev1.DeviceClaimConfiguration) *v1.Pod {
+	e.T.Helper()
+	template := &resourcev1.ResourceClaimTemplate{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	template.Spec.Spec.Devices = resourcev1.DeviceClaim{
+		Requests: []resourcev1.DeviceRequest{{Name: "device", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: class}}}, Config: config,
+	}
+	pod := objects.Pod(name, spec)
+	pod.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "device", ResourceClaimTemplateName: &name}}
+	e.Create(template, pod)
+	return pod
+}
+
+// awaitDriverLesson returns once the scheduler has taken in a pod's failure.
+func awaitDriverLesson(e *harness.Env, pod, said string) {
+	e.T.Helper()
+	waitForPodEvent(e, pod, lessons.Unprepared, said)
+	e.Eventually("the scheduler to learn", func() error {
+		if e.Metric(sharedScheduler, "headroom_lessons", nil) == 0 {
+			return errors.New("it has no lesson")
+		}
+		return nil
+	})
+}
+
+func TestAFailingDRADriverStrandsOnePodAndNotTheNext(t *testing.T) {
+	t.Parallel()
+	e := shared.Join(t)
+	class, nodes, drivers := draNodes(e, 2)
+	drivers[0].Broken.Store(true)
+	drawn, tied := e.Spec(), e.Spec()
+	drawn.Affinity, tied.NodeSelector[v1.LabelHostname] = objects.Prefer(nodes[0].Name), nodes[0].Name
+
+	first := createClaimant(e, "first", class, drawn)
+	awaitDriverLesson(e, "first", "fell off the bus")
+	createClaimant(e, "tied", class, tied)
+	e.WaitHeld("tied", 1, "A DRA driver on "+nodes[0].Name+" failed to prepare .* fell off the bus")
+	createClaimant(e, "second", class, drawn)
+	if node := e.WaitRunning("second", 1)[0].Spec.NodeName; node != nodes[1].Name {
+		t.Errorf("the second pod runs on %s", node)
+	}
+	e.Create(objects.Pod("plain", tied))
+	e.WaitRunning("plain", 1)
+	expectWhy(e, "first", "DevicesNotPrepared", "fell off the bus")
+	expectWhy(e, "tied", "fits only on "+nodes[0].Name+", where a DRA driver fails", "fell off the bus")
+
+	// A change to the pod has its kubelet try again at once.
+	drivers[0].Broken.Store(false)
+	e.Update(first, func() { first.Labels["again"] = "now" })
+	e.WaitRunning("first", 1)
+	e.WaitRunning("tied", 1)
+}
+
+func TestABadClaimClosesTheNodeOnlyToItsOwnLike(t *testing.T) {
+	t.Parallel()
+	e := shared.Join(t)
+	class, _, _ := draNodes(e, 1)
+	bad := resourcev1.DeviceClaimConfiguration{DeviceConfiguration: resourcev1.DeviceConfiguration{
+		Opaque: &resourcev1.OpaqueDeviceConfiguration{Driver: class, Parameters: runtime.RawExtension{Raw: []byte(`{"sharing":"typo"}`)}},
+	}}
+	createClaimant(e, "bad", class, e.Spec(), bad)
+	awaitDriverLesson(e, "bad", "unknown configuration")
+	createClaimant(e, "twin", class, e.Spec(), bad)
+	e.WaitHeld("twin", 1, "unknown configuration")
+
+	other := e.Join(t)
+	createClaimant(other, "foreign", class, e.Spec(), bad)
+	waitForPodEvent(other, "foreign", lessons.Unprepared, "unknown configuration")
+	createClaimant(e, "good", class, e.Spec())
+	e.WaitRunning("good", 1)
+	// The lesson still stands, so it was not its end that let those two through.
+	e.WaitHeld("twin", 1, "unknown configuration")
+}
