@@ -19,6 +19,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
 	"k8s.io/kubernetes/pkg/scheduler/util/assumecache"
 	"k8s.io/utils/ptr"
+
+	"headroom.internal/headroom/internal/model/admission"
 )
 
 // feed stands in for the informer of a cache that listens for events, and lets us send them.
@@ -174,4 +176,9 @@ func (s *Simulator) settleClaims(pod *v1.Pod) {
 			s.replaceClaim(claim, allocated)
 		}
 	}
+}
+
+// UsesDRA tells whether a pod has device claims, or asks for an extended resource that a DeviceClass provides.
+func (s *Simulator) UsesDRA(pod *v1.Pod) bool {
+	return len(pod.Spec.ResourceClaims) > 0 || admission.NewPod(pod).UsesDRA(admission.Policy{BackedByDRA: s.stock.BackedByDRA})
 }

@@ -19,6 +19,7 @@ import (
 	"headroom.internal/headroom/internal/cli/manifest"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/words"
+	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/model/rollout"
 	"headroom.internal/headroom/internal/model/workload"
@@ -275,8 +276,14 @@ func (t *trial) addNotes(ctx context.Context, refused bool) {
 	if len(spec.SchedulingGates) > 0 {
 		t.note("Its pods have scheduling gates, and wait until those are removed.")
 	}
+	if t.simulator.UsesDRA(t.model) {
+		t.note("A kubelet does not align DRA devices with CPUs or memory, so its pods may get them in different NUMA zones.")
+	}
 	if !refused {
 		return
+	}
+	if group := admission.GroupOf(t.model); group != "" {
+		t.note("Its pods belong to the pod group %s. If that is a gang, none of them runs until its minCount fit.", group)
 	}
 	if left := len(t.old) - t.removed; left > 0 {
 		t.note("The rolling update would stall with %s still in place. A higher maxUnavailable would free their room first.", words.Count(left, "old pod"))

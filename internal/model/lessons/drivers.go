@@ -89,6 +89,13 @@ func (p *Pod) WithDevices(kinds []DeviceKind) *Pod {
 	return &with
 }
 
+// strandedPod is a pod whose devices a driver still fails to prepare.
+type strandedPod struct {
+	failedAt time.Time
+	// excused is set once the driver has prepared another pod, so that this one's trouble is its own.
+	excused bool
+}
+
 // LearnUnprepared records that a driver has failed to prepare a pod's devices. It may be told of one pod again and again.
 // The kubelet's words cannot tell a broken driver from a bad claim, so the lesson holds only that namespace's pods.
 func (b *Book) LearnUnprepared(pod *Pod, message string, at time.Time, backoff Backoff) {
@@ -98,27 +105,35 @@ func (b *Book) LearnUnprepared(pod *Pod, message string, at time.Time, backoff B
 	uid := pod.object.UID
 	l := &lesson{
 		topic:  topic{kind: driverLesson, namespace: pod.object.Namespace, name: fmt.Sprint(pod.deviceKinds)},
-		reason: Unprepared, message: message, learnt: at, deviceKinds: pod.deviceKinds, stranded: map[types.UID]time.Time{},
+		reason: Unprepared, message: message, learnt: at, deviceKinds: pod.deviceKinds, stranded: map[types.UID]*strandedPod{},
 		informed: true, // An agent's facts say nothing of drivers.
 	}
 	if known := b.on(l.topic); known != nil {
-		if _, repeated := known.stranded[uid]; repeated {
-			known.stranded[uid], known.message = at, message
+		if repeated := known.stranded[uid]; repeated != nil {
+			repeated.failedAt = at
 			return
 		}
 		maps.Copy(l.stranded, known.stranded)
 	}
-	l.stranded[uid] = at
+	l.stranded[uid] = &strandedPod{failedAt: at}
 	b.renew(l, backoff.Initial, backoff)
 }
 
 // PodPrepared records that a pod's devices have been prepared, which disproves the lessons that cover it.
 func (b *Book) PodPrepared(pod *Pod) (eased bool) {
 	return b.update(func(l *lesson) change {
-		if _, stranded := l.stranded[pod.object.UID]; stranded || l.kind == driverLesson && l.covers(pod) {
+		if l.stranded[pod.object.UID] == nil && (l.kind != driverLesson || !l.covers(pod)) {
+			return unchanged
+		}
+		if delete(l.stranded, pod.object.UID); len(l.stranded) == 0 {
 			return dropped
 		}
-		return unchanged
+		// The lesson stays, holding nobody, so that the next failure of these pods is not taken for news.
+		for _, other := range l.stranded {
+			other.excused = true
+		}
+		l.disproved, l.wait, l.probe = true, 0, ""
+		return loosened
 	})
 }
 
@@ -128,11 +143,19 @@ func (p *Pod) asksForAll(kinds []DeviceKind) bool {
 }
 
 // keepsFailing tells that no probe should go. It would be stranded for good, and the kubelet's own retries test the driver.
-func (l *lesson) keepsFailing() bool { return len(l.stranded) >= enoughStranded && !l.cured }
+func (l *lesson) keepsFailing() bool {
+	failing := 0
+	for _, pod := range l.stranded {
+		if !pod.excused {
+			failing++
+		}
+	}
+	return failing >= enoughStranded && !l.cured
+}
 
 // forgetStranded drops the pods of which the kubelet has long said nothing, and reports whether there were any.
 func (l *lesson) forgetStranded(now time.Time) bool {
 	before := len(l.stranded)
-	maps.DeleteFunc(l.stranded, func(_ types.UID, last time.Time) bool { return now.Sub(last) > StrandedSpan })
+	maps.DeleteFunc(l.stranded, func(_ types.UID, pod *strandedPod) bool { return now.Sub(pod.failedAt) > StrandedSpan })
 	return len(l.stranded) < before
 }

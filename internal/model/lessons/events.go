@@ -44,7 +44,7 @@ func (b *Book) PodLeft(pod *v1.Pod, now time.Time) (eased bool) {
 			// A pod can be admitted and gone before the API ever shows it started.
 			l.settlePod(pod.UID)
 			return loosened
-		case !l.stranded[pod.UID].IsZero():
+		case l.stranded[pod.UID] != nil:
 			delete(l.stranded, pod.UID)
 			// Its replacement must not take its place at once.
 			l.until = now.Add(l.wait)

@@ -91,9 +91,10 @@ type lesson struct {
 	// relievers are the pods whose leaving could cure the cause. Pods that came later cannot be among them.
 	relievers map[types.UID]bool
 
-	// These two are for a driver. stranded has the pods that it still fails, each with the time of its last failure.
+	// These are for a driver. disproved is set once it has prepared a pod again.
 	deviceKinds []DeviceKind
-	stranded    map[types.UID]time.Time
+	stranded    map[types.UID]*strandedPod
+	disproved   bool
 
 	// The rest is for a shortfall. unseen is what the kubelet counted beyond the pods that we know it had admitted.
 	capacity, unseen int64
@@ -162,7 +163,7 @@ func (l *lesson) covers(pod *Pod) bool {
 	case shortfallLesson:
 		return pod.requests[name] > 0
 	case driverLesson:
-		return pod.asksForAll(l.deviceKinds)
+		return !l.disproved && pod.asksForAll(l.deviceKinds)
 	}
 	return pod.shapes[l.aspect]() == l.shape
 }
