@@ -3,7 +3,6 @@ package integration
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -76,12 +75,9 @@ func TestAFailingDRADriverStrandsOnePodAndNotTheNext(t *testing.T) {
 	}
 	e.Create(objects.Pod("plain", tied))
 	e.WaitRunning("plain", 1)
-	expectWhy(e, "first", "DevicesNotPrepared", "fell off the bus")
-	expectWhy(e, "tied", "fits only on "+nodes[0].Name+", where a DRA driver fails", "fell off the bus")
-
-	if out, _ := e.Plugin("fit", "pod/second", "-n", e.Namespace); !strings.Contains(out.Stdout, "does not align DRA devices") {
-		t.Errorf("fit says nothing of alignment: %s%s", out.Stdout, out.Stderr)
-	}
+	adminOf(e).says(1, "why first", "DevicesNotPrepared", "fell off the bus")
+	adminOf(e).says(1, "why tied", "fits only on "+nodes[0].Name+", where a DRA driver fails", "fell off the bus")
+	adminOf(e).says(0, "fit pod/second", "does not align DRA devices")
 
 	// A change to the pod has its kubelet try again at once.
 	drivers[0].Broken.Store(false)

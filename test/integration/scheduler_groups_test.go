@@ -54,15 +54,9 @@ func addMember(e *harness.Env, group *schedulingv1beta1.PodGroup, index, cpus in
 	e.Create(pod)
 }
 
-func expectWhy(e *harness.Env, subject string, texts ...string) {
-	e.T.Helper()
-	out, code := e.Plugin("why", subject, "-n", e.Namespace)
-	said := strings.Join(strings.Fields(out.Stdout), " ")
-	for _, text := range texts {
-		if code != 1 || !strings.Contains(said, text) {
-			e.T.Errorf("why %s exits with %d, and should say %q:\n%s%s", subject, code, text, out.Stdout, out.Stderr)
-		}
-	}
+// adminOf runs the kubectl plugin in a test that has joined a cluster already.
+func adminOf(e *harness.Env) cliUser {
+	return cliUser{Env: e, kubeconfig: e.Cluster.Kubeconfig, cache: e.T.TempDir()}
 }
 
 // The node has 14 CPUs for three members of 4, but each zone of 7 holds only one.
@@ -73,7 +67,7 @@ func TestAGangThatZonesCannotHoldWaitsWholeAndNamesTheMember(t *testing.T) {
 	group := createGang(e, 3, "")
 	addMember(e, group, 0, 4)
 	addMember(e, group, 1, 4)
-	expectWhy(e, "train-0", "needs 3 members at once, and only 2 exist")
+	adminOf(e).says(1, "why train-0", "needs 3 members at once, and only 2 exist")
 	addMember(e, group, 2, 4)
 
 	const member = "Member train-2 has no node beside the 2 that would have one."
@@ -88,7 +82,7 @@ func TestAGangThatZonesCannotHoldWaitsWholeAndNamesTheMember(t *testing.T) {
 	})
 	waitForPodEvent(e, "train-2", "Explained", shortage)
 	e.WaitHeld("train", 3, ".")
-	expectWhy(e, "train-0", member, shortage)
+	adminOf(e).says(1, "why train-0", member, shortage)
 
 	e.Agent(e.Node(cluster.NodeOptions{Kubelet: cluster.SingleNUMANode}), cluster.AgentOptions{})
 	e.WaitRunning("train", 3)
