@@ -28,7 +28,7 @@ var withGroups = &harness.Shared{
 	},
 }
 
-func zonedNode(e *harness.Env, kubelet func(*cluster.KubeletConfig)) *cluster.Node {
+func reportingNode(e *harness.Env, kubelet func(*cluster.KubeletConfig)) *cluster.Node {
 	e.T.Helper()
 	node := e.Node(cluster.NodeOptions{Kubelet: kubelet})
 	e.Agent(node, cluster.AgentOptions{})
@@ -63,7 +63,7 @@ func adminOf(e *harness.Env) cliUser {
 func TestAGangThatZonesCannotHoldWaitsWholeAndNamesTheMember(t *testing.T) {
 	t.Parallel()
 	e := withGroups.Join(t)
-	node := zonedNode(e, cluster.SingleNUMANode)
+	node := reportingNode(e, cluster.SingleNUMANode)
 	group := createGang(e, 3, "")
 	addMember(e, group, 0, 4)
 	addMember(e, group, 1, 4)
@@ -93,7 +93,7 @@ func TestAGangThatZonesCannotHoldWaitsWholeAndNamesTheMember(t *testing.T) {
 func TestAGangPreemptsWhatItsZonesNeedAndNoMore(t *testing.T) {
 	t.Parallel()
 	e := withGroups.Join(t)
-	node := zonedNode(e, cluster.SingleNUMANode)
+	node := reportingNode(e, cluster.SingleNUMANode)
 	// The filler sends the second pair to the second zone.
 	e.Resident("large-0", node, objects.Guaranteed("cpu=3"))
 	e.Resident("small-0", node, objects.Guaranteed("cpu=1"))
@@ -118,7 +118,7 @@ func TestAGangPreemptsWhatItsZonesNeedAndNoMore(t *testing.T) {
 func TestAGangEvictsNobodyIfZonesCouldNeverHoldIt(t *testing.T) {
 	t.Parallel()
 	e := withGroups.Join(t)
-	e.Resident("low", zonedNode(e, cluster.SingleNUMANode), objects.Guaranteed("cpu=3"))
+	e.Resident("low", reportingNode(e, cluster.SingleNUMANode), objects.Guaranteed("cpu=3"))
 	group := createGang(e, 3, highPriority(e, "train"))
 	for i := range 3 {
 		addMember(e, group, i, 4)
@@ -133,7 +133,7 @@ func TestAGangEvictsNobodyIfZonesCouldNeverHoldIt(t *testing.T) {
 func TestMembersWhoseOrderMattersReachTheirNodeInTurn(t *testing.T) {
 	t.Parallel()
 	e := withGroups.Join(t)
-	zonedNode(e, func(k *cluster.KubeletConfig) {
+	reportingNode(e, func(k *cluster.KubeletConfig) {
 		cluster.SingleNUMANode(k)
 		k.ReservedSystemCPUs = "4,12"
 	})
