@@ -7,6 +7,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+
+	"headroom.internal/headroom/internal/model/refusal"
 )
 
 // GroupOf is the name of the pod's PodGroup, or empty.
@@ -54,21 +56,26 @@ func (n *Node) alignInTurn(p *Pod, policy Policy) Decision {
 	if together.Outcome == Refuse && !slices.ContainsFunc(members, func(member *Pod) bool { return member.Shape() != p.Shape() }) {
 		return together
 	}
-	if alone := NewNode(n.object, arrived, n.knowledge).align(p, policy); alone.Holds() {
+	node := NewNode(n.object, arrived, n.knowledge)
+	if alone := node.align(p, policy); alone.Holds() {
 		return refusalOr(together, alone)
 	}
 
 	var own Decision
+	due := node.reportDue()
 	slices.SortFunc(members, largestFirst)
 	for turn, member := range members {
-		d := NewNode(n.object, arrived, n.knowledge).align(member, policy)
-		if d.Outcome == Refuse {
+		switch d := node.align(member, policy); {
+		case d.Outcome == Refuse:
 			return refusalOr(together, d)
-		}
-		if member == p {
+		case d.Outcome == Wait && node.Source() == refusal.Facts:
+			// Facts would have settled the earlier members, so this waits for other pods. An exporter's report cannot tell.
+			d.Until = due
+			return refusalOr(together, d)
+		case member == p:
 			own = Decision{Placement: d.Placement, FollowsMembers: turn > 0}
 		}
-		arrived = append(slices.Clip(arrived), member.object)
+		node = NewNode(n.object, append(slices.Clip(node.pods), member.object), node.KnowledgeAfter(member.object))
 	}
 	return own
 }

@@ -26,7 +26,8 @@ func (h *Holder) Departures(key func(*v1.Pod) string) fwk.ClusterEventWithHint {
 		Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete | fwk.UpdatePodScaleDown},
 		QueueingHintFn: func(_ klog.Logger, pod *v1.Pod, oldObject, _ any) (fwk.QueueingHint, error) {
 			other, _ := oldObject.(*v1.Pod)
-			return hint(other == nil || h.Holds(pod.UID, key(other))), nil
+			// Group preemption tries a member again, which erases what held it. Only a victim's leaving then wakes the group.
+			return hint(other == nil || pod.Spec.SchedulingGroup != nil || h.Holds(pod.UID, key(other))), nil
 		},
 	}
 }

@@ -21,7 +21,7 @@ func (p *plugin) ranks(pod *admission.Pod) bool {
 
 // fitOn is the cycle's ranking.Source. Only the nodes that get as far as scoring pay for it, once for each change.
 func (p *plugin) fitOn(q question, info fwk.NodeInfo) *packing.Fit {
-	node, shape := p.nodes.get(info, q.pod.Object().Spec.SchedulingGroup != nil), q.passed.shape
+	node, shape := p.nodes.get(info, q.pod.Object()), q.passed.shape
 	slot := &node.fits[shape%shapesPerNode]
 	if known := slot.Load(); known != nil && known.shape == shape {
 		return &known.Fit
