@@ -67,12 +67,12 @@ func (n *node) decide(pod *admission.Pod, policy admission.Policy, like likeness
 }
 
 func (n *node) fit(pod *admission.Pod, policy admission.Policy, like likeness) *packing.Fit {
-	placement := n.decide(pod, policy, like).Placement
+	decision := n.decide(pod, policy, like)
 	if like == (likeness{}) || like != n.last.likeness {
-		return new(packing.Of(placement.Landing()))
+		return new(packing.Of(decision, n.kubelet()))
 	}
 	if n.last.fit == nil {
-		n.last.fit = new(packing.Of(placement.Landing()))
+		n.last.fit = new(packing.Of(decision, n.kubelet()))
 	}
 	return n.last.fit
 }

@@ -13,20 +13,18 @@ import (
 // bestByZones names the nodes to which the pod's profile would give the score of ZonePacking.
 func (c *cycle) bestByZones(ctx context.Context, feasible []fwk.NodeInfo) sets.Set[string] {
 	profile := c.profiles.of(c.pod.Object())
-	if c.byStockScores || !c.pod.Aligned() || profile.ZonePacking == "" || profile.NodeAdmission != configv1.Enforce {
+	if c.byStockScores || !packing.Concerns(c.pod) || profile.ZonePacking == "" || profile.NodeAdmission != configv1.Enforce {
 		return nil
 	}
-	candidates, anyKnown := make([]packing.Candidate, len(feasible)), false
+	candidates := make([]packing.Candidate, len(feasible))
 	for i, info := range feasible {
-		candidates[i] = packing.Candidate{Node: info, Fit: c.byName[info.Node().Name].fit(c.pod, c.policy, c.likeness)}
-		anyKnown = anyKnown || candidates[i].Fit.Known()
+		n := c.byName[info.Node().Name]
+		candidates[i] = packing.NewCandidate(info, n.kubelet(), c.pod, n.fit(c.pod, c.policy, c.likeness))
 	}
-	if !anyKnown {
+	if !packing.Differ(candidates) {
 		return nil
 	}
-	preferred, status := c.stock.Preferred(ctx, c.state, c.pod.Object(), candidates)
-	c.fail(status.AsError())
-	cluster, err := c.snapshot.List()
+	best, err := c.stock.BestByZones(ctx, c.state, c.pod.Object(), profile.ZonePacking, candidates)
 	c.fail(err)
-	return packing.Choose(profile.ZonePacking, preferred, cluster)
+	return best
 }

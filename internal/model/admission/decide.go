@@ -15,11 +15,14 @@ func Decide(p *Pod, n *Node, policy Policy) Decision {
 	}
 	policy = policy.forPod(p)
 	d := n.admit(p, policy)
-	if d.Outcome == Refuse || len(n.nominees) == 0 {
+	if d.Outcome == Refuse || len(n.nominees)+len(n.restarting) == 0 {
 		return d
 	}
 	if promised := n.keepPromises(p, policy); promised.Holds() {
 		return promised
+	}
+	if kept := n.leaveRoomForRestarts(p, policy); kept.Holds() {
+		return kept
 	}
 	return d
 }

@@ -23,6 +23,7 @@ type Facts struct {
 	zones             *numa.Node
 	staticPods        []StaticPod
 	unsafeSysctls     []string
+	hostPages         []hostPages
 	lacksAppArmor     bool
 	podLevelResources bool
 }
@@ -43,6 +44,7 @@ func NewFacts(spec *v1alpha1.NodeFactsSpec) (*Facts, error) {
 	}
 	facts := &Facts{
 		zones:             zones,
+		hostPages:         hostPagesOf(spec),
 		unsafeSysctls:     spec.Kubelet.AllowedUnsafeSysctls,
 		lacksAppArmor:     spec.AppArmor != nil && !*spec.AppArmor,
 		podLevelResources: spec.Kubelet.PodLevelResources,

@@ -22,12 +22,13 @@ type Zones interface {
 
 // Node is a node with the pods on it, as its kubelet counts them. It is safe for concurrent use.
 type Node struct {
-	object    *v1.Node
-	pods      []*v1.Pod
-	knowledge Knowledge
-	trouble   trouble
-	hidden    []StaticPod
-	nominees  []*v1.Pod
+	object     *v1.Node
+	pods       []*v1.Pod
+	knowledge  Knowledge
+	trouble    trouble
+	hidden     []StaticPod
+	nominees   []*v1.Pod
+	restarting []*v1.Pod
 	*derived
 }
 

@@ -27,6 +27,8 @@ type Pod struct {
 	unknownPolicy string
 	sysctls       []sysctl
 	runtime       RuntimeNeeds
+	// pageSizes are the kinds of hugepages that the pod asks for.
+	pageSizes []v1.ResourceName
 	// zeroDevices are the extended resources that the pod names with a quantity of zero.
 	zeroDevices []v1.ResourceName
 
@@ -66,6 +68,7 @@ func NewPod(pod *v1.Pod) *Pod {
 		}
 	}
 	slices.Sort(p.zeroDevices)
+	p.pageSizes = pageSizesOf(p)
 	if label, ok := pod.Labels[v1.LabelOSStable]; ok {
 		p.osLabel = &label
 	}

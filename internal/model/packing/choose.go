@@ -1,51 +1,75 @@
 package packing
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"headroom.internal/headroom/internal/model/admission"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
 // Weight is the plugin's default weight. It outweighs the stock scores that spread pods unasked, whose weights add up to 5.
 const Weight = 10
 
+// Concerns tells whether any node could be better for the pod than another.
+func Concerns(pod *admission.Pod) bool { return pod.Aligned() || pod.MapsPages() }
+
 // Candidate is a node that admits the pod.
 type Candidate struct {
 	Node fwk.NodeInfo
-	Fit  *Fit
+	fit  *Fit
+	// lacksPages tells that the host has taken hugepages which the pod would need.
+	lacksPages bool
 }
 
-// Choose names the candidates that are best for the pod, among which the stock scores should decide.
-// It returns none if no candidate can be ranked. The cluster is all nodes, candidates or not.
-func Choose(strategy configv1.Strategy, candidates []Candidate, cluster []fwk.NodeInfo) sets.Set[string] {
+// NewCandidate takes the fit apart from the pod, since all pods of one shape share it.
+func NewCandidate(info fwk.NodeInfo, node *admission.Node, pod *admission.Pod, fit *Fit) Candidate {
+	return Candidate{info, fit, fit.lacksPages || node.LacksPages(pod)}
+}
+
+// Differ tells whether there is anything to choose by.
+func Differ(candidates []Candidate) bool {
+	return slices.ContainsFunc(candidates, func(c Candidate) bool { return c.fit.known() || c.lacksPages })
+}
+
+// Choose names the candidates that are best for the pod, among which the stock scores should decide. Preferred narrows
+// candidates to those that suit the wishes of users best. The cluster is all nodes, candidates or not.
+func Choose(strategy configv1.Strategy, candidates []Candidate, preferred func([]Candidate) []Candidate, cluster []fwk.NodeInfo) sets.Set[string] {
+	// A pod that cannot map its pages does not run, so this comes even before its preferences.
+	lacksPages := func(c Candidate) bool { return c.lacksPages }
+	if slices.ContainsFunc(candidates, lacksPages) {
+		if sound := slices.DeleteFunc(slices.Clone(candidates), lacksPages); len(sound) > 0 {
+			candidates = sound
+		}
+	}
+	candidates = preferred(candidates)
+
 	var best *Fit
 	var unranked []fwk.NodeInfo
 	for _, c := range candidates {
-		if !c.Fit.Known() {
+		if !c.fit.known() {
 			unranked = append(unranked, c.Node)
-		} else if best == nil || Compare(strategy, c.Fit, best) < 0 {
-			best = c.Fit
+		} else if best == nil || compare(strategy, c.fit, best) < 0 {
+			best = c.fit
 		}
-	}
-	if best == nil {
-		return nil
 	}
 	chosen := sets.New[string]()
 	if len(unranked) > 0 {
 		// Such a node keeps the share of pods that spreading would give it, and takes those that would do harm elsewhere.
-		harms, average := best.split || best.stranded > 0, load(cluster...)
+		takesAll, average := best == nil || best.split || best.stranded > 0, load(cluster...)
 		for _, node := range unranked {
-			if harms || load(node) <= average {
+			if takesAll || load(node) <= average {
 				chosen.Insert(node.Node().Name)
 			}
 		}
-		if harms {
+		if takesAll {
 			return chosen
 		}
 	}
 	for _, c := range candidates {
-		if c.Fit.Known() && Compare(strategy, c.Fit, best) == 0 {
+		if c.fit.known() && compare(strategy, c.fit, best) == 0 {
 			chosen.Insert(c.Node.Node().Name)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
+	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/numa"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
@@ -28,13 +29,15 @@ type Fit struct {
 	neighbours int
 	// firstOnNode tells that the node is wholly free of the resource that limits the pod.
 	firstOnNode bool
+	// lacksPages tells that the host has taken hugepages which the pod would need from its zones.
+	lacksPages bool
 }
 
-// Known tells whether the node can be ranked.
-func (f Fit) Known() bool { return f.zones > 0 }
+func (f *Fit) known() bool { return f.zones > 0 }
 
-// Of sums up a landing.
-func Of(landing numa.Landing) Fit {
+// Of sums up the decision of a node that admits a pod.
+func Of(decision admission.Decision, node *admission.Node) Fit {
+	landing := decision.Placement.Landing()
 	if landing.Zones == 0 {
 		return Fit{}
 	}
@@ -56,6 +59,7 @@ func Of(landing numa.Landing) Fit {
 		if taken <= 0 {
 			continue
 		}
+		f.lacksPages = f.lacksPages || resource.Free < node.TakenByHost(resource.Name, landing.Zones)
 		each := float64(taken)
 		if isDevice(resource.Name) {
 			takesDevices = true
@@ -111,8 +115,8 @@ func stranded(zone []numa.ResourceUsage) (count int64) {
 	return count
 }
 
-// Compare is negative if a is the better of two known fits. docs/packing.md gives the reason for each step.
-func Compare(strategy configv1.Strategy, a, b *Fit) int {
+// compare is negative if a is the better of two known fits. docs/packing.md gives the reason for each step.
+func compare(strategy configv1.Strategy, a, b *Fit) int {
 	if order := cmp.Or(
 		falseFirst(a.unaligned, b.unaligned), cmp.Compare(a.zones, b.zones), cmp.Compare(a.distance, b.distance), cmp.Compare(a.stranded, b.stranded),
 	); order != 0 {

@@ -22,6 +22,8 @@ const (
 	Feature            Cause = "Feature"
 	// Promised has no Reason: the kubelet would admit the pod, in the place of one that a scheduler has nominated to the node.
 	Promised Cause = "Promised"
+	// Restart has no Reason either: the pod would take the room of one that is being replaced.
+	Restart Cause = "Restart"
 )
 
 // Causes for which a kubelet admits a pod and never starts it. They have no Reason. Their Subject is the runtime

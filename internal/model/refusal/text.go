@@ -125,6 +125,13 @@ var nodeWordings = map[Cause]wording{
 		},
 		"use IfPossible or upgrade the runtime and the kernel",
 	},
+	Restart: {
+		"node(s) were keeping their room for a pod that is restarting",
+		func(_ Refusal, node string) string {
+			return "the room on " + node + " is kept for a pod that is restarting, for 30 seconds at most"
+		},
+		"wait a moment, or add a node",
+	},
 	Promised: {
 		"node(s) had promised their room to another pod",
 		func(r Refusal, node string) string {

@@ -68,7 +68,10 @@ func For(ctx context.Context, handle fwk.Handle) (*Cluster, error) {
 
 func start(ctx context.Context, handle fwk.Handle) (*Cluster, error) {
 	core := handle.SharedInformerFactory().Core().V1()
-	state, err := nodes.New(nodes.Sources{Pods: core.Pods().Informer(), Nodes: core.Nodes().Informer(), Reports: nodes.ReportsFrom(handle.KubeConfig())})
+	state, err := nodes.New(nodes.Sources{
+		Pods: core.Pods().Informer(), Nodes: core.Nodes().Informer(), Reports: nodes.ReportsFrom(handle.KubeConfig()),
+		ExpectsReplacement: expectsReplacement(handle.SharedInformerFactory()),
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -86,7 +86,7 @@ func (s *State) view(name string, claimed *nodeClaims, except types.UID) *admiss
 	if except != "" {
 		pods = slices.DeleteFunc(pods, hasUID(except))
 	}
-	return admission.NewNode(object, pods, s.Reports.Get(name)).WithNominees(s.nominees(name))
+	return admission.NewNode(object, pods, s.Reports.Get(name)).WithNominees(s.nominees(name)).WithRestarting(s.Restarting()[name])
 }
 
 // Claim decides on a pod against the newest state of the node that pod.Spec.NodeName names. If goes then returns true,

@@ -37,6 +37,7 @@ func Changes[T metav1.Object](changed func(before, after T)) cache.ResourceEvent
 const (
 	byNode       = "headroom.nodeName"
 	byNomination = "headroom.nominatedNodeName"
+	bySuccession = "headroom.succession"
 	// anyNode is the key under which the index of nominations has all its pods.
 	anyNode = ""
 )
@@ -51,6 +52,13 @@ func nodeOfPod(object any) ([]string, error) {
 func nominationKeys(object any) ([]string, error) {
 	if node := admission.NominatedTo(object.(*v1.Pod)); node != "" {
 		return []string{node, anyNode}, nil
+	}
+	return nil, nil
+}
+
+func successionOfUnbound(object any) ([]string, error) {
+	if pod := object.(*v1.Pod); pod.Spec.NodeName == "" && !admission.Terminating(pod) && len(pod.OwnerReferences) > 0 {
+		return []string{admission.Succession(pod)}, nil
 	}
 	return nil, nil
 }

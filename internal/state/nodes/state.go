@@ -38,6 +38,9 @@ type Sources struct {
 	Reports func(s *State, changed func(node string)) (Reports, error)
 	// ClaimLifetime ends a claim whose pod never appears. Zero is for a caller that always releases such claims itself.
 	ClaimLifetime time.Duration
+	// ExpectsReplacement tells whether the controller of a pod that has just gone will make another in its place.
+	// Without it no room is kept for restarts.
+	ExpectsReplacement func(*v1.Pod) bool
 }
 
 // ReportsFrom reads the node reports of an API server.
@@ -64,7 +67,7 @@ type Observer struct {
 	Pod       func(before, after *v1.Pod)
 	Node      func(before, after *v1.Node)
 	Knowledge func(node string)
-	// Nominees is called when the room that is promised on a node may have changed.
+	// Nominees is called when the room that is promised or kept on a node may have changed.
 	Nominees func(node string)
 }
 
@@ -78,6 +81,7 @@ type State struct {
 	observers   atomic.Pointer[[]Observer]
 	claims      claims
 	nominations nominations
+	restarts    restarts
 
 	mu sync.Mutex
 	// irregular are the nodes that are not admission.Node.Ordinary.
@@ -90,13 +94,14 @@ func New(sources Sources) (*State, error) {
 	s := &State{
 		pods: sources.Pods.GetIndexer(), nodes: corelisters.NewNodeLister(sources.Nodes.GetIndexer()),
 		claims: newClaims(sources.ClaimLifetime), irregular: sets.New[string](),
+		restarts: restarts{expected: sources.ExpectsReplacement, deleted: map[string][]*v1.Pod{}},
 	}
 	s.observers.Store(&[]Observer{})
 	var err error
 	if s.Reports, err = sources.Reports(s, s.knowledgeChanged); err != nil {
 		return nil, err
 	}
-	if err := sources.Pods.AddIndexers(cache.Indexers{byNode: nodeOfPod, byNomination: nominationKeys}); err != nil {
+	if err := sources.Pods.AddIndexers(cache.Indexers{byNode: nodeOfPod, byNomination: nominationKeys, bySuccession: successionOfUnbound}); err != nil {
 		return nil, err
 	}
 	podEvents, podErr := sources.Pods.AddEventHandler(Changes(s.podChanged))
@@ -165,6 +170,7 @@ func (s *State) podChanged(before, after *v1.Pod) {
 		}
 	}
 	s.followNominations(before, after)
+	s.followRestarts(before, after)
 	for _, o := range *s.observers.Load() {
 		if o.Pod != nil {
 			o.Pod(before, after)

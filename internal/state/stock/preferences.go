@@ -12,12 +12,27 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"headroom.internal/headroom/internal/model/packing"
+	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
-// Preferred keeps the candidates that best suit the wishes of users: their preferred affinities, spread constraints,
+// BestByZones is packing.Choose, with the preferences that the profile's stock scores know. Call it after all PreScore
+// plugins have run.
+func (p *Profile) BestByZones(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, strategy configv1.Strategy, candidates []packing.Candidate) (sets.Set[string], error) {
+	cluster, err := p.handle.SnapshotSharedLister().NodeInfos().List()
+	if err != nil {
+		return nil, err
+	}
+	var status *fwk.Status
+	best := packing.Choose(strategy, candidates, func(among []packing.Candidate) []packing.Candidate {
+		among, status = p.preferred(ctx, cycle, pod, among)
+		return among
+	}, cluster)
+	return best, status.AsError()
+}
+
+// preferred keeps the candidates that best suit the wishes of users: their preferred affinities, spread constraints,
 // PreferNoSchedule taints and ranked device requests.
-// Call it after all PreScore plugins have run.
-func (p *Profile) Preferred(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, candidates []packing.Candidate) ([]packing.Candidate, *fwk.Status) {
+func (p *Profile) preferred(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, candidates []packing.Candidate) ([]packing.Candidate, *fwk.Status) {
 	wishes := sets.New(names.NodeAffinity, names.InterPodAffinity)
 	// Without constraints of its own a pod is spread by the scheduler's defaults, which no user asked for.
 	if len(pod.Spec.TopologySpreadConstraints) > 0 {

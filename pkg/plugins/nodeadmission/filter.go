@@ -28,8 +28,8 @@ type state struct {
 	question
 	now    time.Time
 	ticket *hold.Ticket
-	// nominees are by node, and nearly always none.
-	nominees map[string][]*v1.Pod
+	// These are by node, and nearly always none.
+	nominees, restarting map[string][]*v1.Pod
 	// evicting is set once preemption has removed a pod, or put one back.
 	evicting bool
 }
@@ -54,22 +54,22 @@ func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Po
 	p.cluster.WaitUntilReady(ctx)
 	prepared, policy := admission.NewPod(pod), p.policy
 	policy.StockFiltersPassed = p.stock.ChecksTheBasics()
-	if policy.StockFiltersPassed && !p.anyNodeMayRefuse(prepared) {
+	if policy.StockFiltersPassed && !p.anyNodeMayRefuse(prepared) && !p.ranks(prepared) {
 		return p.Skip(pod)
 	}
 	s := p.begin(prepared, policy)
-	s.nominees = p.cluster.Nominees() // Read after Enter, so that a concurrent change wakes the pod.
+	s.nominees, s.restarting = p.cluster.Nominees(), p.cluster.Restarting() // Read after Enter, so that a concurrent change wakes the pod.
 	s.ticket.Share(cycle)
 	cycle.Write(stateKey, s)
 	if p.ranks(prepared) {
-		cycle.Write(ranking.Key, ranking.Source(func(info fwk.NodeInfo) *packing.Fit { return p.fitOn(s.question, info) }))
+		cycle.Write(ranking.Key, ranking.Source(func(info fwk.NodeInfo) packing.Candidate { return p.candidate(s.question, info) }))
 	}
 	return nil, nil
 }
 
 func (p *plugin) anyNodeMayRefuse(pod *admission.Pod) bool {
 	c := p.cluster
-	return pod.Particular() || pod.RequestsAlignment() || pod.Aligned() && c.Reports.AnyZones() || c.AnyIrregular() || c.Nominees() != nil
+	return pod.Particular() || pod.RequestsAlignment() || pod.Aligned() && c.Reports.AnyZones() || c.AnyIrregular() || c.Nominees() != nil || c.Restarting() != nil
 }
 
 func (p *plugin) begin(pod *admission.Pod, policy admission.Policy) *state {
@@ -137,9 +137,16 @@ func (s *state) ask(node *cachedNode) *answer {
 			}
 		}
 	}
-	if len(nominees) > 0 {
+	if restarting := s.restartingOn(node); len(nominees)+len(restarting) > 0 {
 		// This answer is not kept, since it depends on the pod's priority and on pods that are not on the node.
-		return s.answerOf(node.WithNominees(nominees))
+		return s.answerOf(node.WithNominees(nominees).WithRestarting(restarting))
 	}
 	return node.ask(s.question)
+}
+
+func (s *state) restartingOn(node *cachedNode) []*v1.Pod {
+	if s.restarting == nil {
+		return nil
+	}
+	return s.restarting[node.Object().Name]
 }

@@ -16,19 +16,19 @@ type fit struct {
 
 // ranks tells whether the profile chooses among the pod's nodes by their zones.
 func (p *plugin) ranks(pod *admission.Pod) bool {
-	return pod.Aligned() && p.cluster.Reports.AnyZones() && p.stock.Scores(ranking.Plugin)
+	return packing.Concerns(pod) && p.cluster.Reports.AnyZones() && p.stock.Scores(ranking.Plugin)
 }
 
-// fitOn is the cycle's ranking.Source. Only the nodes that get as far as scoring pay for it, once for each change.
-func (p *plugin) fitOn(q question, info fwk.NodeInfo) *packing.Fit {
+// candidate is the cycle's ranking.Source. Only the nodes that get as far as scoring pay for it, once for each change.
+func (p *plugin) candidate(q question, info fwk.NodeInfo) packing.Candidate {
 	node, shape := p.nodes.get(info, q.pod.Object()), q.passed.shape
 	slot := &node.fits[shape%shapesPerNode]
-	if known := slot.Load(); known != nil && known.shape == shape {
-		return &known.Fit
+	found := slot.Load()
+	if found == nil || found.shape != shape {
+		found = &fit{shape, packing.Of(admission.Decide(q.pod, node.Node, q.policy), node.Node)}
+		if shape != noShape && node.Ordinary() {
+			slot.Store(found)
+		}
 	}
-	found := &fit{shape, packing.Of(admission.Decide(q.pod, node.Node, q.policy).Placement.Landing())}
-	if shape != noShape && node.Ordinary() {
-		slot.Store(found)
-	}
-	return &found.Fit
+	return packing.NewCandidate(info, node.Node, q.pod, &found.Fit)
 }

@@ -28,7 +28,6 @@ const (
 
 type plugin struct {
 	strategy configv1.Strategy
-	handle   fwk.Handle
 	stock    *stock.Profile
 }
 
@@ -45,7 +44,7 @@ func New(_ context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugi
 	if err != nil {
 		return nil, err
 	}
-	return &plugin{strategy: cmp.Or(args.Strategy, configv1.Pack), handle: handle, stock: stock.Of(handle)}, nil
+	return &plugin{strategy: cmp.Or(args.Strategy, configv1.Pack), stock: stock.Of(handle)}, nil
 }
 
 func (*plugin) Name() string { return Name }
@@ -62,12 +61,11 @@ func (*plugin) PreScore(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, node
 	if err != nil {
 		return fwk.NewStatus(fwk.Skip)
 	}
-	fitOn, all, anyKnown := data.(ranking.Source), make(candidates, len(nodes)), false
+	candidate, all := data.(ranking.Source), make(candidates, len(nodes))
 	for i, node := range nodes {
-		all[i] = packing.Candidate{Node: node, Fit: fitOn(node)}
-		anyKnown = anyKnown || all[i].Fit.Known()
+		all[i] = candidate(node)
 	}
-	if !anyKnown {
+	if !packing.Differ(all) {
 		return fwk.NewStatus(fwk.Skip)
 	}
 	cycle.Write(stateKey, all)
@@ -87,15 +85,10 @@ func (p *plugin) NormalizeScore(ctx context.Context, cycle fwk.CycleState, pod *
 	if err != nil {
 		return nil //nolint:nilerr // A profile may disable every PreScore plugin, and then nothing is ranked.
 	}
-	cluster, err := p.handle.SnapshotSharedLister().NodeInfos().List()
+	best, err := p.stock.BestByZones(ctx, cycle, pod, p.strategy, data.(candidates))
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	preferred, status := p.stock.Preferred(ctx, cycle, pod, data.(candidates))
-	if !status.IsSuccess() {
-		return status
-	}
-	best := packing.Choose(p.strategy, preferred, cluster)
 	for i := range scores {
 		if best.Has(scores[i].Name) {
 			scores[i].Score = fwk.MaxScore

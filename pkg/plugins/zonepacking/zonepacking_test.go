@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 	"headroom.internal/headroom/pkg/plugins/internal/plugintest"
 	"headroom.internal/headroom/test/embedded"
 	"headroom.internal/headroom/test/objects"
@@ -159,6 +160,42 @@ func TestAPodThatAsksForAlignmentGetsItOrWaits(t *testing.T) {
 			pod := plugintest.Pod("new", tc.pod)
 			pod.Annotations = map[string]string{names.PolicyAnnotation: tc.policy}
 			r.Expect(pod, tc.want)
+		})
+	}
+}
+
+func TestAPodGoesWhereItCanMapItsPages(t *testing.T) {
+	const gi = 1 << 30
+	// Each zone has 4 pages, of which the host of node a has taken some.
+	for name, tc := range map[string]struct {
+		memoryPolicy string
+		takenInZones [2]int64
+		container    v1.Container
+		want         string
+	}{
+		"too few on the node":             {"None", [2]int64{3, 3}, objects.Guaranteed("hugepages-1Gi=4Gi"), "b"},
+		"too few for a Burstable pod":     {"None", [2]int64{3, 3}, objects.Burstable("cpu=1 hugepages-1Gi=4Gi"), "b"},
+		"enough on the node":              {"None", [2]int64{3, 1}, objects.Guaranteed("hugepages-1Gi=4Gi"), "a"},
+		"too few in the kubelet's choice": {"Static", [2]int64{2, 0}, objects.Guaranteed("hugepages-1Gi=3Gi"), "b"},
+		"enough in the kubelet's choice":  {"Static", [2]int64{1, 4}, objects.Guaranteed("hugepages-1Gi=3Gi"), "a"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var all []runtime.Object
+			for node, taken := range map[string][2]int64{"a": tc.takenInZones, "b": {}} {
+				facts := objects.ZonedFacts(node, 8, 8)
+				facts.Spec.Kubelet.MemoryManagerPolicy = tc.memoryPolicy
+				for z := range facts.Spec.Zones {
+					facts.Spec.Zones[z].Memory = []v1alpha1.ZoneMemory{
+						{Resource: "hugepages-1Gi", Total: 4 * gi, Allocatable: 4 * gi, TakenByHost: taken[z] * gi},
+						{Resource: "memory", Total: 4 * gi, Allocatable: 4 * gi},
+					}
+				}
+				all = append(all, facts, plugintest.Node(node, "cpu=16 hugepages-1Gi=8Gi"))
+			}
+			pod := plugintest.Pod("new", "")
+			pod.Spec.Containers, pod.Spec.Affinity, pod.Status.QOSClass = objects.Spec(tc.container).Containers, objects.Prefer("a"), ""
+			plugintest.New(t, "", all...).Expect(pod, "^on "+tc.want+"$")
 		})
 	}
 }

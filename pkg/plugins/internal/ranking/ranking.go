@@ -10,11 +10,11 @@ import (
 // Plugin is the name of the plugin that ranks.
 const Plugin = "ZonePacking"
 
-// Key is where NodeAdmission leaves its Source, if the pod may be aligned on some node.
+// Key is where NodeAdmission leaves its Source, if the pod is one to rank.
 const Key fwk.StateKey = "headroom/ranking"
 
-// Source tells how the cycle's pod fits the zones of a node that has passed the filters. It never returns nil.
-type Source func(fwk.NodeInfo) *packing.Fit
+// Source tells how the cycle's pod fits a node that has passed the filters.
+type Source func(fwk.NodeInfo) packing.Candidate
 
 // Clone implements fwk.StateData.
 func (s Source) Clone() fwk.StateData { return s }
