@@ -27,6 +27,12 @@ render scheduler/deployment.yaml scheduler/deployment.yaml
 render scheduler/rbac.yaml static-pod/rbac.yaml --set scheduler.staticPod=true
 render scheduler/config.yaml components/warn/config.yaml --set scheduler.mode=warn
 render scheduler/deployment.yaml components/warn/deployment.yaml --set scheduler.mode=warn
+for autoscaler in cluster-autoscaler karpenter; do
+  for template in scheduler/config.yaml scheduler/deployment.yaml scale-up/placeholders.yaml; do
+    render "$template" "components/$autoscaler/${template##*/}" --set "scaleUp.autoscaler=$autoscaler"
+  done
+done
+render scale-up/node-labels.yaml components/karpenter/node-labels.yaml --set scaleUp.autoscaler=karpenter
 for component in agent guard monitoring; do
   for template in "chart/templates/$component"/*.yaml; do
     file=$component/${template##*/}

@@ -4,3 +4,4 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 go mod tidy -diff
+go mod tidy -C test/autoscalers -diff

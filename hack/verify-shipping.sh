@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 chart=(manifests/chart --kube-version v1.34.1-eks-113cf36)
-helm lint --strict --quiet "${chart[@]}" --set agent.enabled=true,guard.enabled=true,monitoring.enabled=true
+helm lint --strict --quiet "${chart[@]}" --set agent.enabled=true,guard.enabled=true,monitoring.enabled=true,scaleUp.autoscaler=karpenter
 
 # refuses TEXT HELM_FLAG...
 refuses() {
@@ -20,6 +20,8 @@ refuses kubeletRootDir --set agent.kubeletRootDir=kubelet
 refuses 'static pod' --set scheduler.staticPod=true,scheduler.mode=warn
 refuses pluginConfig --set 'scheduler.mode=warn,scheduler.config.profiles[0].schedulerName=headroom'
 refuses kubeletSettings --set 'agent.enabled=true,agent.extraArgs={--kubelet-config=/host/kubelet/config.yaml}'
+refuses autoscaler --set scaleUp.autoscaler=true
+refuses 'under scaleUp' --set 'scaleUp.autoscaler=karpenter,scheduler.config.profiles[0].pluginConfig[0].name=ScaleUp'
 refuses kubeVersion --kube-version 1.33.0
 
 actionlint .github/workflows/*.yaml

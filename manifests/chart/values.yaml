@@ -116,6 +116,18 @@ guard:
 kinds: []
 podless: []
 
+# Gets a new node for a pod that fits by totals but in no NUMA zone. It needs the agent. See docs/autoscalers.md.
+scaleUp:
+  # cluster-autoscaler or karpenter. Empty asks for no node.
+  autoscaler: ""
+  # How many nodes may be asked for at one time.
+  maxNodes: 30
+  maxNodesPerNamespace: 10
+  # How long a node may take to come.
+  timeout: 20m
+  # True lets the autoscaler evict a pod that needed a new node. It may then remove that node over and over.
+  allowConsolidation: false
+
 # Has "helm uninstall" stop while pods depend on Headroom, and remove its Leases. Turn it off for "helm template".
 uninstallHooks: true
 

@@ -21,6 +21,7 @@ import (
 	"headroom.internal/headroom/pkg/plugins/nodeadmission"
 	"headroom.internal/headroom/pkg/plugins/quotaheadroom"
 	"headroom.internal/headroom/pkg/plugins/rejectionbackoff"
+	"headroom.internal/headroom/pkg/plugins/scaleup"
 	"headroom.internal/headroom/pkg/plugins/zonepacking"
 )
 
@@ -39,6 +40,7 @@ func Registry() runtime.Registry {
 		quotaheadroom.Name:    quotaheadroom.New,
 		zonepacking.Name:      zonepacking.New,
 		explain.Name:          explain.New,
+		scaleup.Name:          scaleup.New,
 	}
 }
 
@@ -75,7 +77,7 @@ func enable(profile *upstreamv1.KubeSchedulerProfile) {
 		profile.Plugins = &upstreamv1.Plugins{}
 	}
 	all := &profile.Plugins.MultiPoint
-	for _, name := range []string{nodeadmission.Name, rejectionbackoff.Name, quotaheadroom.Name, zonepacking.Name, explain.Name} {
+	for _, name := range []string{nodeadmission.Name, rejectionbackoff.Name, quotaheadroom.Name, zonepacking.Name, scaleup.Name, explain.Name} {
 		if open(all, name) {
 			all.Enabled = append(all.Enabled, upstreamv1.Plugin{Name: name})
 		}

@@ -26,7 +26,7 @@ import (
 const standardProfile = `{
   schedulerName: %s,
   plugins: {
-    multiPoint: {enabled: [{name: NodeAdmission}, {name: RejectionBackoff}, {name: QuotaHeadroom}, {name: ZonePacking, weight: 10}, {name: Explain}]},
+    multiPoint: {enabled: [{name: NodeAdmission}, {name: RejectionBackoff}, {name: QuotaHeadroom}, {name: ZonePacking, weight: 10}, {name: ScaleUp}, {name: Explain}]},
     bind: {enabled: [{name: NodeAdmission}]},
     postFilter: {enabled: [{name: Explain}]}
   },

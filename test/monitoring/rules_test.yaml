@@ -63,6 +63,24 @@ tests:
               summary: The NodeFacts of 2 node(s) is stale, and is not used.
               runbook: docs/runbooks.md#headroomstalefacts
 
+  - name: requests for nodes
+    interval: 1m
+    input_series:
+      - {series: 'headroom_held_pods{plugin="NodeAdmission",reason="ZoneShortage",hidden_from_autoscaler="true"}', values: 2x30}
+      - {series: headroom_requested_nodes, values: 1x19 0x10}
+      - {series: 'headroom_node_request_pods{stage="NodeRequested"}', values: 2x19 0x10}
+      - {series: 'headroom_node_request_pods{stage="NodeRequestGaveUp"}', values: 0x19 2x10}
+    alert_rule_test:
+      - {alertname: HeadroomHoldsHiddenFromAutoscaler, eval_time: 18m}
+      - {alertname: HeadroomNodeRequestsFailing, eval_time: 22m}
+      - alertname: HeadroomNodeRequestsFailing
+        eval_time: 27m
+        exp_alerts:
+          - exp_labels: {severity: warning, stage: NodeRequestGaveUp}
+            exp_annotations:
+              summary: 2 held pod(s) did not get the node that they need (NodeRequestGaveUp).
+              runbook: docs/runbooks.md#headroomnoderequestsfailing
+
   - name: holds
     interval: 1m
     input_series:

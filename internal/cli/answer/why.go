@@ -78,6 +78,15 @@ type Finding struct {
 	Stuck     *StuckPod   `json:"stuck,omitempty"`
 	OOM       *OOM        `json:"oom,omitempty"`
 	Quota     []Shortfall `json:"quota,omitempty"`
+
+	// NodeRequest is set for a held pod if Headroom asks an autoscaler for nodes.
+	NodeRequest *NodeRequest `json:"nodeRequest,omitempty"`
+}
+
+// NodeRequest is how a pod's request for a new node stands.
+type NodeRequest struct {
+	Stage   string `json:"stage"`
+	Message string `json:"message"`
 }
 
 // Obstacles is what each node says to one pod.

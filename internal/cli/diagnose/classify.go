@@ -18,6 +18,7 @@ import (
 	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/lessons"
+	"headroom.internal/headroom/internal/model/scaleup"
 )
 
 const (
@@ -37,6 +38,9 @@ type symptom struct {
 
 // classify reads nothing but RuntimeClasses, and the Events of pods that wait for DRA devices. The node may be nil.
 func classify(ctx context.Context, c *source.Cluster, pod *v1.Pod, node *v1.Node) symptom {
+	if scaleup.IsPlaceholder(pod) {
+		return symptom{} // It is pending by design.
+	}
 	if _, stuck := c.StuckSince(pod, node); stuck {
 		if len(pod.Finalizers) > 0 && podutil.IsPodTerminal(pod) {
 			return symptom{answer.Stuck, strings.Join(pod.Finalizers, ",")}

@@ -127,17 +127,11 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 			f.Evidence = append(f.Evidence, down)
 		}
 	}
-	if obstacles == nil {
-		return f
+	if obstacles != nil {
+		// An autoscaler runs the stock filters, so to it a pod that passes them somewhere lacks no node.
+		obstacles.UnseenByAutoscaler = obstacles.UnseenByAutoscaler || len(obstacles.Open) > 0 && said != ""
 	}
-	// An autoscaler runs the stock filters, so to it a pod that passes them somewhere lacks no node.
-	obstacles.UnseenByAutoscaler = obstacles.UnseenByAutoscaler || len(obstacles.Open) > 0 && said != ""
-	if obstacles.UnseenByAutoscaler {
-		f.Evidence = append(f.Evidence, "A cluster autoscaler will not see this hold: it runs only the stock filters, by which the pod fits, so it adds no node.")
-	}
-	if obstacles.UnseenByAutoscaler && len(obstacles.Open) == 0 {
-		f.Next = append(f.Next, answer.Step{Text: "If you need another node, add it by hand, or raise the minimum size of its node group."})
-	}
+	q.aboutNewNodes(ctx, pod, &f)
 	return f
 }
 

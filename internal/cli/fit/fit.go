@@ -305,6 +305,8 @@ func (t *trial) addNotes(ctx context.Context, refused bool) {
 			spec.SchedulerName, names.Scheduler)
 	case profile.NodeAdmission != configv1.Enforce:
 		t.note("The profile %s does not enforce NodeAdmission, so it would send pods where they are rejected.", profile.Name)
+	case t.result.Obstacles.UnseenByAutoscaler && profile.Autoscaler != "":
+		t.note("Headroom asks the autoscaler for nodes for the rest, if a new one would take them.")
 	case t.result.Obstacles.UnseenByAutoscaler:
 		t.note("A cluster autoscaler will not add a node for the rest: by the stock filters, they fit.")
 	}

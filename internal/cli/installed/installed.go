@@ -18,6 +18,7 @@ const (
 	Agent      Component = "agent"
 	Guard      Component = "guard"
 	Monitoring Component = "monitoring"
+	ScaleUp    Component = "scale-up"
 	Hooks      Component = "uninstall"
 )
 

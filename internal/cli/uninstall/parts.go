@@ -103,12 +103,13 @@ func findParts(ctx context.Context, c *source.Cluster) (parts []part) {
 		parts = append(parts, k.labelled(ctx, c)...)
 	}
 	parts = append(parts, agentNamespaces(ctx, c)...)
+	parts = append(parts, placeholderNamespace(ctx, c)...)
 	parts = append(parts, crds.named(ctx, c, "", installed.FactsCRD)...)
 	return append(parts, leases.named(ctx, c, metav1.NamespaceSystem, names.SchedulerLease)...)
 }
 
 func (k partKind) labelled(ctx context.Context, c *source.Cluster) (parts []part) {
-	all := installed.Select(installed.Scheduler, installed.Agent, installed.Guard, installed.Monitoring, installed.Hooks)
+	all := installed.Select(installed.Scheduler, installed.Agent, installed.Guard, installed.Monitoring, installed.ScaleUp, installed.Hooks)
 	source.Each(ctx, c, source.Read{Resource: k.resource}, k.client(c, metav1.NamespaceAll).List, all, func(object *metav1.PartialObjectMetadata) {
 		// A certificate of the user's own may have been given the guard's labels.
 		if installed.ComponentOf(object) != "" && (k != secrets || object.Name == names.Guard) {

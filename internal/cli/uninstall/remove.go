@@ -32,7 +32,7 @@ const (
 type remover struct {
 	*source.Cluster
 	progress io.Writer
-	// stuck tells of Headroom's pods that were not waited for.
+	// stuck tells of what was left, such as Headroom's pods that were not waited for.
 	stuck []answer.Step
 }
 
@@ -113,7 +113,7 @@ func (r *remover) removeRest(ctx context.Context, parts []part) error {
 	return r.removeRecords(ctx)
 }
 
-// removeRecords removes what the programs write on Leases. They must have ended, or they would write it again.
+// removeRecords removes what the programs write on Leases, nodes and pods. They must have ended, or they would write it again.
 func (r *remover) removeRecords(ctx context.Context) error {
 	if err := r.remove(ctx, leases.named(ctx, r.Cluster, metav1.NamespaceSystem, names.SchedulerLease)); err != nil {
 		return err
@@ -129,7 +129,7 @@ func (r *remover) removeRecords(ctx context.Context) error {
 			}
 		}
 	}
-	return r.Err()
+	return r.removeScaleUpMarks(ctx)
 }
 
 // awaitPods waits for the programs' pods to end, but not for one that is overdue, as on a node that is down.
@@ -189,10 +189,11 @@ func removeLeftovers(ctx context.Context, c *source.Cluster) answer.Uninstall {
 	c.Fail(r.awaitPods(ctx, metav1.NamespaceAll))
 	parts := slices.DeleteFunc(secrets.named(ctx, c, c.Namespace, names.Guard), func(p part) bool { return installed.ComponentOf(p) == "" })
 	parts = append(parts, leases.named(ctx, c, metav1.NamespaceSystem, names.SchedulerLease)...)
-	a := answer.Uninstall{Parts: refs(parts), Removed: len(parts), AgentLeases: countAgentLeases(ctx, c), Steps: r.stuck}
+	a := answer.Uninstall{Parts: refs(parts), Removed: len(parts), AgentLeases: countAgentLeases(ctx, c)}
 	if c.Err() == nil {
 		c.Fail(r.remove(ctx, parts))
 		c.Fail(r.removeRecords(ctx))
 	}
+	a.Steps = r.stuck
 	return a
 }

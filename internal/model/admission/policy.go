@@ -68,6 +68,8 @@ type Profile struct {
 	// IgnoredByFit is what the stock NodeResourcesFit ignores. IgnoredByAdmission is what NodeAdmission ignores besides.
 	IgnoredByFit       Ignored `json:"ignoredByFit,omitzero"`
 	IgnoredByAdmission Ignored `json:"ignoredByAdmission,omitzero"`
+	// Autoscaler is the one that the profile asks for nodes, if any.
+	Autoscaler configv1.Autoscaler `json:"autoscaler,omitempty"`
 }
 
 // DefaultProfile is the profile of a scheduler that was given no configuration.

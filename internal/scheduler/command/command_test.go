@@ -66,7 +66,7 @@ func TestABareConfigurationIsHeadrooms(t *testing.T) {
 	if profile.SchedulerName != "headroom" || c.LeaderElection.ResourceName != "headroom-scheduler" {
 		t.Errorf("profile %s under lease %s", profile.SchedulerName, c.LeaderElection.ResourceName)
 	}
-	for _, name := range []string{"NodeResourcesFit", "DefaultPreemption", "NodeAdmission", "RejectionBackoff", "QuotaHeadroom", "ZonePacking", "Explain"} {
+	for _, name := range []string{"NodeResourcesFit", "DefaultPreemption", "NodeAdmission", "RejectionBackoff", "QuotaHeadroom", "ZonePacking", "ScaleUp", "Explain"} {
 		if !enabled(profile.Plugins.MultiPoint, name) {
 			t.Errorf("%s is not enabled", name)
 		}
@@ -134,6 +134,8 @@ func TestABadArgumentStopsTheStartAndIsNamed(t *testing.T) {
 		"{name: ZonePacking, args: {strategy: tight}}":                         `supported values: "pack", "spread"`,
 		"{name: NodeAdmission, args: {mood: warn}}":                            `unknown field "mood"`,
 		"{name: NodeAdmission, args: {Mode: warn}}":                            `unknown field "Mode"`,
+		"{name: ScaleUp, args: {autoscaler: keda}}":                            `args.autoscaler: Unsupported value: "keda"`,
+		"{name: ScaleUp, args: {autoscaler: karpenter, maxNodes: 0}}":          "args.maxNodes",
 		"{name: Explain, args: {mode: warn}}":                                  `unknown field "mode"`,
 		"{name: QuotaHeadroom, args: {mode: maybe}}":                           `profiles[0].pluginConfig[0].args.mode: Unsupported value: "maybe"`,
 		"{name: QuotaHeadroom, args: {mode: on}}":                              `args.mode: Unsupported value: "true"`,

@@ -80,6 +80,8 @@ func profilesOf(c *config.KubeSchedulerConfiguration) []admission.Profile {
 				profile.IgnoredByAdmission = admission.Ignored{Resources: args.IgnoredResources, Groups: args.IgnoredResourceGroups}
 			case *configv1.RejectionBackoffArgs:
 				profile.RejectionBackoff = args.Mode
+			case *configv1.ScaleUpArgs:
+				profile.Autoscaler = args.Autoscaler
 			case *configv1.QuotaHeadroomArgs:
 				profile.QuotaHeadroom = args.Mode
 			case *configv1.ZonePackingArgs:

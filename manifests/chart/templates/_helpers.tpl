@@ -283,7 +283,19 @@ readinessProbe:
 {{- end }}
 {{- if and $config .Values.scheduler.staticPod }}
   {{- fail "scheduler.mode and scheduler.config do not reach a static pod: edit its configuration file" }}
-{{- else if $config }}
+{{- end }}
+{{- if and (.Values.scaleUp).autoscaler (not .Values.scheduler.staticPod) }}
+  {{- $_ := set $config "profiles" ($config.profiles | default (list (dict "schedulerName" "headroom"))) }}
+  {{- range $config.profiles }}
+    {{- range .pluginConfig }}
+      {{- if eq .name "ScaleUp" }}
+        {{- fail "scaleUp.autoscaler cannot be combined with arguments for ScaleUp under scheduler.config: give them under scaleUp" }}
+      {{- end }}
+    {{- end }}
+    {{- $_ := set . "pluginConfig" (append (.pluginConfig | default list) (dict "name" "ScaleUp" "args" $.Values.scaleUp)) }}
+  {{- end }}
+{{- end }}
+{{- if $config }}
   {{- merge $config (dict "apiVersion" "kubescheduler.config.k8s.io/v1" "kind" "KubeSchedulerConfiguration") | toYaml }}
 {{- end }}
 {{- end }}

@@ -48,12 +48,21 @@ spec:
             summary: For an hour {{ $labels.plugin }} has been holding pods for {{ $labels.reason }}.
             runbook: docs/runbooks.md#headroompodsheldlong
         - alert: HeadroomHoldsHiddenFromAutoscaler
-          expr: sum by (plugin, reason) (headroom_held_pods{hidden_from_autoscaler="true"}) > 0
+          expr: >-
+            sum by (plugin, reason) (headroom_held_pods{hidden_from_autoscaler="true"}) > 0
+            unless on () sum(headroom_requested_nodes) > 0
           for: 15m
           labels: {severity: warning}
           annotations:
             summary: No autoscaler will add a node for the {{ $value }} pod(s) held for {{ $labels.reason }}.
             runbook: docs/runbooks.md#headroomholdshiddenfromautoscaler
+        - alert: HeadroomNodeRequestsFailing
+          expr: sum by (stage) (headroom_node_request_pods{stage=~"NodeRequestGaveUp|NodeRequestFailed"}) > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: '{{ $value }} held pod(s) did not get the node that they need ({{ $labels.stage }}).'
+            runbook: docs/runbooks.md#headroomnoderequestsfailing
         # A guard that is down counts nothing, but the API server does.
         - alert: HeadroomGuardFailingOpen
           expr: >-

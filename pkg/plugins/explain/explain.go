@@ -16,6 +16,7 @@ import (
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/message"
 	"headroom.internal/headroom/internal/scheduler/hold"
+	"headroom.internal/headroom/internal/scheduler/scaleup"
 	"headroom.internal/headroom/internal/state/stock"
 )
 
@@ -29,6 +30,7 @@ type plugin struct {
 	handle fwk.Handle
 	stock  *stock.Profile
 	notes  *hold.Notes[note]
+	asker  *scaleup.Asker
 }
 
 // note is what is remembered of a pod between attempts.
@@ -50,12 +52,12 @@ type meaning struct {
 var _ fwk.PostFilterPlugin = (*plugin)(nil)
 
 // New is the plugin's factory. It must come first in the extension points postFilter and podGroupPostFilter.
-func New(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+func New(ctx context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 	notes, err := hold.NewNotes[note](handle)
 	if err != nil {
 		return nil, err
 	}
-	return &plugin{handle: handle, stock: stock.Of(handle), notes: notes}, nil
+	return &plugin{handle: handle, stock: stock.Of(handle), notes: notes, asker: scaleup.For(ctx, handle)}, nil
 }
 
 func (*plugin) Name() string { return Name }
@@ -70,9 +72,13 @@ func (p *plugin) PostFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.P
 	seen := tallyOf(nodes, statuses)
 	waits := hold.Waits(cycle)
 	gaveUp := !waits && note.evictions.giveUp(pod, snapshot, now)
+	aboutAutoscalers := p.asker.Held(pod, nodes, statuses)
 
 	text, changed := note.wording.Text(meaning{refusals: seen.meaning, generation: pod.Generation, nominated: pod.Status.NominatedNodeName, gaveUp: gaveUp}, now, func() string {
 		sentences := message.Pending(prepared, nodes, statuses.Get)
+		if aboutAutoscalers != "" {
+			sentences = append(sentences, aboutAutoscalers)
+		}
 		if gaveUp {
 			sentences = append(message.Sentences{message.GaveUpEvicting(note.evictions.lostOn, mostLostRounds, evictionPause)}, sentences...)
 		}

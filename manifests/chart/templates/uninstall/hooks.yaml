@@ -42,7 +42,7 @@ metadata:
 
 {{- define "headroom.hookRules.post-delete" -}}
 - apiGroups: [""]
-  resources: [pods]
+  resources: [pods, nodes]
   verbs: [list]
 - apiGroups: [apps]
   resources: [deployments, daemonsets]
@@ -60,6 +60,12 @@ metadata:
   resources: [leases]
   resourceNames: [kube-scheduler]
   verbs: [get, patch]
+{{- with (.Values.scaleUp).autoscaler }}
+# To remove what the scheduler wrote when it asked for nodes.
+- apiGroups: [""]
+  resources: [pods/status{{ if eq . "karpenter" }}, nodes{{ end }}]
+  verbs: [patch]
+{{- end }}
 {{- end }}
 
 {{- /* Takes the root context, the hook and the role's kind. */}}

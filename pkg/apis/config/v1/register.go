@@ -13,7 +13,7 @@ import (
 func AddToScheme(scheme *runtime.Scheme) {
 	for _, version := range []string{configv1.SchemeGroupVersion.Version, runtime.APIVersionInternal} {
 		scheme.AddKnownTypes(schema.GroupVersion{Group: configv1.GroupName, Version: version},
-			&NodeAdmissionArgs{}, &RejectionBackoffArgs{}, &QuotaHeadroomArgs{}, &ZonePackingArgs{}, &ExplainArgs{})
+			&NodeAdmissionArgs{}, &RejectionBackoffArgs{}, &QuotaHeadroomArgs{}, &ZonePackingArgs{}, &ScaleUpArgs{}, &ExplainArgs{})
 	}
 }
 
