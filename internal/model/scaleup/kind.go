@@ -69,7 +69,7 @@ func (n *node) idle() bool { return len(n.Pods()) == len(n.asNew().Pods()) }
 func with(n *admission.Node, pod *v1.Pod) *admission.Node {
 	placed := *pod
 	placed.Spec.NodeName, placed.Status.StartTime = n.Object().Name, &pod.CreationTimestamp
-	return admission.NewNode(n.Object(), append(slices.Clip(n.Pods()), &placed), n.Knowledge())
+	return admission.NewNode(n.Object(), append(slices.Clip(n.Pods()), &placed), n.KnowledgeAfter(&placed))
 }
 
 // afterDepartures is the node without the pods that are about to end.

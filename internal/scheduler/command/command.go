@@ -38,7 +38,7 @@ func New() *cobra.Command {
 	plugins.EnableByDefault(setDefaults)
 	command := app.NewSchedulerCommand(plugins.Options()...)
 	command.Use = program
-	command.Long = `Headroom is the Kubernetes scheduler with five more plugins, which keep a pod off the
+	command.Long = `Headroom is the Kubernetes scheduler with six more plugins, which keep a pod off the
 nodes whose kubelet would reject it and say what it is short of. With no --config it
 serves the pods whose schedulerName is "` + names.Scheduler + `", under the Lease ` + names.SchedulerLease + `.`
 	flags := command.Flags()
