@@ -62,7 +62,12 @@ func TestAskingForANodeLeavesNothingBehind(t *testing.T) {
 	waitStage(scaleup.Requested)
 	asked := waitPlaceholders(1)[0]
 	whySays("has asked the autoscaler for a node")
-	for _, change := range [][]string{{"label", "node", old.Name, "team=x"}, {"label", "node", old.Name, harness.NodeLabel + "-"}, {"cordon", old.Name}} {
+	for _, change := range [][]string{
+		{"label", "node", old.Name, "team=x"},
+		{"label", "node", old.Name, harness.NodeLabel + "-"},
+		{"annotate", "node", old.Name, "note=x"},
+		{"patch", "node", old.Name, `--patch={"spec":{"unschedulable":true}}`},
+	} {
 		_, err := e.Cluster.Kubectl(e.Ctx, append(change, "--as=system:serviceaccount:kube-system:headroom-scheduler")...)
 		if err == nil || !strings.Contains(err.Error(), "may change only the label") {
 			t.Errorf("the scheduler's %v gave %v", change, err)
