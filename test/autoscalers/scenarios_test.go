@@ -141,7 +141,6 @@ var scenarios = []struct {
 			s.T.Errorf("the reason is %q", story.Text)
 		}
 		s.Consistently(10*time.Second, "no second node", func() error { return s.has(1, s.removed.Load()) })
-		s.T.Log(s.Kubectl("get", "events", "--field-selector=reason=Nominated").Stdout) // PROBE
 		// Karpenter may keep the empty node for the pod, which fits it by totals. With the node gone and the pod
 		// replaced, only the back-off is left to stop another request.
 		s.Kubectl("scale", "deployment", "web", "--replicas=0")
