@@ -38,7 +38,8 @@ type Options struct {
 // AddFlags binds the options to flags, and gives them their defaults.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Mode, "mode", Enforce,
-		"With enforce, refuse updates that would lose pods and hand over pinned pods. With warn, only say what would happen.")
+		"With enforce, refuse updates that would lose pods and hand over pinned pods. With warn, only say what would happen. "+
+			"A namespace's label "+names.ModeLabel+" overrides this.")
 	flags.StringVar(&o.Namespace, "namespace", metav1.NamespaceSystem,
 		"The namespace of the guard's Secret and Service. Nothing in it is checked.")
 	flags.StringVar(&o.URL, "url", "",

@@ -31,6 +31,7 @@ import (
 	"headroom.internal/headroom/internal/state/nodes"
 	"headroom.internal/headroom/internal/state/rejections"
 	"headroom.internal/headroom/internal/state/runtimeclasses"
+	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
 // Run serves until ctx ends. The options must be valid.
@@ -64,9 +65,12 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	recorder := events.NewRecorder(scheme.Scheme, v1.EventSource{Component: names.Guard})
 	shared := newSharedCaches(client, options.lease())
 	target := scheduler{shared.leases.GetStore(), options.SchedulerName}
+	warnOnly := func(namespace string) bool {
+		return admission.ModeIn(shared.namespace(namespace), configv1.Mode(options.Mode)) == configv1.Warn
+	}
 
 	workloadsCheck, err := workloads.New(workloads.Config{
-		Client: client, Pods: shared.pods, Nodes: shared.nodes, Events: recorder, Kinds: options.Kinds, WarnOnly: options.Mode == Warn,
+		Client: client, Pods: shared.pods, Nodes: shared.nodes, Events: recorder, Kinds: options.Kinds, WarnOnly: warnOnly,
 	})
 	if err != nil {
 		return err
@@ -81,8 +85,9 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	rejected := rejections.NewWatch(state)
 	pinnedCheck := pinned.New(ctx, pinned.Config{
-		State: state, Rejections: rejected, RuntimeClasses: classes.Handler, WarnOnly: options.Mode == Warn,
-		SchedulerName: target.name, SchedulerLease: options.SchedulerLease, SchedulerIsLive: target.isLive, SchedulerEnforces: target.enforces,
+		State: state, Rejections: rejected, RuntimeClasses: classes.Handler, Events: recorder, WarnOnly: warnOnly,
+		SchedulerName: target.name, SchedulerLease: options.SchedulerLease, SchedulerIsLive: target.isLive,
+		SchedulerEnforces: func(namespace string) bool { return target.enforces(shared.namespace(namespace)) },
 	})
 	adoptCheck, err := adopt.New(adopt.Config{Pods: shared.pods, SchedulerName: target.name, SchedulerIsLive: target.isLive})
 	if err != nil {

@@ -47,6 +47,6 @@ func (s scheduler) isLive() bool {
 	return leader.HeldByHeadroom(lease, time.Now()) && (len(profiles) == 0 || slices.Contains(profiles, s.name()))
 }
 
-func (s scheduler) enforces() bool {
-	return leader.Profile(s.lease(), s.name()).NodeAdmission == configv1.Enforce
+func (s scheduler) enforces(namespace *v1.Namespace) bool {
+	return leader.Profile(s.lease(), s.name()).In(namespace).NodeAdmission == configv1.Enforce
 }

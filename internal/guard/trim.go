@@ -14,6 +14,8 @@ func trim(object any) (any, error) {
 	switch o := object.(type) {
 	case *v1.Pod:
 		trimPod(o)
+	case *v1.Namespace:
+		o.ManagedFields, o.Annotations = nil, nil
 	case *v1.Node:
 		o.ManagedFields, o.Annotations, o.Status.Images = nil, nil, nil
 	}

@@ -83,8 +83,7 @@ func (s *Scheduler) Cache() cache.Cache { return s.upstream.Cache }
 // Attempt is the result of one scheduling cycle.
 type Attempt struct {
 	// Node is where the pod would go. If it is empty, the rest says why.
-	Node     string
-	Statuses *framework.NodeToStatus
+	Node string
 	// Message is what the pod's PodScheduled condition would say.
 	Message string
 	// Nomination is nil if the pod keeps the one that it has.
@@ -104,7 +103,7 @@ func (s *Scheduler) Try(ctx context.Context, pod *v1.Pod) (Attempt, error) {
 	}
 	nominating, status := s.RunPostFilterPlugins(ctx, cycle, pod, unfit.Diagnosis.NodeToStatus)
 	unfit.Diagnosis.PostFilterMsg = status.Message()
-	attempt := Attempt{Statuses: unfit.Diagnosis.NodeToStatus, Message: unfit.Error()}
+	attempt := Attempt{Message: unfit.Error()}
 	if nominating != nil && nominating.Mode() == fwk.ModeOverride {
 		attempt.Nomination = &nominating.NominatedNodeName
 	}

@@ -25,6 +25,13 @@ const (
 	// PolicyAnnotation on a pod names a topology policy. The pod goes only where a kubelet with that policy would admit it.
 	PolicyAnnotation = Group + "/topology-policy"
 
+	// ModeLabel set to "warn" or "enforce" on a namespace takes the place of the scheduler's and the guard's own mode there.
+	ModeLabel = Group + "/mode"
+	// These are the reasons of the Events that say what enforce mode would have done: held a pod, denied a pod, or denied an update.
+	HoldWaived   = "HoldWaived"
+	DenialWaived = "DenialWaived"
+	UpdateWaived = "UpdateWaived"
+
 	// AgentLeaseLabel marks the Leases in kube-node-lease through which agents prove that they are alive.
 	// The holder of such a Lease is the node's name.
 	AgentLeaseLabel = Group + "/agent"

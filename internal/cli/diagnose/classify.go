@@ -160,12 +160,7 @@ func unlisted(pod *v1.Pod, node *v1.Node) []v1.ResourceName {
 	if node == nil || !asksForDevices(pod) {
 		return nil
 	}
-	claimed := func(name v1.ResourceName) bool {
-		status := pod.Status.ExtendedResourceClaimStatus
-		return status != nil && slices.ContainsFunc(status.RequestMappings,
-			func(m v1.ContainerExtendedResourceRequest) bool { return m.ResourceName == string(name) })
-	}
-	return admission.NewNode(node, nil, admission.Knowledge{}).Unlisted(admission.NewPod(pod), admission.Policy{BackedByDRA: claimed})
+	return admission.NewNode(node, nil, admission.Knowledge{}).Unlisted(admission.NewPod(pod), admission.BoundPolicy(pod))
 }
 
 func asksForDevices(pod *v1.Pod) bool {

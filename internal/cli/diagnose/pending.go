@@ -177,7 +177,7 @@ func (q *inquiry) overQuota(ctx context.Context, pod *v1.Pod) string {
 }
 
 func (q *inquiry) enforcesQuota(ctx context.Context, pod *v1.Pod) bool {
-	profile, served := q.Profile(ctx, pod.Spec.SchedulerName)
+	profile, served := q.ProfileFor(ctx, pod)
 	return served && profile.QuotaHeadroom == configv1.Enforce
 }
 

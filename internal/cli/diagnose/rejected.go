@@ -4,12 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/cli/answer"
@@ -20,25 +17,12 @@ import (
 	"headroom.internal/headroom/internal/model/message"
 )
 
-// stormSize is the fewest rejections that show a loop.
-const stormSize = 5
-
 func (g *group) addRejection(pod *v1.Pod, r lessons.Rejection) {
-	at := metav1.NewTime(r.At)
 	if g.rejections == nil {
-		g.rejections = &answer.Rejection{Reason: r.Reason, Nodes: map[string]int{}, First: at}
+		g.rejections = &answer.Rejection{}
 	}
-	all := g.rejections
-	all.Nodes[pod.Spec.NodeName]++
-	if at.Before(&all.First) {
-		all.First = at
-	}
-	if !at.Before(&all.Last) {
-		all.Last, all.Message, g.pod = at, r.Message, pod
-	}
-	if g.count >= stormSize && g.cause == answer.Rejected {
-		// Timestamps are in whole seconds.
-		all.PerMinute = math.Round(10*float64(g.count)/max(all.Last.Sub(all.First.Time), time.Second).Minutes()) / 10
+	if g.rejections.Add(pod.Spec.NodeName, r, g.count) {
+		g.pod = pod
 	}
 }
 

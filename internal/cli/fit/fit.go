@@ -299,12 +299,12 @@ func (t *trial) addNotes(ctx context.Context, refused bool) {
 		t.note("It sets nodeName, so the replicas that do not fit are rejected by the kubelet and do not wait.")
 		return
 	}
-	switch profile, served := t.cluster.Profile(ctx, spec.SchedulerName); {
+	switch profile, served := t.cluster.ProfileFor(ctx, t.model); {
 	case !served:
 		t.note("%s does not know the kubelet's rules, so it would send pods where they are rejected. With schedulerName: %s they wait instead.",
 			spec.SchedulerName, names.Scheduler)
 	case profile.NodeAdmission != configv1.Enforce:
-		t.note("The profile %s does not enforce NodeAdmission, so it would send pods where they are rejected.", profile.Name)
+		t.note("The profile %s does not enforce NodeAdmission in %s, so it would send pods where they are rejected.", profile.Name, t.model.Namespace)
 	case t.result.Obstacles.UnseenByAutoscaler && profile.Autoscaler != "":
 		t.note("Headroom asks the autoscaler for nodes for the rest, if a new one would take them.")
 	case t.result.Obstacles.UnseenByAutoscaler:

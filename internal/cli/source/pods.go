@@ -48,7 +48,7 @@ func (c *Cluster) Warning(ctx context.Context, object metav1.Object, reason stri
 	var latest *v1.Event
 	read := Read{Resource: "events", Namespace: object.GetNamespace(), Effect: "some evidence may be missing"}
 	Each(ctx, c, read, c.CoreV1().Events(read.Namespace).List, metav1.ListOptions{FieldSelector: fields}, func(event *v1.Event) {
-		if latest == nil || !lastSeen(event).Before(lastSeen(latest)) {
+		if latest == nil || !LastSeen(event).Before(LastSeen(latest)) {
 			latest = event
 		}
 	})
@@ -58,8 +58,12 @@ func (c *Cluster) Warning(ctx context.Context, object metav1.Object, reason stri
 	return latest.Message
 }
 
-func lastSeen(event *v1.Event) *metav1.Time {
-	if event.LastTimestamp.IsZero() {
+// LastSeen is when an Event last happened, whichever of the two APIs wrote it.
+func LastSeen(event *v1.Event) *metav1.Time {
+	switch {
+	case event.Series != nil:
+		return &metav1.Time{Time: event.Series.LastObservedTime.Time}
+	case event.LastTimestamp.IsZero():
 		return &event.CreationTimestamp
 	}
 	return &event.LastTimestamp

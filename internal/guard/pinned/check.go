@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/client-go/tools/record"
+
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/lessons"
 	"headroom.internal/headroom/internal/state/nodes"
@@ -23,13 +25,15 @@ type Config struct {
 	Rejections *rejections.Watch
 	// RuntimeClasses may be nil.
 	RuntimeClasses admission.RuntimeClasses
-	WarnOnly       bool
+	Events         record.EventRecorder
+	// WarnOnly tells whether a namespace is in warn mode.
+	WarnOnly func(namespace string) bool
 
 	SchedulerLease  string
 	SchedulerName   func() string
 	SchedulerIsLive func() bool
-	// SchedulerEnforces tells whether that profile's NodeAdmission holds pods.
-	SchedulerEnforces func() bool
+	// SchedulerEnforces tells whether that profile's NodeAdmission holds the pods of a namespace.
+	SchedulerEnforces func(namespace string) bool
 }
 
 // Check judges pinned pods.

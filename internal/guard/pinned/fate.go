@@ -6,6 +6,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
 
 	"headroom.internal/headroom/internal/model/admission"
@@ -21,6 +22,8 @@ type fate struct {
 	// certain is false if the kubelet may well admit the pod: it is rejected only in an unlucky order, it would run
 	// until it is preempted, or a lesson's wait is over. That is reason to wait, but not to be denied.
 	certain bool
+	// waived is the obstacle for which enforce mode would have handed the pod over or denied it.
+	waived string
 	// unlisted are the extended resources that it would run without.
 	unlisted []v1.ResourceName
 	// unstartable says why it would be admitted and never start. That causes no loop, and waiting would not help.
@@ -49,7 +52,13 @@ func (c *Check) judge(pod *v1.Pod, arriving bool) (f fate) {
 		if !f.certain {
 			c.recall(&f, pod, node)
 		}
-		if !f.certain && (c.onlyWarns(pod) || c.cannotWait(pod, f) != "") {
+		if !f.certain && c.cannotWait(pod, f) != "" {
+			f.obstacle = ""
+		}
+		if c.WarnOnly(pod.Namespace) && metav1.GetControllerOfNoCopy(pod) != nil {
+			f.waived = f.obstacle
+		}
+		if !f.certain && c.onlyWarns(pod) {
 			f.obstacle = ""
 		}
 		// A pod that is only warned of goes too, but its kubelet rejects it, so it takes no room.

@@ -20,7 +20,7 @@ func (c *Check) cannotWait(pod *v1.Pod, f fate) string {
 	switch a := pod.Spec.Affinity; {
 	case !c.SchedulerIsLive():
 		return fmt.Sprintf("scheduler %s is not running (no holder of Lease %s has that profile)", c.SchedulerName(), c.SchedulerLease)
-	case !c.SchedulerEnforces() && (admission.ShunsMemoryPressure(pod) || admission.Critical(pod)):
+	case !c.SchedulerEnforces(pod.Namespace) && (admission.ShunsMemoryPressure(pod) || admission.Critical(pod)):
 		// The stock filters alone would send the first kind to a node that evicts it, and keep the second off a full node.
 		return fmt.Sprintf("NodeAdmission does not enforce in scheduler %s", c.SchedulerName())
 	case len(f.unlisted) > 0:

@@ -19,7 +19,7 @@ import (
 // within a burst, its controller tries again within milliseconds and that pod is handed over.
 
 func (c *Check) onlyWarns(pod *v1.Pod) bool {
-	return c.WarnOnly || metav1.GetControllerOfNoCopy(pod) == nil
+	return c.WarnOnly(pod.Namespace) || metav1.GetControllerOfNoCopy(pod) == nil
 }
 
 // HandOver is the mutating webhook.
@@ -42,12 +42,13 @@ func (c *Check) HandOver(_ context.Context, request *admissionv1.AdmissionReques
 }
 
 // Review is the validating webhook.
-func (c *Check) Review(_ context.Context, request *admissionv1.AdmissionRequest) (server.Answer, error) {
+func (c *Check) Review(ctx context.Context, request *admissionv1.AdmissionRequest) (server.Answer, error) {
 	pod, err := server.ReadPod(request)
 	if err != nil {
 		return server.Answer{}, err
 	}
 	f := c.judge(pod, !server.IsDryRun(request))
+	c.trace(ctx, request, pod, f)
 	switch {
 	case f.obstacle == "":
 		a := server.Answer{Result: server.Passed}

@@ -43,7 +43,7 @@ func TestPinnedPod(t *testing.T) {
 		"one that fits is untouched":   {pod: pinned("cpu=4"), mutates: "^passed", validates: "^passed"},
 		"one that does not is handed":  {pod: pinned("cpu=5"), mutates: "^patched: " + rejected, validates: "^refused"},
 		"a bare one gets a warning":    {pod: pinned("cpu=5", bare), mutates: "^passed", validates: "^warned: " + rejected},
-		"warn mode changes nothing":    {prepare: func(r *rig) { r.WarnOnly = true }, pod: pinned("cpu=5"), mutates: "^passed", validates: "^warned: " + rejected},
+		"warn mode changes nothing":    {prepare: func(r *rig) { r.WarnOnly = func(string) bool { return true } }, pod: pinned("cpu=5"), mutates: "^passed", validates: "^warned: " + rejected},
 		"an unlisted resource is told": {pod: pinned("example.com/nic=1"), mutates: "^passed", validates: "^warned: .*example.com/nic.*without it"},
 		"one that its runtime cannot start is told": {
 			prepare: func(r *rig) {
@@ -76,7 +76,7 @@ func TestPinnedPod(t *testing.T) {
 				node := guardtest.Node("edge", "cpu=4 memory=8Gi pods=110")
 				node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeMemoryPressure, Status: v1.ConditionTrue}}
 				r.store(r.Nodes, node)
-				r.SchedulerEnforces = func() bool { return false }
+				r.SchedulerEnforces = func(string) bool { return false }
 			},
 			pod:     pinned("", func(pod *v1.Pod) { pod.Spec.Containers[0].Resources = v1.ResourceRequirements{} }),
 			mutates: "^passed", validates: "^refused: .*MemoryPressure.*does not enforce",

@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/guard/guardtest"
@@ -20,15 +21,17 @@ type rig struct {
 	*Check
 	guardtest.Caller
 	Pods, Nodes cache.SharedIndexInformer
+	recorded    *record.FakeRecorder
 }
 
 func newRig(t testing.TB) *rig {
-	r := &rig{Pods: guardtest.Informer(&v1.Pod{}), Nodes: guardtest.Informer(&v1.Node{})}
+	r := &rig{recorded: &record.FakeRecorder{IncludeObject: true}, Pods: guardtest.Informer(&v1.Pod{}), Nodes: guardtest.Informer(&v1.Node{})}
 	state := guardtest.Must(nodes.New(nodes.Sources{Pods: r.Pods, Nodes: r.Nodes, Reports: nodestest.NoReports}))
 	r.Check = New(t.Context(), Config{
 		State: state, Rejections: rejections.NewWatch(state),
 		SchedulerName: func() string { return names.Scheduler }, SchedulerIsLive: func() bool { return true },
-		SchedulerEnforces: func() bool { return true },
+		SchedulerEnforces: func(string) bool { return true },
+		Events:            r.recorded, WarnOnly: func(string) bool { return false },
 	})
 	r.Caller = guardtest.NewCaller(t, map[string]server.Reviewer{server.HandOverHook: r.HandOver, server.PodsHook: r.Review})
 	r.store(r.Nodes, guardtest.Node("edge", "cpu=4 memory=8Gi pods=110"))

@@ -63,5 +63,6 @@ func ReadPod(request *admissionv1.AdmissionRequest) (*v1.Pod, error) {
 	if err := json.Unmarshal(request.Object.Raw, pod); err != nil {
 		return nil, fmt.Errorf("reading the Pod: %w", err)
 	}
+	pod.Namespace = request.Namespace
 	return pod, nil
 }

@@ -59,7 +59,8 @@ func newRig(t testing.TB) *rig {
 	}))
 	t.Cleanup(api.Close)
 	client := kubernetes.NewForConfigOrDie(&rest.Config{Host: api.URL, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: runtime.ContentTypeJSON}})
-	r.Check = guardtest.Must(New(Config{Client: client, Pods: guardtest.Informer(&v1.Pod{}), Nodes: guardtest.Informer(&v1.Node{}), Events: r.recorded, Kinds: kinds.Builtin()}))
+	r.Check = guardtest.Must(New(Config{Client: client, Pods: guardtest.Informer(&v1.Pod{}), Nodes: guardtest.Informer(&v1.Node{}), Events: r.recorded, Kinds: kinds.Builtin(),
+		WarnOnly: func(string) bool { return false }}))
 	r.Caller = guardtest.NewCaller(t, map[string]server.Reviewer{server.WorkloadsHook: r.Review, server.OperatorsHook: r.ReviewCustom})
 	return r
 }

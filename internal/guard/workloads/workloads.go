@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/klog/v2"
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/guard/server"
@@ -37,8 +38,9 @@ type Config struct {
 	Pods, Nodes cache.SharedIndexInformer
 	Events      record.EventRecorder
 	// Kinds describes the custom resources that are judged.
-	Kinds    *kinds.Catalog
-	WarnOnly bool
+	Kinds *kinds.Catalog
+	// WarnOnly tells whether a namespace is in warn mode.
+	WarnOnly func(namespace string) bool
 }
 
 // Check judges changes to workloads.
@@ -96,7 +98,7 @@ func (k *Check) answer(request *admissionv1.AdmissionRequest, c change, forecast
 	}
 
 	a := server.Warning(forecast.String())
-	if !forecast.Avoidable || k.WarnOnly {
+	if !forecast.Avoidable {
 		if len(c.owners) > 0 {
 			k.record(request, c, reasonWarned, forecast.String())
 		}
@@ -108,6 +110,12 @@ func (k *Check) answer(request *admissionv1.AdmissionRequest, c change, forecast
 	case c.tokens[0] == token || c.tokens[1] == token:
 		a.Result = server.Forced
 		k.record(request, c, reasonForced, forecast.String())
+	case k.WarnOnly(request.Namespace):
+		if !server.IsDryRun(request) {
+			text := fmt.Sprintf("The guard would have denied this update, but is in warn mode: %v.", forecast)
+			klog.FromContext(ctx).Info("Warn mode let an update through", "kind", c.after.Kind, "workload", klog.KRef(request.Namespace, c.after.Name), "message", text)
+			k.record(request, c, names.UpdateWaived, text)
+		}
 	case server.IsDryRun(request):
 		a = server.Warning("unless its limits are raised first, this update will be refused: " + refusal)
 	default:

@@ -46,7 +46,7 @@ func TestHarmfulUpdateIsRefusedOnlyWhenThatIsSure(t *testing.T) {
 		want    string
 	}{
 		"as a rule":                {want: "^refused: " + loss},
-		"not in warn mode":         {prepare: func(r *rig) { r.WarnOnly = true }, want: "^warned: " + loss},
+		"not in warn mode":         {prepare: func(r *rig) { r.WarnOnly = func(string) bool { return true } }, want: "^warned: " + loss},
 		"not if the read fails":    {prepare: func(r *rig) { r.live.Store(nil) }, want: "^warned: " + loss + ".*could not be confirmed"},
 		"not if the dry run fails": {prepare: func(r *rig) { r.dryRunsFail.Store(true) }, want: "^warned: " + loss + ".*a dry run of its pod failed"},
 		"not if the quota has just been raised": {want: "^passed", prepare: func(r *rig) {

@@ -27,6 +27,15 @@ type Policy struct {
 	StockFiltersPassed bool
 }
 
+// BoundPolicy is that of a pod's kubelet, which leaves to DRA the extended resources that the pod's status maps to a claim.
+func BoundPolicy(pod *v1.Pod) Policy {
+	return Policy{BackedByDRA: func(name v1.ResourceName) bool {
+		status := pod.Status.ExtendedResourceClaimStatus
+		return status != nil && slices.ContainsFunc(status.RequestMappings,
+			func(m v1.ContainerExtendedResourceRequest) bool { return m.ResourceName == string(name) })
+	}}
+}
+
 // forPod sets the profile aside for a pod that the guard handed over, which was pinned and so had no profile.
 // DRA still counts, since a scheduler now makes the pod's claims.
 func (policy Policy) forPod(p *Pod) Policy {

@@ -42,6 +42,20 @@ func RejectionOf(pod *v1.Pod) (Rejection, bool) {
 	return r, true
 }
 
+// admissionReasons are the kubelet's, but for those that start with OutOf, and for Evicted, which a real eviction has too.
+var admissionReasons = []string{
+	"TopologyAffinityError", "SMTAlignmentError", "EmptyPodSharedPoolError", "UnexpectedAdmissionError", "NodePorts", "NodeAffinity", "NodeName",
+	"TaintToleration", "PodFeatureUnsupported", "NodeShutdown", "PodOSNotSupported", "PodOSSelectorNodeLabelDoesNotMatch", "SysctlForbidden",
+	"SupplementalGroupsPolicyNotSupported", "PodLevelResourcesNotSupported", "AppArmor", "InvalidNodeInfo", "VolumeAttachmentLimitExceeded",
+}
+
+// RejectionIn returns the reason and the message of a kubelet's Event that reports a rejection.
+func RejectionIn(event *v1.Event) (Rejection, bool) {
+	rejects := slices.Contains(admissionReasons, event.Reason) || strings.HasPrefix(event.Reason, "OutOf") ||
+		event.Reason == "Evicted" && strings.HasPrefix(event.Message, "The node had condition")
+	return Rejection{Reason: event.Reason, Message: event.Message}, rejects && event.Type == v1.EventTypeWarning && event.Source.Component == "kubelet"
+}
+
 // reportedAt finds the write that set the phase, since a rejection leaves no condition to date it by.
 func reportedAt(pod *v1.Pod, otherwise time.Time) time.Time {
 	for _, entry := range slices.Backward(pod.ManagedFields) {

@@ -1,6 +1,7 @@
 package message
 
 import (
+	"math"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -10,20 +11,27 @@ import (
 
 // nearestListed finds the resource that a mistyped name most likely meant, or none if nothing is alike.
 func nearestListed(name v1.ResourceName, nodes []fwk.NodeInfo) v1.ResourceName {
-	listed := sets.New[v1.ResourceName]()
+	listed := sets.New[string]()
 	for _, node := range nodes {
 		for other := range node.GetAllocatable().GetScalarResources() {
-			listed.Insert(other)
+			listed.Insert(string(other))
 		}
 	}
-	var nearest v1.ResourceName
-	least := len(name)*2/3 + 1
-	for _, other := range sets.List(listed) {
-		if d := editDistance(strings.ToLower(string(name)), strings.ToLower(string(other))); d < least {
-			nearest, least = other, d
+	if nearest, typos := Nearest(string(name), sets.List(listed)); typos <= len(name)*2/3 {
+		return v1.ResourceName(nearest)
+	}
+	return ""
+}
+
+// Nearest returns the first of the candidates that are most like a name, and how many letters differ, ignoring case.
+func Nearest(name string, candidates []string) (nearest string, typos int) {
+	typos = math.MaxInt
+	for _, other := range candidates {
+		if d := editDistance(strings.ToLower(name), strings.ToLower(other)); d < typos {
+			nearest, typos = other, d
 		}
 	}
-	return nearest
+	return nearest, typos
 }
 
 func editDistance(a, b string) int {

@@ -32,8 +32,8 @@ type Cluster struct {
 
 	ready chan struct{}
 
-	mu       sync.Mutex
-	policies map[string]admission.Policy
+	mu         sync.Mutex
+	admissions map[string]Admission
 }
 
 // A plugin's factory runs once for each profile. The informer factory is what the profiles of one scheduler have in common.
@@ -75,7 +75,7 @@ func start(ctx context.Context, handle fwk.Handle) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{State: state, Rejections: rejections.NewWatch(state), ready: make(chan struct{}), policies: map[string]admission.Policy{}}
+	c := &Cluster{State: state, Rejections: rejections.NewWatch(state), ready: make(chan struct{}), admissions: map[string]Admission{}}
 	if c.RuntimeClasses, err = runtimeclasses.Start(ctx, handle.ClientSet()); err != nil {
 		return nil, err
 	}
@@ -122,18 +122,24 @@ func (c *Cluster) WaitUntilReady(ctx context.Context) {
 	}
 }
 
-// Enforce notes that a profile keeps pods off the nodes that admission.Decide refuses under a policy.
-// Call it from a plugin's factory.
-func (c *Cluster) Enforce(profile string, policy admission.Policy) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.policies[profile] = policy
+// Admission is how a profile keeps pods off the nodes that admission.Decide refuses.
+type Admission struct {
+	Policy admission.Policy
+	// Enforces tells whether it does so for the pods of a namespace, and does not just warn.
+	Enforces func(namespace string) bool
 }
 
-// Enforced returns the policy that Enforce was given for a profile.
-func (c *Cluster) Enforced(profile string) (admission.Policy, bool) {
+// SetAdmission is for a plugin's factory.
+func (c *Cluster) SetAdmission(profile string, a Admission) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	policy, enforced := c.policies[profile]
-	return policy, enforced
+	c.admissions[profile] = a
+}
+
+// AdmissionOf reports false for a profile whose NodeAdmission is off.
+func (c *Cluster) AdmissionOf(profile string) (Admission, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	a, on := c.admissions[profile]
+	return a, on
 }

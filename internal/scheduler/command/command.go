@@ -101,7 +101,7 @@ func connect(command *cobra.Command) (*config.KubeSchedulerConfiguration, *rest.
 	kubeconfig := value("kubeconfig")
 	if file := value("config"); file != "" {
 		if loaded, err = options.LoadConfigFromFile(klog.Background(), file); err == nil {
-			err = validateArgs(loaded)
+			err = errors.Join(validatePluginNames(loaded), validateArgs(loaded))
 		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", file, err)

@@ -153,6 +153,26 @@ func TestABadArgumentStopsTheStartAndIsNamed(t *testing.T) {
 	}
 }
 
+func TestAMisspeltPluginStopsTheStartAndTheNearestIsNamed(t *testing.T) {
+	for profile, want := range map[string]string{
+		"pluginConfig: [{name: NodeAdmision, args: {mode: warn}}]":   `pluginConfig[0].name: Invalid value: "NodeAdmision": no plugin has that name; the nearest is NodeAdmission`,
+		"pluginConfig: [{name: noderesourcesfit}]":                   "the nearest is NodeResourcesFit",
+		"plugins: {multiPoint: {disabled: [{name: QuotaHeadrom}]}}":  `plugins.multiPoint.disabled.name: Invalid value: "QuotaHeadrom"`,
+		"plugins: {postFilter: {enabled: [{name: ExplainTheWait}]}}": "the nearest is Explain",
+	} {
+		command := New()
+		command.SetArgs([]string{"--config=" + write(t, header+"profiles: [{"+profile+"}]")})
+		command.SilenceUsage, command.SilenceErrors = true, true
+		if err := command.Execute(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", profile, err, want)
+		}
+	}
+	// Plugins that Kubernetes has removed linger in many configurations.
+	if err := validatePluginNames(load(t, header+`profiles: [{plugins: {score: {disabled: [{name: SelectorSpread}, {name: "*"}]}}}]`)); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestVersionNamesBoth(t *testing.T) {
 	var out bytes.Buffer
 	command := New()

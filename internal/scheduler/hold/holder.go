@@ -2,7 +2,9 @@
 package hold
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -11,12 +13,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apimachinery/pkg/util/wait"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/lessons"
 	"headroom.internal/headroom/internal/model/message"
 	"headroom.internal/headroom/internal/scheduler/metrics"
+	"headroom.internal/headroom/internal/state/nodes"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
@@ -51,18 +57,27 @@ type Holder struct {
 	Handle fwk.Handle
 
 	plugin string
-	mode   configv1.Mode
+	// mode is the profile's, which a namespace's label overrides.
+	mode       configv1.Mode
+	namespaces corelisters.NamespaceLister
 }
 
 // New starts a Holder. A cluster autoscaler runs only the stock filters, so it cannot tell that a
 // pod which a plugin keeps off nodes needs another; byNode marks such a plugin.
 func New(ctx context.Context, handle fwk.Handle, plugin string, mode configv1.Mode, byNode bool) (*Holder, error) {
 	metrics.Register()
-	h := &Holder{Room: NewRoom(), Handle: handle, plugin: plugin, mode: mode}
-	if !h.Enforces() {
+	h := &Holder{Room: NewRoom(), Handle: handle, plugin: plugin, mode: cmp.Or(mode, configv1.Enforce)}
+	if h.Off() {
 		return h, nil
 	}
-	if err := onPlaced(handle, h.Leave); err != nil {
+	namespaces := handle.SharedInformerFactory().Core().V1().Namespaces()
+	h.namespaces = namespaces.Lister()
+	_, err := namespaces.Informer().AddEventHandler(nodes.Changes(func(before, after *v1.Namespace) {
+		if after != nil && admission.ChosenMode(before) != admission.ChosenMode(after) {
+			h.Retry(after.Name)
+		}
+	}))
+	if err := errors.Join(err, onPlaced(handle, h.Leave)); err != nil {
 		return nil, err
 	}
 	go wait.UntilWithContext(ctx, h.wake, wakeInterval)
@@ -85,8 +100,14 @@ func (h *Holder) wake(ctx context.Context) {
 	}
 }
 
-// Enforces tells whether the plugin holds pods.
-func (h *Holder) Enforces() bool { return h.mode != configv1.Warn && h.mode != configv1.Off }
+// Enforces tells whether the plugin holds the pods of a namespace. The empty one gives the profile's own mode.
+func (h *Holder) Enforces(namespace string) bool {
+	if h.namespaces == nil {
+		return !h.Off()
+	}
+	object, _ := h.namespaces.Get(namespace) // Fails only on a name that is not there.
+	return admission.ModeIn(object, h.mode) == configv1.Enforce
+}
 
 // Off tells whether the plugin does nothing.
 func (h *Holder) Off() bool { return h.mode == configv1.Off }
@@ -95,7 +116,8 @@ func (h *Holder) Off() bool { return h.mode == configv1.Off }
 func (h *Holder) Waive(ctx context.Context, pod *v1.Pod, reason string, why ...string) {
 	metrics.WaivedHolds.WithLabelValues(h.plugin, reason).Inc()
 	text := append(message.Sentences{h.plugin + " would have held the pod, but is in warn mode."}, why...)
-	h.Handle.EventRecorder().WithLogger(klog.FromContext(ctx)).Eventf(pod, nil, v1.EventTypeWarning, "HoldWaived", "Scheduling", "%s", text.Within(EventLimit))
+	// The action names the plugin, because the recorder keeps only the first text of the Events that agree in it.
+	h.Handle.EventRecorder().WithLogger(klog.FromContext(ctx)).Eventf(pod, nil, v1.EventTypeWarning, names.HoldWaived, h.plugin, "%s", text.Within(EventLimit))
 }
 
 // Skip ends a PreFilter that has nothing to check.

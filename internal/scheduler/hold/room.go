@@ -114,6 +114,17 @@ func (r *Room) Holds(pod types.UID, key string) bool {
 // Changed notes a change that may free the pods which the key holds. It never blocks.
 func (r *Room) Changed(key string) { r.changed.add(key) }
 
+// Retry has the held pods of a namespace tried again.
+func (r *Room) Retry(namespace string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, ticket := range r.tickets {
+		if ticket.pod.Namespace == namespace {
+			ticket.retryAt(ticket.entered)
+		}
+	}
+}
+
 // Due returns the pods to try again, in the form that the queue takes. Call it several times a second.
 func (r *Room) Due(now time.Time) map[string]*v1.Pod {
 	r.mu.Lock()

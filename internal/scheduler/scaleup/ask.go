@@ -102,7 +102,8 @@ func (a *Asker) held() (all []scaleup.Held) {
 		// A pod that is nominated is having room made for it.
 		if held.Pod.Status.NominatedNodeName == "" && len(latest.hiddenOn) > 0 {
 			held.HiddenOn, held.Volumes = latest.hiddenOn, a.volumesOf(held.Pod)
-			held.Policy, _ = a.cluster.Enforced(held.Pod.Spec.SchedulerName)
+			admits, _ := a.cluster.AdmissionOf(held.Pod.Spec.SchedulerName)
+			held.Policy = admits.Policy
 		}
 		all = append(all, held)
 	}

@@ -5,6 +5,7 @@ package explain
 import (
 	"context"
 	"strings"
+	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -23,7 +24,7 @@ import (
 // Name is the plugin's name in a scheduler's configuration.
 const Name = "Explain"
 
-// textLimit leaves room in the Event for the count of nodes by reason, which comes first.
+// textLimit leaves room in the Event for the count of nodes by reason.
 const textLimit = 700
 
 type plugin struct {
@@ -31,6 +32,8 @@ type plugin struct {
 	stock  *stock.Profile
 	notes  *hold.Notes[note]
 	asker  *scaleup.Asker
+	// leadsChain is nil unless Explain is the first PostFilter plugin of that profile.
+	leadsChain func() framework.Framework
 }
 
 // note is what is remembered of a pod between attempts.
@@ -57,12 +60,16 @@ func New(ctx context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, 
 	if err != nil {
 		return nil, err
 	}
-	return &plugin{handle: handle, stock: stock.Of(handle), notes: notes, asker: scaleup.For(ctx, handle)}, nil
+	return &plugin{handle: handle, stock: stock.Of(handle), notes: notes, asker: scaleup.For(ctx, handle),
+		leadsChain: sync.OnceValue(func() framework.Framework { return chainLedBy(handle) })}, nil
 }
 
 func (*plugin) Name() string { return Name }
 
 func (p *plugin) PostFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+	if _, err := cycle.Read(inChainKey); err == nil {
+		return nil, fwk.NewStatus(fwk.Unschedulable)
+	}
 	snapshot := p.handle.SnapshotSharedLister().NodeInfos()
 	nodes, err := snapshot.List()
 	if err != nil {
@@ -84,13 +91,10 @@ func (p *plugin) PostFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.P
 		}
 		return sentences.Within(textLimit)
 	})
-	if changed && text != "" && seen.bytes+len(text) > hold.EventLimit {
-		p.announce(ctx, pod, text)
-	}
 
 	if waits {
 		// A nil result keeps the pod's nomination.
-		return nil, status(fwk.UnschedulableAndUnresolvable, text)
+		return nil, lastWord(text, len(nodes), statuses, "")
 	}
 	// A pod that the guard took off its node would not have preempted there, so it must not now.
 	mayEvict := seen.resolvable && !gaveUp && admission.PinnedTo(pod) == ""
@@ -100,7 +104,17 @@ func (p *plugin) PostFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.P
 		// DynamicResources comes next, and may free a claim that ties the pod to a node.
 	default:
 		// This spares the work and the words of the plugins that would try in vain.
-		return framework.NewPostFilterResultWithNominatedNode(""), status(fwk.UnschedulableAndUnresolvable, text)
+		return framework.NewPostFilterResultWithNominatedNode(""), lastWord(text, len(nodes), statuses, "")
+	}
+	switch result, outcome, ran := p.runRestOfChain(ctx, cycle, pod, statuses); {
+	case ran && outcome.IsRejected():
+		return result, lastWord(text, len(nodes), statuses, outcome.Message())
+	case ran:
+		return result, outcome
+	}
+	// Here the count of nodes comes first, and may push the text out of the framework's Event.
+	if changed && text != "" && seen.bytes+len(text) > hold.EventLimit {
+		p.announce(ctx, pod, text)
 	}
 	// The framework goes on with a comma and what the next plugins have to say.
 	return nil, status(fwk.Unschedulable, strings.TrimSuffix(text, "."))

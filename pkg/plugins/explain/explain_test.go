@@ -95,3 +95,14 @@ func TestAHandedOverPodEvictsNobodyButMayFreeItsClaim(t *testing.T) {
 		t.Error("the claim is still tied to another node")
 	}
 }
+
+func TestTheCauseAndTheRemedyComeFirst(t *testing.T) {
+	const opening = `^0/1 nodes are available: The pod needs [^.]*\. What would help: [^.]*\. Nodes by reason: 1 Insufficient cpu\.`
+	waiting, huge, urgent := Pod("waiting", "cpu=3"), Pod("huge", "cpu=9"), Pod("urgent", "cpu=3", Priority(1))
+	r := New(t, "", waiting, huge, urgent, Node("n1", "cpu=4"), Pod("resident", "cpu=3", RunningOn("n1")))
+	r.Expect(waiting, opening+` [^.]*preemption: 0/1 nodes are available: 1 No preemption victims found for incoming pod\.$`)
+	r.Expect(huge, opening+"$")
+	if attempt := r.Expect(urgent, "1 Insufficient cpu"); attempt.Nomination == nil || *attempt.Nomination != "n1" {
+		t.Errorf("it does not preempt: %s", attempt.Message)
+	}
+}

@@ -44,11 +44,11 @@ func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Po
 	if admission.PinnedTo(pod) != "" {
 		// The pod was pinned, so only what its kubelet checks may hold it.
 		p.stock.IgnoreOthersAntiAffinity(ctx, cycle, pod, nodes)
-		if p.Enforces() {
+		if p.Enforces(pod.Namespace) {
 			p.stock.IgnoreRequests(ctx, cycle)
 		}
 	}
-	if !p.Enforces() {
+	if !p.Enforces(pod.Namespace) {
 		return p.Skip(pod)
 	}
 	p.cluster.WaitUntilReady(ctx)

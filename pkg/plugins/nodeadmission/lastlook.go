@@ -34,7 +34,7 @@ func (p *plugin) commits(pod *admission.Pod) bool {
 func (p *plugin) Reserve(_ context.Context, cycle fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
 	p.Leave(pod.UID)
 	// A group's cycle only tries places out, perhaps without victims that still run. It reserves again before it binds.
-	if !p.Enforces() || cycle.IsPodGroupSchedulingCycle() {
+	if !p.Enforces(pod.Namespace) || cycle.IsPodGroupSchedulingCycle() {
 		return nil
 	}
 	prepared := admission.NewPod(pod)
@@ -65,15 +65,15 @@ func (p *plugin) Bind(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, node s
 	if p.Off() {
 		return fwk.NewStatus(fwk.Skip)
 	}
-	prepared := admission.NewPod(pod)
-	if p.Enforces() && admission.GroupOf(pod) != "" {
+	prepared, enforces := admission.NewPod(pod), p.Enforces(pod.Namespace)
+	if enforces && admission.GroupOf(pod) != "" {
 		p.awaitTurn(ctx, prepared)
 	}
 	goes := func(d admission.Decision, _ *admission.Node) bool {
 		if p.commits(prepared) {
-			return !p.Enforces() || !d.Proven() || replacedWithItsVolume(pod)
+			return !enforces || !d.Proven() || replacedWithItsVolume(pod)
 		}
-		return !p.Enforces() || !d.Holds()
+		return !enforces || !d.Holds()
 	}
 	decision, went := p.cluster.Claim(prepared, p.policy, goes)
 	if !went && decision.Outcome == admission.Wait {
@@ -83,11 +83,15 @@ func (p *plugin) Bind(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, node s
 			return decision.Outcome != admission.Wait, nil
 		})
 	}
-	switch r := decision.First(); {
+	switch {
 	case !went:
 		return callOff(decision, node)
-	case decision.Holds() && !p.Enforces():
-		p.Waive(ctx, pod, string(r.Cause), message.Refusal(r, node))
+	case decision.Holds() && !enforces:
+		var why []string
+		for _, r := range decision.Refusals {
+			why = append(why, message.Refusal(r, node))
+		}
+		p.Waive(ctx, pod, string(decision.First().Cause), why...)
 	case decision.Doubt != "":
 		metrics.UnknownVerdicts.WithLabelValues(decision.Doubt).Inc()
 	default:

@@ -75,13 +75,11 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 		AlignsOnRequest: true,
 	}
 	p.nodes = newNodeCache(p.cluster.Reports.Get)
-	if p.Enforces() {
-		p.cluster.Enforce(handle.ProfileName(), p.policy)
-		p.cluster.Observe(nodes.Observer{Knowledge: p.knowledgeChanged, Pod: p.podChanged, Node: p.nodeChanged, Nominees: p.Changed})
-		all := handle.SharedInformerFactory().Core().V1().Nodes().Informer().GetStore()
-		if err := p.cluster.RuntimeClasses.OnChange(func() { p.runtimeClassChanged(all.ListKeys()) }); err != nil {
-			return nil, err
-		}
+	p.cluster.SetAdmission(handle.ProfileName(), cluster.Admission{Policy: p.policy, Enforces: p.Enforces})
+	p.cluster.Observe(nodes.Observer{Knowledge: p.knowledgeChanged, Pod: p.podChanged, Node: p.nodeChanged, Nominees: p.Changed})
+	all := handle.SharedInformerFactory().Core().V1().Nodes().Informer().GetStore()
+	if err := p.cluster.RuntimeClasses.OnChange(func() { p.runtimeClassChanged(all.ListKeys()) }); err != nil {
+		return nil, err
 	}
 	return p, nil
 }

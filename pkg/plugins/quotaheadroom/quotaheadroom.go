@@ -97,7 +97,7 @@ func (p *plugin) PreFilter(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, n
 		}
 		stuck := slices.DeleteFunc(over.Holders, func(other *v1.Pod) bool { return other.DeletionTimestamp == nil && !lost[other.Spec.NodeName] })
 		why := message.OverQuota(over, stuck, pod.Namespace)
-		if !p.Enforces() {
+		if !p.Enforces(pod.Namespace) {
 			p.Waive(ctx, pod, reason, why...)
 			break
 		}

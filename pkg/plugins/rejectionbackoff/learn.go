@@ -22,16 +22,18 @@ func (p *plugin) startLearning(ctx context.Context, backoff lessons.Backoff) {
 	p.memory = rejections.NewMemory(ctx, p.cluster.Rejections, rejections.Options{
 		Backoff: backoff,
 		Prevents: func(pod *admission.Pod, node *admission.Node) bool {
-			if policy, enforced := p.cluster.Enforced(profile); enforced {
-				return admission.Decide(pod, node, policy).Proven()
+			// Where both plugins only warn, a lesson would hold other namespaces' pods for what enforcing would have prevented.
+			namespace := pod.Object().Namespace
+			if a, on := p.cluster.AdmissionOf(profile); on && (a.Enforces(namespace) || !p.Enforces(namespace)) {
+				return admission.Decide(pod, node, a.Policy).Proven()
 			}
 			// Without NodeAdmission, only the stock filters prevent anything.
 			short := node.Fit(pod, admission.Policy{Ignored: filters.Ignores, BackedByDRA: filters.BackedByDRA})
 			return filters.ChecksTheBasics() && slices.ContainsFunc(short, func(r refusal.Refusal) bool { return r.Source == refusal.API })
 		},
 		ActsOnFacts: func() bool {
-			_, enforced := p.cluster.Enforced(profile)
-			return enforced
+			a, on := p.cluster.AdmissionOf(profile)
+			return on && (a.Enforces("") || !p.Enforces(""))
 		},
 		Eased: p.Changed,
 	})

@@ -85,7 +85,7 @@ func stateOf(cycle fwk.CycleState) (*state, bool) {
 }
 
 func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	if !p.Enforces() || pod.Spec.NodeName != "" {
+	if !p.Enforces(pod.Namespace) || pod.Spec.NodeName != "" {
 		return p.Skip(pod)
 	}
 	p.cluster.WaitUntilReady(ctx)
@@ -164,7 +164,7 @@ func (p *plugin) Reserve(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod,
 	s := p.begin(pod)
 	// The members of a gang try a node together, since none of them is bound without the others.
 	if hold, held := p.check(s, info, false); held && (!hold.Brief || admission.GroupOf(pod) == "") {
-		if p.Enforces() {
+		if p.Enforces(pod.Namespace) {
 			s.ticket.Hold(node, hold.Reason)
 			// Other nodes may do, and only another attempt can tell.
 			p.Changed(node)

@@ -89,7 +89,8 @@ func (p *plugin) PreFilter(_ context.Context, cycle fwk.CycleState, pod *v1.Pod,
 	if p.asker.Lead(); p.cluster == nil {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	if _, enforced := p.cluster.Enforced(p.Handle.ProfileName()); !enforced || pod.Spec.NodeName != "" || !model.WaitsForFacts(admission.NewPod(pod)) {
+	admits, on := p.cluster.AdmissionOf(p.Handle.ProfileName())
+	if !on || !admits.Enforces(pod.Namespace) || pod.Spec.NodeName != "" || !model.WaitsForFacts(admission.NewPod(pod)) {
 		return p.Skip(pod)
 	}
 	now := time.Now()

@@ -7,7 +7,7 @@ kind: ClusterRole
 {{ include "headroom.clusterMetadata" $it }}
 rules:
   - apiGroups: [""]
-    resources: [pods, nodes, resourcequotas, limitranges, persistentvolumeclaims]
+    resources: [pods, nodes, namespaces, resourcequotas, limitranges, persistentvolumeclaims]
     verbs: [list, watch]
   # To learn what a template becomes. The admission policy headroom-guard allows only dry runs.
   - apiGroups: [""]

@@ -58,3 +58,34 @@ rules:
     verbs: [list, watch]
 ---
 {{ include "headroom.binding" (list $ "scheduler" "Role" "headroom-scheduler" "kube-node-lease") }}
+---
+# A tenant may be allowed to edit its own namespace. That must not let it choose whether Headroom holds its pods.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "headroom.clusterMetadata" $it }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces, namespaces/status, namespaces/finalize]
+        operations: [CREATE, UPDATE]
+  matchConditions:
+    - name: changes-the-mode
+      expression: >-
+        object.metadata.?labels[?'headroom.internal/mode'].orValue('') !=
+        (oldObject == null ? '' : oldObject.metadata.?labels[?'headroom.internal/mode'].orValue(''))
+  validations:
+    - expression: authorizer.group('').resource('namespaces').check('update').allowed()
+      message: only someone who may update every namespace may change the label headroom.internal/mode
+      reason: Forbidden
+    - expression: object.metadata.?labels[?'headroom.internal/mode'].orValue('warn') in ['warn', 'enforce']
+      message: the label headroom.internal/mode must be warn or enforce
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+{{ include "headroom.clusterMetadata" $it }}
+spec:
+  policyName: headroom-scheduler
+  validationActions: [Deny]
