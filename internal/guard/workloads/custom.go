@@ -46,7 +46,7 @@ func (k *Check) ReviewCustom(ctx context.Context, request *admissionv1.Admission
 		// With two sets changing, one may free what the other needs, in an order that no description gives.
 		c.certain = len(changes) == 1 && c.surelyReplaces(pods)
 		if forecast, doubt := k.forecast(ctx, request.Namespace, c, limits); forecast.Outcome != rollout.Finishes {
-			return k.answer(request, c, forecast, doubt)
+			return k.answer(ctx, request, c, forecast, doubt)
 		}
 		limits.Quotas = rollout.Leaves(c.before, c.after, state)
 	}

@@ -82,11 +82,11 @@ func (k *Check) Review(ctx context.Context, request *admissionv1.AdmissionReques
 		return server.Answer{Result: server.Passed}, err
 	}
 	forecast, doubt := k.forecast(ctx, request.Namespace, c, limits)
-	return k.answer(request, c, forecast, doubt)
+	return k.answer(ctx, request, c, forecast, doubt)
 }
 
 // answer turns a forecast into a denial, a warning or neither.
-func (k *Check) answer(request *admissionv1.AdmissionRequest, c change, forecast rollout.Forecast, doubt error) (server.Answer, error) {
+func (k *Check) answer(ctx context.Context, request *admissionv1.AdmissionRequest, c change, forecast rollout.Forecast, doubt error) (server.Answer, error) {
 	if forecast.Avoidable && doubt != nil {
 		return server.Answer{Result: server.Failed, Warnings: []string{fmt.Sprintf("%v (not refused, since this could not be confirmed: %v)", forecast, doubt)}}, nil
 	}
@@ -113,7 +113,7 @@ func (k *Check) answer(request *admissionv1.AdmissionRequest, c change, forecast
 	case k.WarnOnly(request.Namespace):
 		if !server.IsDryRun(request) {
 			text := fmt.Sprintf("The guard would have denied this update, but is in warn mode: %v.", forecast)
-			klog.FromContext(ctx).Info("Warn mode let an update through", "kind", c.after.Kind, "workload", klog.KRef(request.Namespace, c.after.Name), "message", text)
+			klog.FromContext(ctx).Info("Warn mode let an update through", "kind", c.after.ShownKind(), "workload", klog.KRef(request.Namespace, c.after.Name), "message", text)
 			k.record(request, c, names.UpdateWaived, text)
 		}
 	case server.IsDryRun(request):

@@ -40,7 +40,7 @@ rules:
   {{- if .Values.guard.answerFit }}
   # To run the scheduler's filters for "kubectl headroom fit".
   - apiGroups: [""]
-    resources: [namespaces, persistentvolumes]
+    resources: [persistentvolumes]
     verbs: [list]
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, csidrivers, csistoragecapacities, volumeattachments]
