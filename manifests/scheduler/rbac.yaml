@@ -163,3 +163,42 @@ subjects:
   - kind: ServiceAccount
     name: headroom-scheduler
     namespace: kube-system
+---
+# A tenant may be allowed to edit its own namespace. That must not let it choose whether Headroom holds its pods.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: headroom-scheduler
+  labels:
+    app.kubernetes.io/name: headroom
+    app.kubernetes.io/component: scheduler
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces, namespaces/status, namespaces/finalize]
+        operations: [CREATE, UPDATE]
+  matchConditions:
+    - name: changes-the-mode
+      expression: >-
+        object.metadata.?labels[?'headroom.internal/mode'].orValue('') !=
+        (oldObject == null ? '' : oldObject.metadata.?labels[?'headroom.internal/mode'].orValue(''))
+  validations:
+    - expression: authorizer.group('').resource('namespaces').check('update').allowed()
+      message: only someone who may update every namespace may change the label headroom.internal/mode
+      reason: Forbidden
+    - expression: object.metadata.?labels[?'headroom.internal/mode'].orValue('warn') in ['warn', 'enforce']
+      message: the label headroom.internal/mode must be warn or enforce
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: headroom-scheduler
+  labels:
+    app.kubernetes.io/name: headroom
+    app.kubernetes.io/component: scheduler
+spec:
+  policyName: headroom-scheduler
+  validationActions: [Deny]

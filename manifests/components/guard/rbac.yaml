@@ -18,7 +18,7 @@ metadata:
     app.kubernetes.io/component: guard
 rules:
   - apiGroups: [""]
-    resources: [pods, nodes, resourcequotas, limitranges, persistentvolumeclaims]
+    resources: [pods, nodes, namespaces, resourcequotas, limitranges, persistentvolumeclaims]
     verbs: [list, watch]
   # To learn what a template becomes. The admission policy headroom-guard allows only dry runs.
   - apiGroups: [""]
@@ -50,7 +50,7 @@ rules:
     verbs: [list, watch]
   # To run the scheduler's filters for "kubectl headroom fit".
   - apiGroups: [""]
-    resources: [namespaces, persistentvolumes]
+    resources: [persistentvolumes]
     verbs: [list]
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, csidrivers, csistoragecapacities, volumeattachments]
