@@ -110,3 +110,25 @@ func TestALessonEndsWithThePodThatCausedIt(t *testing.T) {
 		})
 	}
 }
+
+// If the first member were the one probe, the second would be held, and the gang would never be bound.
+func TestTheMembersOfAGangTryANodeTogether(t *testing.T) {
+	resident := Pod("resident", "cpu=4", RunningOn("n1"))
+	r := New(t, forEver, Node("n1", "cpu=8"), resident)
+	r.Reject(Pod("first", "cpu=2", SentTo("n1")), "TopologyAffinityError", "Resources cannot be allocated with Topology locality")
+	awaitRejections(r)
+	r.Remove(resident)
+	r.Eventually(Pod("outsider", "cpu=2"), "on n1")
+
+	inGang := func(pod *v1.Pod) { pod.Spec.SchedulingGroup = &v1.PodSchedulingGroup{PodGroupName: new("train")} }
+	reserve := func(cycle fwk.CycleState, name string) {
+		r.Must(r.Plugin(rejectionbackoff.Name).(fwk.ReservePlugin).Reserve(r.Ctx, cycle, Pod(name, "cpu=2", inGang, SentTo("n1")), "n1").AsError())
+	}
+	trial := framework.NewCycleState()
+	trial.SetPodGroupSchedulingCycle(framework.NewCycleState())
+	reserve(trial, "train-0")
+	r.Expect(Pod("train-1", "cpu=2", inGang), "on n1")
+	reserve(framework.NewCycleState(), "train-0")
+	reserve(framework.NewCycleState(), "train-1")
+	r.Expect(Pod("outsider", "cpu=2"), learnt)
+}
