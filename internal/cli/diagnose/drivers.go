@@ -28,13 +28,13 @@ func (q *inquiry) devicesNotPrepared(ctx context.Context, g *group) answer.Findi
 	return f
 }
 
-// heldForDriver explains a pending pod whose only open nodes have stranded its namespace's pods, and is empty for any other.
+// heldForDriver explains a pending pod whose only open nodes have stranded pods like it, and is empty for any other.
 // The simulator cannot tell that, since lessons live in the scheduler.
 func (q *inquiry) heldForDriver(ctx context.Context, pod *v1.Pod, obstacles *answer.Obstacles) string {
 	if obstacles == nil || len(obstacles.Open) == 0 || len(pod.Spec.ResourceClaims) == 0 && !asksForDevices(pod) {
 		return ""
 	}
-	open, stranded := obstacles.Open, q.Stranded(ctx, pod.Namespace)
+	open, stranded := obstacles.Open, q.StrandedLike(ctx, pod)
 	for _, node := range open {
 		if stranded[node] == nil {
 			return ""

@@ -6,8 +6,12 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/dynamic-resource-allocation/resourceclaim"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
+	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/lessons"
+	"headroom.internal/headroom/internal/model/resources"
 )
 
 // DriverFailure is what the kubelet last said of the DRA driver that keeps a pod from starting, or empty if none does.
@@ -19,17 +23,37 @@ func (c *Cluster) DriverFailure(ctx context.Context, pod *v1.Pod) string {
 	return c.driverFailuresIn(ctx, pod.Namespace)[pod.UID]
 }
 
-// Stranded returns, by node, a pod of the namespace that a DRA driver keeps from starting.
-func (c *Cluster) Stranded(ctx context.Context, namespace string) map[string]*v1.Pod {
+// StrandedLike returns, by node, a pod that a DRA driver keeps from starting, and whose failure bears on the given one.
+func (c *Cluster) StrandedLike(ctx context.Context, pod *v1.Pod) map[string]*v1.Pod {
 	stranded := map[string]*v1.Pod{}
-	if len(c.driverFailuresIn(ctx, namespace)) > 0 {
-		c.EachPod(ctx, namespace, "spec.nodeName!=", func(pod *v1.Pod) {
-			if c.DriverFailure(ctx, pod) != "" {
-				stranded[pod.Spec.NodeName] = Trim(pod)
-			}
-		})
+	if len(c.driverFailuresIn(ctx, pod.Namespace)) == 0 {
+		return stranded
 	}
+	wanted := c.deviceKinds(ctx, pod)
+	c.EachPod(ctx, pod.Namespace, "spec.nodeName!=", func(other *v1.Pod) {
+		if stranded[other.Spec.NodeName] == nil && c.DriverFailure(ctx, other) != "" && lessons.AsksForAll(wanted, c.deviceKinds(ctx, other)) {
+			stranded[other.Spec.NodeName] = Trim(other)
+		}
+	})
 	return stranded
+}
+
+// deviceKinds lets an extended resource stand for its class, which spares reading the classes.
+func (c *Cluster) deviceKinds(ctx context.Context, pod *v1.Pod) (kinds []lessons.DeviceKind) {
+	read := Read{Resource: "resourceclaims", Namespace: pod.Namespace, Effect: "a failing DRA driver may go unnoticed"}
+	for i := range pod.Spec.ResourceClaims {
+		if name, _, _ := resourceclaim.Name(pod, &pod.Spec.ResourceClaims[i]); name != nil {
+			if claim, _ := Get(ctx, c, read, c.ResourceV1().ResourceClaims(pod.Namespace).Get, *name); claim != nil {
+				kinds = append(kinds, lessons.KindsOf(claim)...)
+			}
+		}
+	}
+	for name, amount := range resources.Of(pod) {
+		if amount > 0 && schedutil.IsDRAExtendedResourceName(name) && (pod.Spec.NodeName == "" || admission.BoundPolicy(pod).BackedByDRA(name)) {
+			kinds = append(kinds, lessons.ClassKind(string(name)))
+		}
+	}
+	return kinds
 }
 
 func (c *Cluster) driverFailuresIn(ctx context.Context, namespace string) map[types.UID]string {

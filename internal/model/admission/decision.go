@@ -39,7 +39,7 @@ type Decision struct {
 	Refusals []refusal.Refusal
 	// Placement has the zones chosen and the room left, for an admitted pod that takes something from a zone.
 	Placement numa.Placement
-	// FollowsMembers marks an admitted pod that must not reach the node before the larger members of its group.
+	// FollowsMembers marks a pod that must not reach the node before the larger members of its group.
 	FollowsMembers bool
 	// Doubt says why the node's zones could not be judged. It is one of a few fixed words.
 	Doubt string
@@ -74,7 +74,7 @@ func (d Decision) Hardest() refusal.Refusal {
 // At is the decision at a given time, when a wait may have run out.
 func (d Decision) At(now time.Time) Decision {
 	if d.Outcome == Wait && !d.Until.IsZero() && !now.Before(d.Until) {
-		return Decision{Outcome: Unknown, Doubt: DoubtOverdue}
+		return Decision{Outcome: Unknown, Doubt: DoubtOverdue, FollowsMembers: d.FollowsMembers}
 	}
 	return d
 }

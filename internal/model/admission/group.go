@@ -56,24 +56,26 @@ func (n *Node) alignInTurn(p *Pod, policy Policy) Decision {
 	if together.Outcome == Refuse && !slices.ContainsFunc(members, func(member *Pod) bool { return member.Shape() != p.Shape() }) {
 		return together
 	}
+	slices.SortFunc(members, largestFirst)
+	follows := members[0] != p
 	node := NewNode(n.object, arrived, n.knowledge)
 	if alone := node.align(p, policy); alone.Holds() {
+		alone.FollowsMembers = follows
 		return refusalOr(together, alone)
 	}
 
 	var own Decision
 	due := node.reportDue()
-	slices.SortFunc(members, largestFirst)
-	for turn, member := range members {
+	for _, member := range members {
 		switch d := node.align(member, policy); {
 		case d.Outcome == Refuse:
 			return refusalOr(together, d)
 		case d.Outcome == Wait && node.Source() == refusal.Facts:
 			// Facts would have settled the earlier members, so this waits for other pods. An exporter's report cannot tell.
-			d.Until = due
+			d.Until, d.FollowsMembers = due, follows
 			return refusalOr(together, d)
 		case member == p:
-			own = Decision{Placement: d.Placement, FollowsMembers: turn > 0}
+			own = Decision{Placement: d.Placement, FollowsMembers: follows}
 		}
 		node = NewNode(n.object, append(slices.Clip(node.pods), member.object), node.KnowledgeAfter(member.object))
 	}

@@ -128,9 +128,8 @@ func (b *Book) add(l *lesson) {
 
 // Check tells whether a lesson keeps the pod off the node now.
 func (b *Book) Check(pod *Pod, occupancy Occupancy, now time.Time) (Hold, bool) {
-	closed := func(l *lesson) bool { return now.Before(l.until) || l.keepsFailing() }
-	brief := func(l *lesson) bool { return l.wait <= lingeringWait && !l.keepsFailing() || !closed(l) }
-	holds := func(l *lesson) bool { return closed(l) || l.probing(now) && l.probe != pod.object.UID }
+	brief := func(l *lesson) bool { return l.wait <= lingeringWait || !now.Before(l.until) }
+	holds := func(l *lesson) bool { return now.Before(l.until) || l.probing(now) && l.probe != pod.object.UID }
 	if hold, held := b.find(pod, occupancy, func(l *lesson) bool { return holds(l) && !brief(l) }); held {
 		return hold, true
 	}
@@ -162,6 +161,10 @@ func (b *Book) Doubts(pod *Pod, now time.Time) (Hold, bool) {
 		// Preemption can work out which pods to evict for a shortfall, if the API shows all that caused it
 		// or the kubelet's figure is fresh. Otherwise one tenant's rejected pods could keep preemption away for ever.
 		explained := l.kind == shortfallLesson && (l.unseen == 0 || now.Before(l.until))
+		// A lesson on a driver lasts as long as its stranded pod, which must not keep preemption away either.
+		if l.kind == driverLesson && !now.Before(l.until) {
+			continue
+		}
 		if !explained && l.stands(now) && l.covers(pod) {
 			return Hold{Reason: l.reason, Message: l.message}, true
 		}

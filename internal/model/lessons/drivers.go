@@ -25,8 +25,8 @@ const Unprepared = "FailedPrepareDynamicResources"
 const (
 	// StrandedSpan is how long one Event shows that a pod still fails. A kubelet may repeat it as seldom as every five minutes.
 	StrandedSpan = 15 * time.Minute
-	// enoughStranded is how many stranded pods end the sending of probes. One may have drawn a single bad device.
-	enoughStranded = 2
+	// longestDriverWait caps the wait of a driver that fails pod after pod, unless the configured cap is longer.
+	longestDriverWait = time.Hour
 )
 
 // driverForm leaves out the failures that are no driver's, such as a claim that the pod may not use.
@@ -43,6 +43,12 @@ func AwaitsDevices(pod *v1.Pod) bool {
 
 // Prepared tells whether a pod has DRA claims, and its kubelet has got past preparing them.
 func Prepared(pod *v1.Pod) bool { return hasClaims(pod) && hasSandbox(pod) }
+
+// PreparedSince tells whether a pod's devices were prepared after its kubelet had admitted another pod.
+func PreparedSince(pod, other *v1.Pod) bool {
+	_, ready := podutil.GetPodCondition(&pod.Status, v1.PodReadyToStartContainers)
+	return Prepared(pod) && ready != nil && other.Status.StartTime != nil && ready.LastTransitionTime.After(other.Status.StartTime.Time)
+}
 
 func hasClaims(pod *v1.Pod) bool {
 	return len(pod.Spec.ResourceClaims) > 0 || pod.Status.ExtendedResourceClaimStatus != nil
@@ -106,7 +112,8 @@ func (b *Book) LearnUnprepared(pod *Pod, message string, at time.Time, backoff B
 	l := &lesson{
 		topic:  topic{kind: driverLesson, namespace: pod.object.Namespace, name: fmt.Sprint(pod.deviceKinds)},
 		reason: Unprepared, message: message, learnt: at, deviceKinds: pod.deviceKinds, stranded: map[types.UID]*strandedPod{},
-		informed: true, // An agent's facts say nothing of drivers.
+		firstWait: backoff.Initial,
+		informed:  true, // An agent's facts say nothing of drivers.
 	}
 	if known := b.on(l.topic); known != nil {
 		if repeated := known.stranded[uid]; repeated != nil {
@@ -117,6 +124,12 @@ func (b *Book) LearnUnprepared(pod *Pod, message string, at time.Time, backoff B
 	}
 	l.stranded[uid] = &strandedPod{failedAt: at}
 	b.renew(l, backoff.Initial, backoff)
+	// One pod may have drawn a single bad device. More point to the driver, which the kubelet's retries test at no cost,
+	// while each probe that fails is stranded for good. So probes become rare.
+	if failing := l.failing(); failing > 1 {
+		l.wait = max(backoff.Max, min(backoff.Max<<min(failing-2, 12), longestDriverWait))
+		l.until = at.Add(l.wait)
+	}
 }
 
 // PodPrepared records that a pod's devices have been prepared, which disproves the lessons that cover it.
@@ -137,25 +150,38 @@ func (b *Book) PodPrepared(pod *Pod) (eased bool) {
 	})
 }
 
-// asksForAll is needed because the kubelet does not say which of a pod's drivers failed.
-func (p *Pod) asksForAll(kinds []DeviceKind) bool {
-	return !slices.ContainsFunc(kinds, func(kind DeviceKind) bool { return !slices.Contains(p.deviceKinds, kind) })
+// AsksForAll tells whether one pod's failure bears on another, given the kinds that each asks for.
+// The kubelet does not say which of a pod's drivers failed, so the other must ask for them all.
+func AsksForAll(other, failed []DeviceKind) bool {
+	return len(failed) > 0 && !slices.ContainsFunc(failed, func(kind DeviceKind) bool { return !slices.Contains(other, kind) })
 }
 
-// keepsFailing tells that no probe should go. It would be stranded for good, and the kubelet's own retries test the driver.
-func (l *lesson) keepsFailing() bool {
-	failing := 0
+// failing counts the pods that have been stranded since the driver last worked.
+func (l *lesson) failing() (count int) {
 	for _, pod := range l.stranded {
 		if !pod.excused {
-			failing++
+			count++
 		}
 	}
-	return failing >= enoughStranded && !l.cured
+	return count
+}
+
+// shorten follows the loss of a stranded pod. Its replacement must not take its place at once, but a long wait has lost its grounds.
+func (l *lesson) shorten(now time.Time) {
+	if l.failing() <= 1 {
+		l.wait, l.until = l.firstWait, now.Add(l.firstWait)
+	}
 }
 
 // forgetStranded drops the pods of which the kubelet has long said nothing, and reports whether there were any.
 func (l *lesson) forgetStranded(now time.Time) bool {
 	before := len(l.stranded)
 	maps.DeleteFunc(l.stranded, func(_ types.UID, pod *strandedPod) bool { return now.Sub(pod.failedAt) > StrandedSpan })
-	return len(l.stranded) < before
+	if len(l.stranded) == before {
+		return false
+	}
+	if now.Before(l.until) {
+		l.shorten(now)
+	}
+	return true
 }

@@ -34,7 +34,7 @@ func TestADriversFailureHoldsOnlyThatTenantsPodsWithAllThoseDevices(t *testing.T
 	f.expectClaimants(false, "unlike", claimant("b/same", "gpu", "nic"), claimant("a/fewer", "gpu"), claimant("a/none"))
 }
 
-func TestADriverThatFailsTwoPodsGetsNoMoreUntilItWorks(t *testing.T) {
+func TestADriverThatKeepsFailingIsTriedEverMoreRarely(t *testing.T) {
 	f, waiter := newFixture(t), claimant("a/waiter", "gpu")
 	first := f.strand(claimant("a/1", "gpu"))
 	f.pass(wait / 2)
@@ -46,15 +46,25 @@ func TestADriverThatFailsTwoPodsGetsNoMoreUntilItWorks(t *testing.T) {
 	second := claimant("a/2", "gpu")
 	f.Place(second, f, f.now)
 	f.expectClaimants(true, "while it tries", waiter)
-	for range 30 {
+	third := claimant("a/3", "gpu")
+	for i, next := range []*Pod{second, third} {
+		f.strand(next)
+		f.pass(4*wait<<i - time.Second)
 		f.strand(first)
-		f.strand(second)
-		f.pass(time.Minute)
-		f.expectClaimants(true, "both keep failing", waiter)
+		_, doubted := f.Doubts(waiter, f.now)
+		f.expectClaimants(true, "just before the end of the wait", waiter)
+		f.pass(time.Second)
+		f.expectClaimants(false, "at its end", waiter)
+		if _, still := f.Doubts(waiter, f.now); !doubted || still {
+			t.Errorf("preemption is ruled out during the wait: %v, and after it: %v", doubted, still)
+		}
 	}
+	fourth := f.strand(claimant("a/4", "gpu"))
 	f.PodPrepared(first)
 	f.expectClaimants(false, "a retry has succeeded", waiter)
-	if f.PodPrepared(second); f.Len() > 0 {
+	f.PodPrepared(second)
+	f.PodPrepared(third)
+	if f.PodPrepared(fourth); f.Len() > 0 {
 		t.Error("the lesson outlived the failures")
 	}
 }

@@ -46,8 +46,7 @@ func (b *Book) PodLeft(pod *v1.Pod, now time.Time) (eased bool) {
 			return loosened
 		case l.stranded[pod.UID] != nil:
 			delete(l.stranded, pod.UID)
-			// Its replacement must not take its place at once.
-			l.until = now.Add(l.wait)
+			l.shorten(now)
 			return loosened
 		case l.relievers[pod.UID]:
 			return l.cure(now)

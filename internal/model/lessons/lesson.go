@@ -95,6 +95,7 @@ type lesson struct {
 	deviceKinds []DeviceKind
 	stranded    map[types.UID]*strandedPod
 	disproved   bool
+	firstWait   time.Duration
 
 	// The rest is for a shortfall. unseen is what the kubelet counted beyond the pods that we know it had admitted.
 	capacity, unseen int64
@@ -163,7 +164,7 @@ func (l *lesson) covers(pod *Pod) bool {
 	case shortfallLesson:
 		return pod.requests[name] > 0
 	case driverLesson:
-		return !l.disproved && pod.asksForAll(l.deviceKinds)
+		return !l.disproved && AsksForAll(pod.deviceKinds, l.deviceKinds)
 	}
 	return pod.shapes[l.aspect]() == l.shape
 }

@@ -10,11 +10,13 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/spf13/cobra"
 	apiversion "k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
@@ -206,6 +208,28 @@ func TestTheSchedulerFollowsItsServer(t *testing.T) {
 		err := followServer(command, &rest.Config{Host: server.URL})
 		if *emulates != test.emulates || (err != nil) != (test.fails != "") || err != nil && !strings.Contains(err.Error(), test.fails) {
 			t.Errorf("%#v: emulates %q with error %v", test.server, *emulates, err)
+		}
+	}
+}
+
+func TestPodGroupsAreTurnedOnWhereServedDespiteAFailedRequest(t *testing.T) {
+	for given, want := range map[string]string{"": "GenericWorkload=true", "GenericWorkload=false": "GenericWorkload=false"} {
+		var asked atomic.Int32
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			if asked.Add(1) == 1 {
+				w.WriteHeader(http.StatusServiceUnavailable)
+				return
+			}
+			_, _ = w.Write([]byte(`{"resources": [{"name": "podgroups"}]}`))
+		}))
+		t.Cleanup(server.Close)
+		command := &cobra.Command{}
+		command.SetContext(t.Context())
+		gates := command.Flags().String(gatesFlag, given, "")
+		command.Flags().Lookup(gatesFlag).Changed = given != ""
+		if err := followPodGroups(command, discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL})); err != nil || *gates != want {
+			t.Errorf("given %q, the gates are %q: %v", given, *gates, err)
 		}
 	}
 }

@@ -1,13 +1,16 @@
 package command
 
 import (
+	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/component-base/compatibility"
 	"k8s.io/klog/v2"
@@ -27,12 +30,20 @@ func followPodGroups(command *cobra.Command, client discovery.ServerResourcesInt
 	if strings.Contains(given, gate+"=") {
 		return nil
 	}
-	served, err := client.ServerResourcesForGroupVersion(schedulingv1beta1.SchemeGroupVersion.String())
-	if err != nil {
-		if !apierrors.IsNotFound(err) {
-			logger.Error(err, "Could not tell whether the API server serves pod groups; going without them")
+	served := &metav1.APIResourceList{}
+	if err := wait.PollUntilContextCancel(command.Context(), time.Second, true, func(context.Context) (bool, error) {
+		switch list, err := client.ServerResourcesForGroupVersion(schedulingv1beta1.SchemeGroupVersion.String()); {
+		case err == nil:
+			served = list
+		case apierrors.IsForbidden(err):
+			logger.Error(err, "May not ask whether the API server serves pod groups; going without them")
+		case !apierrors.IsNotFound(err):
+			logger.Error(err, "Waiting for the API server to say whether it serves pod groups")
+			return false, nil
 		}
-		return nil
+		return true, nil
+	}); err != nil {
+		return err
 	}
 	if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == "podgroups" }) {
 		return nil

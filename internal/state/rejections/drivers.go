@@ -2,6 +2,7 @@ package rejections
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -120,7 +121,14 @@ func (d *Drivers) saw(event *v1.Event, listed bool) {
 // LearnFrom has the memory learn from failing drivers too. kindsOf tells what a pod's claims ask for.
 func (m *Memory) LearnFrom(drivers *Drivers, kindsOf func(*v1.Pod) []lessons.DeviceKind) {
 	drivers.Observe(func(failure DriverFailure) {
-		pod := lessons.NewPod(failure.Pod).WithDevices(kindsOf(failure.Pod))
+		kinds := kindsOf(failure.Pod)
+		// If the driver has since worked for a pod like it, this pod's trouble is its own.
+		if slices.ContainsFunc(m.state.PodsOn(failure.Pod.Spec.NodeName), func(other *v1.Pod) bool {
+			return other.Namespace == failure.Pod.Namespace && lessons.PreparedSince(other, failure.Pod) && lessons.AsksForAll(kindsOf(other), kinds)
+		}) {
+			return
+		}
+		pod := lessons.NewPod(failure.Pod).WithDevices(kinds)
 		m.logger.V(2).Info("Learning from a DRA driver's failure", "namespace", failure.Pod.Namespace, "pod", failure.Pod.Name,
 			"node", failure.Pod.Spec.NodeName, "message", failure.Message)
 		m.write(failure.Pod.Spec.NodeName, true, func(book *lessons.Book) bool {

@@ -45,8 +45,19 @@ func (p *plugin) PodGroupPostFilter(ctx context.Context, cycle fwk.PodGroupCycle
 		}
 	}
 
-	nominations := nominationsOf(members)
+	nominations, gaveUp := nominationsOf(members), ""
+	if !waits {
+		gaveUp = p.giveUpEvicting(members)
+	}
 	switch {
+	case gaveUp != "" && len(nominations) > 0:
+		// Only a success changes the nomination of the member that has no node.
+		for _, nomination := range nominations {
+			nomination.NominatedNodeName = ""
+		}
+		return &fwk.PodGroupPostFilterResult{NominatingInfos: nominations}, status(fwk.Success, gaveUp+" "+short.text)
+	case gaveUp != "":
+		return nil, status(fwk.UnschedulableAndUnresolvable, gaveUp+" "+short.text)
 	case waits && len(nominations) > 0:
 		// Only a success keeps the members' nominations.
 		return &fwk.PodGroupPostFilterResult{NominatingInfos: nominations}, status(fwk.Success, short.text)
@@ -57,6 +68,18 @@ func (p *plugin) PodGroupPostFilter(ctx context.Context, cycle fwk.PodGroupCycle
 		return nil, status(fwk.UnschedulableAndUnresolvable, short.text)
 	}
 	return nil, status(fwk.Unschedulable, strings.TrimSuffix(short.text, "."))
+}
+
+// giveUpEvicting says why the group must evict nobody, if some member keeps losing the room that was cleared for it.
+func (p *plugin) giveUpEvicting(members []*v1.Pod) (why string) {
+	snapshot, now := p.handle.SnapshotSharedLister().NodeInfos(), time.Now()
+	// Every member is asked, since each counts its own rounds.
+	for _, member := range members {
+		if evictions := &p.notes.Of(member).evictions; evictions.giveUp(member, snapshot, now) && why == "" {
+			why = message.GaveUpEvicting(evictions.lostOn, mostLostRounds, evictionPause)
+		}
+	}
+	return why
 }
 
 // membersOf lists the pods that have no node, through every level of a composite group.

@@ -109,11 +109,12 @@ func (p *plugin) noteSplit(ctx context.Context, pod *v1.Pod, node string, decisi
 }
 
 // awaitTurn returns once the pod can overtake no other on its way to the node. Its group has been released, so after a
-// timeout it goes all the same.
+// time it waits only for the larger members to be bound, and at last it goes all the same.
 func (p *plugin) awaitTurn(ctx context.Context, member *admission.Pod) {
-	_ = wait.PollUntilContextTimeout(ctx, bindPoll, memberPatience, true, func(context.Context) (bool, error) {
+	reportDue := time.Now().Add(memberPatience)
+	_ = wait.PollUntilContextTimeout(ctx, bindPoll, 2*memberPatience, true, func(context.Context) (bool, error) {
 		decision, _ := p.cluster.Claim(member, p.policy, func(admission.Decision, *admission.Node) bool { return false })
-		return decision.Outcome != admission.Wait && !decision.FollowsMembers, nil
+		return !decision.FollowsMembers && (decision.Outcome != admission.Wait || time.Now().After(reportDue)), nil
 	})
 }
 
