@@ -73,7 +73,8 @@ func newRoot(env Environment) *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(p.nodesCommand(), p.quotaCommand(), p.whyCommand(), p.fitCommand(), p.auditCommand(), p.cleanCommand(), p.doctorCommand(), p.uninstallCommand())
+	root.AddCommand(p.nodesCommand(), p.quotaCommand(), p.whyCommand(), p.fitCommand(), p.drainCommand(),
+		p.auditCommand(), p.cleanCommand(), p.doctorCommand(), p.uninstallCommand())
 
 	root.PersistentFlags().VarP(&p.output, "output", "o", "Output format: json, yaml or wide")
 	connection := pflag.NewFlagSet("connection", pflag.ContinueOnError)

@@ -44,8 +44,18 @@ type kinship struct {
 	zones    uint64
 }
 
-func (m *mover) zones() (zones uint64) {
-	for _, share := range m.shares {
+func (m *mover) zones() uint64 { return zonesIn(m.shares) }
+
+// ZonesOf has a bit for each NUMA zone in which a pod is known to hold something.
+func (s *Simulator) ZonesOf(pod *v1.Pod) uint64 {
+	if n := s.byName[pod.Spec.NodeName]; n != nil {
+		return zonesIn(n.knowledge.Shares(pod))
+	}
+	return 0
+}
+
+func zonesIn(shares []numa.Share) (zones uint64) {
+	for _, share := range shares {
 		zones |= share.Zones
 	}
 	return zones

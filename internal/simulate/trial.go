@@ -30,6 +30,9 @@ func (s *Simulator) onUndo(undo func()) {
 // Cordon does to a node what "kubectl cordon" and the controllers would, and returns how to lift that.
 func (s *Simulator) Cordon(name string) (uncordon func()) {
 	n := s.byName[name]
+	if n == nil {
+		return func() {} // It was deleted between two reads.
+	}
 	open := n.Node()
 	closed := *open
 	closed.Spec.Unschedulable = true

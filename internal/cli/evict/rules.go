@@ -119,3 +119,10 @@ func (t tally) evict(pod *v1.Pod, terms *terms) (lost string) {
 	}
 	return terms.lost
 }
+
+// replaced gives a budget back what an eviction took, as happens once the new pod is ready.
+func (t tally) replaced(terms *terms) {
+	for _, budget := range terms.budgets {
+		t[budget.UID]--
+	}
+}
