@@ -13,7 +13,7 @@ fence='```'
 	echo "# kubectl headroom: command reference"
 	echo
 	echo "[kubectl.md](kubectl.md) explains the answers, the exit codes and the JSON fields."
-	for command in "" nodes quota why fit audit clean doctor uninstall; do
+	for command in "" nodes quota why fit drain audit clean doctor uninstall; do
 		printf '\n## kubectl headroom%s\n\n%stext\n' "${command:+ $command}" "$fence"
 		"$scratch/kubectl-headroom" ${command:+"$command"} --help
 		echo "$fence"

@@ -67,6 +67,14 @@ func TestAPodHeldForPromisedRoomIsToldSo(t *testing.T) {
 	}
 }
 
+// The pod fits beside the nominee only if the kubelet admits the nominee first.
+func TestAPodThatMustNotOvertakeANomineeIsToldSo(t *testing.T) {
+	nominee := ours("nominee", "cpu=4")
+	nominee.Spec.Priority, nominee.Status.NominatedNodeName = new(int32(10)), "a"
+	server := apistub.New(t, apistub.Node("a", "cpu=7"), objects.ZonedFacts("a", 4, 3), objects.AgentLease("a"), nominee, apistub.Held(ours("held", "cpu=2"), "no"))
+	says(t, server.Kubeconfig(), "why held", "has to wait", "the room on a is promised to")
+}
+
 func TestWhyNamesTheClaimThatAPodWaitsFor(t *testing.T) {
 	mounts := func(pod *v1.Pod) {
 		pod.Spec.Volumes = []v1.Volume{{Name: "v", VolumeSource: v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}

@@ -24,7 +24,9 @@ type Cluster struct {
 	RuntimeClasses admission.RuntimeClasses
 	// Applied are objects that are about to be created. One that exists stays as it is.
 	Applied []runtime.Object
-	Unread  Unread
+	// Like names the node of which AddNode makes copies. Its pods must include those that ComesWithNode finds.
+	Like   string
+	Unread Unread
 }
 
 // Node is a node with the pods that are bound to it and have not ended.

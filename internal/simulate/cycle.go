@@ -138,6 +138,18 @@ func (s *Simulator) Place(ctx context.Context, pod *v1.Pod) string {
 	return name
 }
 
+// PlaceAnywhere is Place without the scores, which are nearly all of its cost. The nodes take turns.
+func (s *Simulator) PlaceAnywhere(ctx context.Context, pod *v1.Pod) string {
+	c := s.begin(ctx, pod)
+	feasible := c.first(ctx, 1, c.admits)
+	if len(feasible) == 0 {
+		return ""
+	}
+	name := feasible[0].Node().Name
+	c.bind(ctx, s.byName[name])
+	return name
+}
+
 // best breaks ties by name, where a real scheduler draws lots.
 func (c *cycle) best(ctx context.Context, feasible []fwk.NodeInfo) string {
 	if len(feasible) == 1 {

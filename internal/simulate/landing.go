@@ -40,12 +40,10 @@ func (s *Simulator) Land(ctx context.Context, pod *v1.Pod) Landing {
 		return Landing{}
 	}
 	n := s.byName[c.best(ctx, feasible)]
-	if status := c.judge(ctx, n); status != nil {
-		if r, refused := message.RefusalIn(status); refused {
-			return Landing{Node: n.Node().Name, Rejection: message.Refusal(r, n.Node().Name)}
-		}
-	}
 	decision, _ := c.decide(ctx, n)
+	if decision.Proven() {
+		return Landing{Node: n.Node().Name, Rejection: message.Refusal(decision.Hardest(), n.Node().Name, decision.Refusals...)}
+	}
 	landing := Landing{Node: n.Node().Name, Sure: decision.Outcome == admission.Admit}
 	if zones := decision.Placement.Landing(); zones.Alignment != numa.Unmanaged {
 		landing.Zones = zones.Zones
@@ -87,8 +85,12 @@ func (c *cycle) passesStock(ctx context.Context, n *node) bool {
 }
 
 // feasible returns as many accepted nodes as a scheduler would score.
-func (c *cycle) feasible(ctx context.Context, accepts func(context.Context, *node) bool) (feasible []fwk.NodeInfo) {
-	for tried := 0; tried < len(c.candidates) && len(feasible) < enoughToScore && ctx.Err() == nil; tried++ {
+func (c *cycle) feasible(ctx context.Context, accepts func(context.Context, *node) bool) []fwk.NodeInfo {
+	return c.first(ctx, enoughToScore, accepts)
+}
+
+func (c *cycle) first(ctx context.Context, enough int, accepts func(context.Context, *node) bool) (feasible []fwk.NodeInfo) {
+	for tried := 0; tried < len(c.candidates) && len(feasible) < enough && ctx.Err() == nil; tried++ {
 		n := c.candidates[c.cursor%len(c.candidates)]
 		c.cursor++
 		if accepts(ctx, n) {

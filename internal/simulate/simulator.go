@@ -37,7 +37,8 @@ type Simulator struct {
 	stock     *stock.Profile
 	profiles  profiles
 	nominator nominator
-	snapshot  *schedulercache.Snapshot
+	snapshot  *shown
+	growth    growth
 	informers informers.SharedInformerFactory
 	nodes     []*node
 	byName    map[string]*node
@@ -91,12 +92,15 @@ func (s *Simulator) fail(err error) {
 	}
 }
 
-func (s *Simulator) fillSnapshot(c Cluster) error {
+func (s *Simulator) fillSnapshot(c Cluster) (err error) {
+	if s.growth, err = newGrowth(c); err != nil {
+		return err
+	}
 	objects := make([]*v1.Node, len(c.Nodes))
 	for i, n := range c.Nodes {
 		objects[i] = n.Object
 	}
-	s.snapshot = schedulercache.NewSnapshot(nil, objects)
+	s.snapshot = &shown{Snapshot: schedulercache.NewSnapshot(nil, append(objects, s.growth.spares...))}
 	if err := s.snapshot.StartMutations(); err != nil {
 		return err
 	}
@@ -112,18 +116,26 @@ func (s *Simulator) fillSnapshot(c Cluster) error {
 				return err
 			}
 		}
-		info, err := s.snapshot.Get(name)
-		if err != nil {
+		if err := s.show(name, n.Knowledge); err != nil {
 			return err
 		}
-		s.byName[name] = &node{NodeInfo: info, knowledge: n.Knowledge}
-		s.nodes = append(s.nodes, s.byName[name])
 	}
 	for _, nominee := range c.Nominees {
 		if n := s.byName[admission.NominatedTo(nominee)]; n != nil {
 			n.nominees = append(n.nominees, nominee)
 		}
 	}
+	return nil
+}
+
+// show makes a node of the snapshot part of the cluster.
+func (s *Simulator) show(name string, knowledge admission.Knowledge) error {
+	info, err := s.snapshot.Get(name)
+	if err != nil {
+		return err
+	}
+	s.byName[name] = &node{NodeInfo: info, knowledge: knowledge}
+	s.nodes, s.snapshot.infos = append(s.nodes, s.byName[name]), append(s.snapshot.infos, info)
 	return nil
 }
 
@@ -140,13 +152,7 @@ func (s *Simulator) endNomination(pod *v1.Pod) {
 	}
 }
 
-func (s *Simulator) infos() []fwk.NodeInfo {
-	infos := make([]fwk.NodeInfo, len(s.nodes))
-	for i, n := range s.nodes {
-		infos[i] = n.NodeInfo
-	}
-	return infos
-}
+func (s *Simulator) infos() []fwk.NodeInfo { return s.snapshot.infos }
 
 // podInfo, like the scheduler, makes do without the affinity terms that it cannot parse.
 func podInfo(pod *v1.Pod) *framework.PodInfo {

@@ -3,6 +3,7 @@ package simulate
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/message"
 )
 
@@ -27,10 +29,14 @@ type Obstacles struct {
 	Groups []Group
 	// Open are the nodes that would run it, now or after a brief wait.
 	Open []string
+	// Wait says what the pod waits for, if each of them has such a wait.
+	Wait string
 	// Explanation gives the amounts and what would help, if no node is open.
 	Explanation string
 	// UnseenByAutoscaler tells that no node is open, though the stock filters pass on some.
 	UnseenByAutoscaler bool
+	// TooLargeForZones tells that no node which the pod may use could align it, even when empty.
+	TooLargeForZones bool
 }
 
 // Group is the nodes that one filter refuses for the same reason.
@@ -46,6 +52,7 @@ func (s *Simulator) Survey(ctx context.Context, pods ...*v1.Pod) *Obstacles {
 	for i, pod := range pods {
 		c := s.begin(ctx, pod)
 		statuses := map[string]*fwk.Status{}
+		var waits []string
 		for _, n := range c.candidates {
 			if s.fail(ctx.Err()); s.err != nil {
 				return obstacles
@@ -53,31 +60,48 @@ func (s *Simulator) Survey(ctx context.Context, pods ...*v1.Pod) *Obstacles {
 			name := n.Node().Name
 			if statuses[name] = c.judge(ctx, n); statuses[name] == nil {
 				obstacles.Open = append(obstacles.Open, name)
+				if d, _ := c.decide(ctx, n); d.Outcome == admission.Wait {
+					waits = append(waits, message.Refusal(d.First(), name))
+				}
 			} else {
 				group(obstacles, pod, n.Node(), statuses[name])
 			}
 		}
 		if i == 0 && len(obstacles.Open) == 0 {
-			obstacles.Explanation = c.explain(statuses)
+			obstacles.Explanation, obstacles.TooLargeForZones = c.explain(statuses, obstacles.Groups)
+		} else if i == 0 && len(waits) == len(obstacles.Open) {
+			obstacles.Wait = waits[0]
 		}
 	}
-	slices.SortStableFunc(obstacles.Groups, func(a, b Group) int {
-		return cmp.Or(slices.Index(notMeantFor, a.Filter)-slices.Index(notMeantFor, b.Filter), len(b.Nodes)-len(a.Nodes))
-	})
+	slices.SortStableFunc(obstacles.Groups, byCloseness)
 	obstacles.UnseenByAutoscaler = len(obstacles.Open) == 0 && pods[0].Spec.NodeName == "" &&
 		slices.ContainsFunc(obstacles.Groups, func(g Group) bool { return g.Filter == KubeletFilter })
 	return obstacles
 }
 
-func (c *cycle) explain(statuses map[string]*fwk.Status) string {
+func (c *cycle) explain(statuses map[string]*fwk.Status, groups []Group) (text string, tooLargeForZones bool) {
 	switch {
 	case len(c.nodes) == 0:
-		return "The cluster has no nodes."
+		return "The cluster has no nodes.", false
 	case len(c.candidates) == 0:
-		return "The pod is tied to a node that does not exist."
+		return "The pod is tied to a node that does not exist.", false
 	}
 	ruledOut := fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
-	return strings.Join(message.Pending(c.pod, c.infos(), func(name string) *fwk.Status { return cmp.Or(statuses[name], ruledOut) }), " ")
+	statusOf, tooLargeForZones := message.TooLargeForZones(c.infos(), func(name string) *fwk.Status { return cmp.Or(statuses[name], ruledOut) },
+		func(info fwk.NodeInfo) admission.Decision {
+			return admission.Decide(c.pod, c.byName[info.Node().Name].kubelet(), c.policy)
+		})
+	sentences := message.Pending(c.pod, c.infos(), statusOf)
+	// A scheduler's message counts the nodes by reason, and so can do with a bare remedy. Ours must give the cause.
+	if len(sentences) == 0 || strings.HasPrefix(sentences[0], message.RemedyLead) {
+		closest := slices.MinFunc(groups, byCloseness)
+		sentences = slices.Insert(sentences, 0, fmt.Sprintf("%d of %d nodes: %s.", len(closest.Nodes), len(c.nodes), closest.Reason))
+	}
+	return strings.Join(sentences, " "), tooLargeForZones
+}
+
+func byCloseness(a, b Group) int {
+	return cmp.Or(slices.Index(notMeantFor, a.Filter)-slices.Index(notMeantFor, b.Filter), len(b.Nodes)-len(a.Nodes))
 }
 
 func group(obstacles *Obstacles, pod *v1.Pod, node *v1.Node, status *fwk.Status) {

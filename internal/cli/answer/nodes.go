@@ -40,6 +40,8 @@ type Node struct {
 	Resources List[Resource] `json:"resources"`
 	// HiddenStaticPods counts the static pods that take room but have no mirror in the API.
 	HiddenStaticPods int `json:"hiddenStaticPods,omitempty"`
+	// Notes explain figures that would mislead, such as those of a node with a resize that is put off.
+	Notes []string `json:"notes,omitempty"`
 
 	// Zones are given with --zones, unless ZonesUnknown says why they cannot be.
 	Zones        []Zone `json:"zones,omitempty"`

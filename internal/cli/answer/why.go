@@ -47,6 +47,7 @@ const (
 	DevicesNotPrepared   Cause = "DevicesNotPrepared"
 	Failed               Cause = "Failed"
 	NotReady             Cause = "NotReady"
+	ResizeStuck          Cause = "ResizeStuck"
 )
 
 // Causes that only the overview gives.
@@ -94,15 +95,19 @@ type Obstacles struct {
 	Groups List[NodeGroup] `json:"groups"`
 	// Open are the nodes that would take it.
 	Open []string `json:"open,omitempty"`
+	// Wait says what it must first wait for, if that is so on each of them.
+	Wait string `json:"wait,omitempty"`
 	// Explanation gives the amounts and what would help, as Headroom's scheduler words them.
 	Explanation string `json:"explanation,omitempty"`
 	// UnseenByAutoscaler is true when the stock filters pass on some node, so that an autoscaler sees no need for another.
 	UnseenByAutoscaler bool `json:"unseenByAutoscaler"`
+	// TooLargeForZones is true when no node that the pod may use could align it, even when empty.
+	TooLargeForZones bool `json:"tooLargeForZones,omitempty"`
 }
 
 // NewObstacles copies what is promised of a survey, so that the simulator stays free to change.
 func NewObstacles(o *simulate.Obstacles) *Obstacles {
-	obstacles := &Obstacles{Open: o.Open, Explanation: o.Explanation, UnseenByAutoscaler: o.UnseenByAutoscaler}
+	obstacles := &Obstacles{Open: o.Open, Wait: o.Wait, Explanation: o.Explanation, UnseenByAutoscaler: o.UnseenByAutoscaler, TooLargeForZones: o.TooLargeForZones}
 	for _, g := range o.Groups {
 		obstacles.Groups = append(obstacles.Groups, NodeGroup{Filter: g.Filter, Reason: g.Reason, Nodes: g.Nodes})
 	}

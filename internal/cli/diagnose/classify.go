@@ -84,6 +84,9 @@ func classify(ctx context.Context, c *source.Cluster, pod *v1.Pod, node *v1.Node
 		}
 		return symptom{answer.NotReady, reason}
 	}
+	if resize := stuckResize(pod); resize != nil {
+		return symptom{answer.ResizeStuck, resize.Reason}
+	}
 	return symptom{}
 }
 
@@ -189,6 +192,8 @@ func (s symptom) headline(count int) string {
 		text = fmt.Sprintf("%s OOM-killed, in container %s", is, s.detail)
 	case answer.Failed:
 		text = strings.TrimSuffix("failed ("+s.detail+")", " ()")
+	case answer.ResizeStuck:
+		text = fmt.Sprintf("%s stuck in a resize (%s)", is, s.detail)
 	case answer.Gated:
 		text = fmt.Sprintf("%s held by the scheduling gate %s", is, s.detail)
 	case answer.NoScheduler:
@@ -211,7 +216,7 @@ func (s symptom) headline(count int) string {
 var urgency = []answer.Cause{
 	answer.NodeDown, answer.Stuck, answer.Rejected, answer.RefusedByQuota, answer.RefusedByLimitRange, answer.NoScheduler,
 	answer.DevicesNotPrepared, answer.Unschedulable, answer.OOMKilled, answer.RejectedAfterRestart, answer.RuntimeUnsupported, answer.ResourceNotListed, answer.NotCreated,
-	answer.NodePressure, answer.QuotaFull, answer.NotReady, answer.Gated, answer.Failed, answer.HiddenStaticPods,
+	answer.NodePressure, answer.QuotaFull, answer.NotReady, answer.ResizeStuck, answer.Gated, answer.Failed, answer.HiddenStaticPods,
 }
 
 func compareCauses(a, b answer.Cause) int { return slices.Index(urgency, a) - slices.Index(urgency, b) }

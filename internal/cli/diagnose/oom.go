@@ -115,7 +115,7 @@ func (q *inquiry) higherOnNode(ctx context.Context, pod, raised *v1.Pod, oom *an
 	raised.UID = "" // Its replacement holds nothing yet.
 	decision := admission.Decide(admission.NewPod(raised), node, admission.Policy{})
 	if oom.FitsNode = new(!decision.Proven()); decision.Proven() {
-		return fmt.Sprintf("With %s it would not fit %s. %s", oom.Higher, pod.Spec.NodeName, message.Refusal(decision.First(), pod.Spec.NodeName))
+		return fmt.Sprintf("With %s it would not fit %s. %s", oom.Higher, pod.Spec.NodeName, message.Refusal(decision.First(), pod.Spec.NodeName, decision.Refusals...))
 	}
 	return fmt.Sprintf("With %s it would fit %s, which has %s of memory for it.", oom.Higher, pod.Spec.NodeName,
 		refusal.Amount(v1.ResourceMemory, node.Free(v1.ResourceMemory)>>20<<20))

@@ -113,8 +113,12 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 	case obstacles == nil:
 		f.Summary = "No node has taken the pod. You may not read enough to check the nodes, so go by what the scheduler said."
 	case len(obstacles.Open) == 0:
-		f.Summary = strings.TrimSpace("No node can take the pod. " + obstacles.Explanation)
-		f.Next = append(f.Next, q.lookCloser(pod, obstacles))
+		f.Summary = strings.Join(slices.Concat([]string{"No node can take the pod."}, q.nameClaims(ctx, &f, pod), []string{obstacles.Explanation}), " ")
+		if len(f.Next) == 0 {
+			f.Next = append(f.Next, q.lookCloser(pod, obstacles))
+		}
+	case obstacles.Wait != "":
+		f.Summary = "The pod has to wait. " + obstacles.Wait
 	case said == "":
 		f.Summary = "The pod is new, and its scheduler has not looked at it yet."
 	case byDriver != "":
@@ -136,14 +140,14 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 }
 
 func (q *inquiry) lookCloser(pod *v1.Pod, obstacles *answer.Obstacles) answer.Step {
-	by := func(filters ...string) bool {
-		return slices.ContainsFunc(obstacles.Groups, func(g answer.NodeGroup) bool { return slices.Contains(filters, g.Filter) })
-	}
+	by := func(filters ...string) bool { return refusedBy(obstacles, filters...) }
 	const room = "See what is free, and who holds the rest."
 	switch {
+	case obstacles.TooLargeForZones:
+		return answer.Step{Text: "See how large the zones are.", Command: q.Kubectl("", "headroom", "nodes", "--zones")}
 	case by(simulate.KubeletFilter):
 		return answer.Step{Text: room, Command: q.Kubectl("", "headroom", "nodes", "--zones", "--pods")}
-	case by(stock.VolumeBinding, stock.VolumeZone):
+	case by(stock.VolumeBinding, stock.VolumeZone, stock.VolumeRestrictions):
 		return answer.Step{Text: "See the state of its volume claims.", Command: q.Kubectl(pod.Namespace, "describe", "persistentvolumeclaims")}
 	case by(stock.NodeResourcesFit, stock.DynamicResources):
 		return answer.Step{Text: room, Command: q.Kubectl("", "headroom", "nodes", "--pods")}

@@ -113,7 +113,7 @@ func (q *inquiry) judgeAgain(ctx context.Context, pod *v1.Pod) string {
 		return ""
 	}
 	if decision := admission.Decide(admission.NewPod(pod), node, admission.Policy{}); decision.Proven() {
-		return "It would be rejected there now too. " + message.Refusal(decision.First(), pod.Spec.NodeName)
+		return "It would be rejected there now too. " + message.Refusal(decision.First(), pod.Spec.NodeName, decision.Refusals...)
 	}
 	return ""
 }

@@ -179,6 +179,8 @@ func (q *inquiry) podFindings(ctx context.Context) (findings []answer.Finding) {
 			findings = append(findings, q.runtimeUnsupported(ctx, g))
 		case answer.DevicesNotPrepared:
 			findings = append(findings, q.devicesNotPrepared(ctx, g))
+		case answer.ResizeStuck:
+			findings = append(findings, q.resizeStuck(g))
 		case answer.Gated:
 			findings = append(findings, q.gated(g))
 		case answer.Failed:

@@ -16,6 +16,7 @@ import (
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/model/resources"
+	"headroom.internal/headroom/internal/simulate"
 )
 
 // Drain forecasts "kubectl drain" for the named nodes, or else for those that a label selector matches.
@@ -27,7 +28,7 @@ func Drain(ctx context.Context, c *source.Cluster, names []string, selector stri
 	}
 	scene := source.Scene{Removable: map[types.UID]bool{}, Evicts: true}
 	for _, r := range residents {
-		if !belongsToNode(r.Pod) {
+		if !simulate.ComesWithNode(r.Pod) {
 			scene.Pods, scene.Removable[r.UID] = append(scene.Pods, r.Pod), true
 		}
 	}
@@ -122,7 +123,7 @@ func (d *drain) command(residents []resident) answer.Step {
 	if len(d.nodes) == 1 {
 		step.Text = "This would drain it."
 	}
-	evicted := slices.DeleteFunc(slices.Clone(residents), func(r resident) bool { return belongsToNode(r.Pod) })
+	evicted := slices.DeleteFunc(slices.Clone(residents), func(r resident) bool { return simulate.ComesWithNode(r.Pod) })
 	if slices.ContainsFunc(evicted, func(r resident) bool { return metav1.GetControllerOfNoCopy(r.Pod) == nil }) {
 		args, step.Risk = append(args, "--force"), "Pods that have no controller are gone for good. "
 	}

@@ -13,6 +13,7 @@ import (
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/model/disruption"
 	"headroom.internal/headroom/internal/model/zoneset"
+	"headroom.internal/headroom/internal/simulate"
 )
 
 // drain plays the draining of some nodes on a simulator.
@@ -48,7 +49,7 @@ func (d *drain) play(ctx context.Context, residents []resident) (pods []answer.D
 
 // evict also fills in the budgets that block the pod, and where its replacement lands.
 func (d *drain) evict(ctx context.Context, r resident, result *answer.DrainedPod) (answer.Fate, string) {
-	if belongsToNode(r.Pod) {
+	if simulate.ComesWithNode(r.Pod) {
 		return answer.FateStays, ""
 	}
 	if r.DeletionTimestamp != nil {

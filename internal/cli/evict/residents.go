@@ -6,11 +6,9 @@ import (
 	"context"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
@@ -44,11 +42,6 @@ func namedItsNode(pod *v1.Pod) bool {
 	return admission.PinnedTo(pod) == "" && slices.ContainsFunc(pod.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:nodeName"`))
 	})
-}
-
-// belongsToNode tells whether a drain leaves the pod where it is.
-func belongsToNode(pod *v1.Pod) bool {
-	return kubelettypes.IsMirrorPod(pod) || controlledBy(pod, appsv1.SchemeGroupVersion.String(), "DaemonSet")
 }
 
 func controlledBy(pod *v1.Pod, apiVersion, kind string) bool {

@@ -86,6 +86,12 @@ func (p *Page) Nodes(a answer.Nodes) {
 		add(span{"(total)", bold}, p.resourceRows(a.Totals, nil), nil)
 	}
 	p.table("", rows)
+	for _, node := range a.Nodes {
+		for _, note := range node.Notes {
+			p.gap()
+			p.prose(span{}, note)
+		}
+	}
 	p.zoneNotes(a.Nodes)
 	for _, node := range a.Nodes {
 		p.holders(node)

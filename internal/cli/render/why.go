@@ -7,7 +7,7 @@ import (
 	"headroom.internal/headroom/internal/cli/words"
 )
 
-// Why prints the verdict, then the cause, evidence and next steps of each finding.
+// Why prints the verdict and then, for each finding, the cause and what to do. The details follow those.
 func (p *Page) Why(a answer.Why) {
 	verdict := span{"healthy", green}
 	if !a.Healthy {
@@ -20,6 +20,8 @@ func (p *Page) Why(a answer.Why) {
 		tally = "."
 	case a.Pods == 0:
 		tally = ": it has no pods."
+	case !a.Healthy && a.HealthyPods == a.Pods:
+		tally = fmt.Sprintf(", though its %s ready or finished.", words.Agree(a.Pods, "one pod is", fmt.Sprint(a.Pods, " pods are")))
 	}
 	p.line(span{title(a.Subject), bold}, span{" is ", plain}, verdict, span{tally, plain})
 
@@ -36,26 +38,27 @@ func (p *Page) Why(a answer.Why) {
 		if finding.Room != nil {
 			p.room(finding.Room)
 		}
-		if o := finding.Obstacles; o != nil && len(o.Groups)+len(o.Open) > 0 {
-			p.line(span{"  Node by node:", bold})
-			p.nodeGroups("    - ", o)
-		}
-		if len(finding.Evidence) > 0 {
-			p.line(span{"  Evidence:", bold})
-		}
-		for _, evidence := range finding.Evidence {
-			p.prose(span{"    - ", plain}, evidence)
-		}
-		if finding.Stuck != nil && len(finding.Stuck.Blocks) > 0 {
-			p.line(span{"  It blocks:", bold})
-			for _, blocked := range finding.Stuck.Blocks {
-				p.prose(span{"    - ", plain}, blocked)
-			}
-		}
 		if len(finding.Next) > 0 {
 			p.line(span{"  Next:", bold})
 			p.steps("    ", finding.Next)
 		}
+		if o := finding.Obstacles; o != nil && len(o.Groups)+len(o.Open) > 0 {
+			p.line(span{"  Node by node:", bold})
+			p.nodeGroups("    - ", o)
+		}
+		p.bullets("  Evidence:", finding.Evidence)
+		if finding.Stuck != nil {
+			p.bullets("  It blocks:", finding.Stuck.Blocks)
+		}
+	}
+}
+
+func (p *Page) bullets(heading string, items []string) {
+	if len(items) > 0 {
+		p.line(span{heading, bold})
+	}
+	for _, item := range items {
+		p.prose(span{"    - ", plain}, item)
 	}
 }
 

@@ -24,6 +24,8 @@ type Scene struct {
 	Applied []runtime.Object
 	// Evicts tells that it matters which scheduler places each pod.
 	Evicts bool
+	// Like names a node of which copies may be added.
+	Like string
 }
 
 // Simulation is a simulator over what the user may read of the cluster.
@@ -40,7 +42,7 @@ type Simulation struct {
 func (c *Cluster) Simulate(ctx context.Context, scene Scene) *Simulation {
 	needs := simulate.NeedsOf(scene.Pods)
 	census := c.Census(ctx, Query{Zones: needs.Zones, Keep: func(pod *v1.Pod, node *v1.Node) bool {
-		return needs.Keeps(pod, node) || scene.Removable[pod.UID]
+		return needs.Keeps(pod, node) || scene.Removable[pod.UID] || node.Name == scene.Like && simulate.ComesWithNode(pod)
 	}})
 	copied, complete := simulate.Cluster{}, false
 	if census.NodesKnown {
@@ -58,7 +60,7 @@ func (c *Cluster) Simulate(ctx context.Context, scene Scene) *Simulation {
 }
 
 func (c *Cluster) copyFor(ctx context.Context, needs *simulate.Needs, census *Census, scene Scene) (copied simulate.Cluster, complete bool) {
-	copied.Applied, copied.RuntimeClasses = scene.Applied, c.RuntimeClasses(ctx)
+	copied.Applied, copied.Like, copied.RuntimeClasses = scene.Applied, scene.Like, c.RuntimeClasses(ctx)
 	for _, n := range census.Nodes {
 		copied.Nodes = append(copied.Nodes, simulate.Node{Object: n.Node, Pods: n.Pods(), Knowledge: n.Knowledge})
 	}

@@ -11,6 +11,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
@@ -29,7 +30,8 @@ type NodesQuery struct {
 
 // Nodes gives the accounts of the chosen nodes.
 func Nodes(ctx context.Context, c *source.Cluster, q NodesQuery) answer.Nodes {
-	census := c.Census(ctx, source.Query{Name: q.Name, Selector: q.Selector, Zones: q.Zones, Keep: func(*v1.Pod, *v1.Node) bool { return q.Pods }})
+	census := c.Census(ctx, source.Query{Name: q.Name, Selector: q.Selector, Zones: q.Zones,
+		Keep: func(pod *v1.Pod, _ *v1.Node) bool { return q.Pods || resourcehelper.IsPodResizeDeferred(pod) }})
 	if q.Name != "" && census.NodesKnown && len(census.Nodes) == 0 {
 		c.Fail(fmt.Errorf("there is no node %q", q.Name))
 	}
@@ -74,7 +76,7 @@ func (b Books) Node(node *source.Node, q NodesQuery) answer.Node {
 	if b.census.PodsKnown {
 		hidden = kubelet.HiddenPods()
 	}
-	result.HiddenStaticPods = len(hidden)
+	result.HiddenStaticPods, result.Notes = len(hidden), notes(result, node.Kept)
 	if q.Zones {
 		result.Zones, result.ZonesUnknown = b.zones(kubelet)
 	}

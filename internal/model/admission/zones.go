@@ -38,6 +38,7 @@ func (n *Node) align(p *Pod, policy Policy) Decision {
 	case verdict.Outcome == numa.Wait:
 		return Decision{Outcome: Wait, Refusals: refusals, Until: n.reportDue()}
 	}
+	markLasting(refusals, n.Zones())
 	return Decision{Outcome: Refuse, Refusals: refusals}
 }
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -46,6 +47,8 @@ var (
 type located[T refusal.Refusal | lessons.Hold] struct {
 	node    string
 	finding T
+	// all has every refusal of that node, if there are several.
+	all []refusal.Refusal
 }
 
 // survey sorts the nodes by what refused the pod.
@@ -81,7 +84,11 @@ func (s *survey) add(node fwk.NodeInfo, status *fwk.Status) {
 	name := node.Node().Name
 	switch plugin := status.Plugin(); plugin {
 	case stock.NodeResourcesFit:
-		s.room.add(node, status)
+		if s.room.promised(node, status) {
+			s.addRefusal(name, refusal.Refusal{Cause: refusal.Promised, Found: "a pod of the same or a higher priority"})
+		} else {
+			s.room.add(node, status)
+		}
 	case stock.NodePorts:
 		if r, ok := admission.PortConflict(s.pod, node.GetUsedPorts()); ok {
 			s.addRefusal(name, r)
@@ -96,10 +103,10 @@ func (s *survey) add(node fwk.NodeInfo, status *fwk.Status) {
 	default:
 		s.room.othersHaveRoom = true
 		if r, ok := RefusalIn(status); ok {
-			s.addRefusal(name, r)
+			s.addRefusal(name, r, refusalsIn(status)...)
 		} else if hold, ok := holdIn(status); ok {
 			if known, ok := s.holds[hold.Reason]; !ok || name < known.node {
-				s.holds[hold.Reason] = located[lessons.Hold]{name, hold}
+				s.holds[hold.Reason] = located[lessons.Hold]{node: name, finding: hold}
 			}
 		} else {
 			s.stockPlugins[plugin] = true
@@ -107,21 +114,28 @@ func (s *survey) add(node fwk.NodeInfo, status *fwk.Status) {
 	}
 }
 
-// addRefusal keeps, for each cause, the node that comes closest.
-func (s *survey) addRefusal(node string, r refusal.Refusal) {
+// addRefusal keeps, for each cause, the node that comes closest. Any node that evictions could open comes closer than one that they could not.
+func (s *survey) addRefusal(node string, r refusal.Refusal, all ...refusal.Refusal) {
 	known, ok := s.refusals[r.Cause]
+	if ok && r.Evictable != known.finding.Evictable {
+		if r.Evictable {
+			s.refusals[r.Cause] = located[refusal.Refusal]{node, r, all}
+		}
+		return
+	}
 	if !ok || cmp.Or(
 		cmp.Compare(r.Resource, known.finding.Resource),
 		cmp.Compare(r.Needed-r.Free, known.finding.Needed-known.finding.Free),
 		cmp.Compare(node, known.node)) < 0 {
-		s.refusals[r.Cause] = located[refusal.Refusal]{node, r}
+		s.refusals[r.Cause] = located[refusal.Refusal]{node, r, all}
 	}
 }
 
 func (s *survey) sentences() Sentences {
 	var sentences Sentences
 	for _, cause := range slices.Sorted(maps.Keys(s.refusals)) {
-		sentences = append(sentences, Refusal(s.refusals[cause].finding, s.refusals[cause].node))
+		closest := s.refusals[cause]
+		sentences = append(sentences, Refusal(closest.finding, closest.node, closest.all...))
 	}
 	for _, reason := range slices.Sorted(maps.Keys(s.holds)) {
 		sentences = append(sentences, Hold(s.holds[reason].finding, s.holds[reason].node))
@@ -135,14 +149,37 @@ func (s *survey) sentences() Sentences {
 		candidates = slices.Concat(afterFit, beforeFit)
 	}
 	if i := slices.IndexFunc(candidates, func(a advice) bool { return s.stockPlugins[a.plugin] }); i >= 0 {
-		sentences = append(sentences, "What would help: "+candidates[i].text+".")
+		sentences = append(sentences, RemedyLead+candidates[i].text+".")
 	}
 	return sentences
 }
 
-// Refusal puts one node's refusal into words.
-func Refusal(r refusal.Refusal, node string) string {
-	return advise(r.Detail(node), r.Remedy())
+// Refusal puts one node's refusal into words. Given all its refusals, it adds the other resources that are short there,
+// so that the user does not mend one only to meet the next.
+func Refusal(r refusal.Refusal, node string, all ...refusal.Refusal) string {
+	remedy := r.Remedy()
+	if i := slices.IndexFunc(all, func(other refusal.Refusal) bool { return other.Lasting }); i >= 0 && r.Resource != "" {
+		remedy = all[i].Remedy()
+	}
+	return advise(Details(r, node, all...), remedy)
+}
+
+// mostShortages keeps the remedy within an Event.
+const mostShortages = 3
+
+// Details is Refusal without the remedy.
+func Details(r refusal.Refusal, node string, all ...refusal.Refusal) string {
+	text, told := r.Detail(node), []v1.ResourceName{r.Resource}
+	for _, other := range all {
+		if other.Resource != "" && !slices.Contains(told, other.Resource) && len(told) < mostShortages {
+			detail := other.Detail(node)
+			if rest, ofPod := strings.CutPrefix(detail, "needs "); ofPod {
+				detail = "it needs " + rest
+			}
+			text, told = text+". Also, "+detail, append(told, other.Resource)
+		}
+	}
+	return text
 }
 
 // Hold puts one node's lesson into words, with what happens next.

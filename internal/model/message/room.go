@@ -60,6 +60,17 @@ func newRoomSurvey(pod *admission.Pod, all []fwk.NodeInfo) roomSurvey {
 	return s
 }
 
+// promised tells that the node has all that the filter found lacking, which it does only beside the node's nominees.
+func (s *roomSurvey) promised(node fwk.NodeInfo, status *fwk.Status) bool {
+	enough := 0
+	for _, w := range s.wants {
+		if slices.Contains(status.Reasons(), w.reason) && free(node, w.name) >= w.needed {
+			enough++
+		}
+	}
+	return enough > 0 && enough == len(status.Reasons())
+}
+
 func (s *roomSurvey) add(node fwk.NodeInfo, status *fwk.Status) {
 	name, lacks := node.Node().Name, status.Reasons()
 	s.refused++

@@ -14,11 +14,15 @@ import (
 // The framework counts nodes by the text of their status, so that text is fixed.
 // The amounts travel beside it, as the status's error.
 type (
-	refusedError struct{ refusal.Refusal }
-	learntError  struct{ lessons.Hold }
+	refusedError struct {
+		refusal.Refusal
+		// all has every refusal of the node, the one above included.
+		all []refusal.Refusal
+	}
+	learntError struct{ lessons.Hold }
 )
 
-func (e refusedError) Error() string { return e.Summary() }
+func (e *refusedError) Error() string { return e.Summary() }
 
 func (e learntError) Error() string {
 	if e.Reason == lessons.Unprepared {
@@ -34,7 +38,7 @@ func Held(d admission.Decision) *fwk.Status {
 	if d.Outcome == admission.Refuse && r.Evictable {
 		code = fwk.Unschedulable
 	}
-	return fwk.NewStatus(code).WithError(refusedError{r})
+	return fwk.NewStatus(code).WithError(&refusedError{r, d.Refusals})
 }
 
 // Learnt is the filter status of a node that a lesson closes to the pod. It rules preemption out.
@@ -44,8 +48,18 @@ func Learnt(hold lessons.Hold) *fwk.Status {
 
 // RefusalIn returns the refusal behind a status that Held made.
 func RefusalIn(status *fwk.Status) (refusal.Refusal, bool) {
-	e, ok := errors.AsType[refusedError](status.AsError())
-	return e.Refusal, ok
+	if e, ok := errors.AsType[*refusedError](status.AsError()); ok {
+		return e.Refusal, true
+	}
+	return refusal.Refusal{}, false
+}
+
+// refusalsIn is RefusalIn for all the refusals of the node.
+func refusalsIn(status *fwk.Status) []refusal.Refusal {
+	if e, ok := errors.AsType[*refusedError](status.AsError()); ok {
+		return e.all
+	}
+	return nil
 }
 
 func holdIn(status *fwk.Status) (lessons.Hold, bool) {
@@ -60,6 +74,7 @@ func Meaning(status *fwk.Status) uint64 {
 	type meaning struct {
 		code                             fwk.Code
 		reasons                          uint64
+		refusals                         int
 		resource, subject, kubeletReason string
 	}
 	m := meaning{code: status.Code()}
@@ -67,7 +82,7 @@ func Meaning(status *fwk.Status) uint64 {
 		m.reasons += maphash.String(meaningSeed, reason) // A sum, because their order is arbitrary.
 	}
 	if r, ok := RefusalIn(status); ok {
-		m.resource, m.subject = string(r.Resource), r.Subject
+		m.resource, m.subject, m.refusals = string(r.Resource), r.Subject, len(refusalsIn(status))
 	} else if hold, ok := holdIn(status); ok {
 		m.resource, m.kubeletReason = string(hold.Resource), hold.Reason
 	}

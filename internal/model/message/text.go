@@ -9,6 +9,9 @@ import (
 // quoteLimit bounds a kubelet's message, which can carry whatever a device plugin said.
 const quoteLimit = 240
 
+// RemedyLead opens the sentence that says what to do.
+const RemedyLead = "What would help: "
+
 // Sentences are whole sentences, the most useful first.
 type Sentences []string
 
@@ -36,7 +39,7 @@ func advise(finding, remedy string) string {
 			finding = "The pod " + finding
 		}
 	}
-	return finding + ". What would help: " + remedy + "."
+	return finding + ". " + RemedyLead + remedy + "."
 }
 
 // quote keeps foreign text on one line, printable and short.

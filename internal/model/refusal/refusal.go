@@ -68,4 +68,8 @@ type Refusal struct {
 	Needed, Free int64
 	// Zones are the NUMA zones that Free refers to, one bit for each zone ID. Zero means the whole node.
 	Zones uint64
+	// Lasting tells that the node's zones would not suit this part of the pod even if they were empty.
+	Lasting bool
+	// LargestZone is the most of Resource that any of them has, where that is less than Needed.
+	LargestZone int64
 }

@@ -161,6 +161,12 @@ func (r Refusal) Summary() string { return r.Cause.wording().summary }
 // Detail gives the amounts, for the node that comes closest to admitting the pod.
 func (r Refusal) Detail(node string) string {
 	detail := r.Cause.wording().detail(r, node)
+	switch {
+	case r.LargestZone > 0:
+		detail += ", and no zone there has more than " + Amount(r.Resource, r.LargestZone) + " even when empty"
+	case r.Lasting:
+		detail += ", and the pod would not fit there even alone"
+	}
 	if r.Requested && r.Cause != UnknownPolicy {
 		return "by its annotation " + names.PolicyAnnotation + " it must be aligned, but " + detail
 	}
@@ -168,7 +174,12 @@ func (r Refusal) Detail(node string) string {
 }
 
 // Remedy says what would help.
-func (r Refusal) Remedy() string { return r.Cause.wording().remedy }
+func (r Refusal) Remedy() string {
+	if r.Lasting {
+		return "lower the request, or use a node with larger zones or a less strict topology policy"
+	}
+	return r.Cause.wording().remedy
+}
 
 // Need is an amount with its resource, such as "2Gi hugepages-1Gi".
 func Need(name v1.ResourceName, amount int64) string {

@@ -1,0 +1,34 @@
+package admission
+
+import (
+	"math/bits"
+	"slices"
+
+	"headroom.internal/headroom/internal/model/refusal"
+)
+
+// markLasting finds the shortages that would remain on an empty node. That no eviction cures a refusal does not show it,
+// since the fault may lie with a later one. So it is sure only of the last such refusal, and of a need beyond any zone's size.
+func markLasting(refusals []refusal.Refusal, zones Zones) {
+	incurable := func(r refusal.Refusal) bool { return !r.Evictable }
+	for i := range refusals {
+		r := &refusals[i]
+		if r.Evictable || r.Cause != refusal.ZoneShortage && r.Cause != refusal.ZoneMismatch {
+			continue
+		}
+		if r.Cause == refusal.ZoneShortage && bits.OnesCount64(r.Zones) == 1 {
+			var largest int64
+			for _, zone := range zones.Zones() {
+				for _, usage := range zone.Resources {
+					if usage.Name == r.Resource {
+						largest = max(largest, usage.Allocatable)
+					}
+				}
+			}
+			if largest < r.Needed {
+				r.LargestZone = largest
+			}
+		}
+		r.Lasting = r.LargestZone > 0 || !slices.ContainsFunc(refusals[i+1:], incurable)
+	}
+}
