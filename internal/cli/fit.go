@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/resource"
@@ -19,6 +20,7 @@ import (
 func (p *plugin) fitCommand() *cobra.Command {
 	var files resource.FilenameOptions
 	var replicas int32
+	var like string
 	var readKinds func() (*kinds.Catalog, error)
 	cmd := &cobra.Command{
 		Use:   "fit (-f FILE | TYPE/NAME)",
@@ -37,7 +39,10 @@ Exits 0 if everything fits, 1 if not, and 2 on an error or if some of it could n
   helm template shop ./chart | kubectl headroom fit -f -
 
   # Before scaling
-  kubectl headroom fit deployment/web --replicas 40`,
+  kubectl headroom fit deployment/web --replicas 40
+
+  # How many more nodes like gpu-1 would that take?
+  kubectl headroom fit deployment/web --replicas 40 --like gpu-1`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if hasFiles := files.RequireFilenameOrKustomize() == nil; hasFiles == (len(args) > 0) {
 				return errors.New("give either -f FILE or one TYPE/NAME, such as deployment/web")
@@ -62,7 +67,7 @@ Exits 0 if everything fits, 1 if not, and 2 on an error or if some of it could n
 					return err
 				}
 			}
-			result := fit.Fit(cmd.Context(), c, bundle)
+			result := fit.Fit(cmd.Context(), c, bundle, strings.TrimPrefix(like, "node/"))
 			if err := show(p, c, result, (*render.Page).Fit); err != nil {
 				return err
 			}
@@ -86,6 +91,10 @@ Exits 0 if everything fits, 1 if not, and 2 on an error or if some of it could n
 	cmd.Flags().StringVarP(&files.Kustomize, "kustomize", "k", "", "Kustomization folder to read")
 	cmd.Flags().Int32Var(&replicas, "replicas", 0, "Try this many replicas of the one workload given")
 	readKinds = kindsFlag(cmd)
+	cmd.Flags().StringVar(&like, "like", "", "Count how many nodes like this one would have to be added")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("like", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return p.completeNode(cmd, nil, typed)
+	}))
 	cobra.CheckErr(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
 	cobra.CheckErr(cmd.MarkFlagDirname("kustomize"))
 	return cmd

@@ -14,6 +14,28 @@ import (
 	"headroom.internal/headroom/test/objects"
 )
 
+func TestCLIFitCountsTheNodesThatThenLetAllRun(t *testing.T) {
+	u := newCLIUser(t)
+	add := func() *cluster.Node {
+		node := u.Node(zonedNode)
+		u.Agent(node, cluster.AgentOptions{})
+		return node
+	}
+	model := add()
+	u.Resident("other", model, objects.Guaranteed("cpu=4"))
+	u.places(1)
+	// By their totals, two nodes would do.
+	wide := objects.Deployment("wide", 4, zonedSpec(u.Env, 4))
+	u.says(1, "fit --like "+model.Name+" -f "+u.file(wide), "1 of 4 replicas would run", "2 more nodes like "+model.Name)
+
+	add()
+	u.Create(wide)
+	u.WaitRunning("wide", 3)
+	u.WaitHeld("wide", 1, "NUMA")
+	add()
+	u.WaitRunning("wide", 4)
+}
+
 func TestCLIDrainForecastsARealDrain(t *testing.T) {
 	u := newCLIUser(t)
 	old := u.Node(zonedNode)

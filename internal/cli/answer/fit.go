@@ -18,6 +18,8 @@ type Fit struct {
 	Workloads List[WorkloadFit] `json:"workloads"`
 	// Skipped are the objects that have no bearing on the answer.
 	Skipped List[Ref] `json:"skipped"`
+	// Growth is given with --like, to a user who may read the whole cluster.
+	Growth *Growth `json:"growth,omitempty"`
 	// Unexamined are the objects that may have a bearing, and were not judged. With any, the verdict is never Fits.
 	Unexamined List[Unexamined] `json:"unexamined"`
 }
@@ -26,6 +28,14 @@ type Fit struct {
 type Unexamined struct {
 	Object Ref    `json:"object"`
 	Reason string `json:"reason"`
+}
+
+// Growth is how many empty nodes like a given one would let every replica that quota allows have a node.
+type Growth struct {
+	Like string `json:"like"`
+	// Nodes is null if no number would do, or it cannot be told. Obstacle then says why.
+	Nodes    *int   `json:"nodes"`
+	Obstacle string `json:"obstacle,omitempty"`
 }
 
 // Change is what applying a workload would do.
@@ -68,4 +78,4 @@ type WorkloadFit struct {
 }
 
 // SpareLimit is where the count of spare replicas stops.
-const SpareLimit = 100
+const SpareLimit = 1000

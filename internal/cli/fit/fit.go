@@ -27,12 +27,13 @@ import (
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
-// Fit tries the bundle's workloads in order, each beside those before it.
-func Fit(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) answer.Fit {
+// Fit tries the bundle's workloads in order, each beside those before it. If like names a node, it also counts how
+// many such nodes would have to be added.
+func Fit(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle, like string) answer.Fit {
 	addAutoscaled(ctx, c, bundle)
 	operated := readOperated(ctx, c, bundle)
 	result := answer.Fit{Skipped: bundle.Skipped, Unexamined: bundle.Unexamined}
-	scene := source.Scene{Applied: bundle.Companions, Removable: map[types.UID]bool{}}
+	scene := source.Scene{Applied: bundle.Companions, Like: like, Removable: map[types.UID]bool{}}
 	tenants := map[string]*tenant{}
 	var plans []*plan
 	for _, w := range bundle.Workloads {
@@ -44,9 +45,9 @@ func Fit(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) answer
 			return result
 		}
 		plans = append(plans, p)
-		like := *p.model
-		like.Spec.Volumes = p.Volumes(like.Spec.Volumes, p.Name)
-		scene.Pods = append(scene.Pods, &like)
+		sample := *p.model
+		sample.Spec.Volumes = p.Volumes(sample.Spec.Volumes, p.Name)
+		scene.Pods = append(scene.Pods, &sample)
 		for _, pod := range slices.Concat(p.old, p.current) {
 			scene.Removable[pod.UID] = true
 		}
@@ -61,6 +62,9 @@ func Fit(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) answer
 		t := &trial{plan: p, cluster: c, simulator: simulator}
 		t.run(ctx, len(plans) == 1)
 		trials = append(trials, t)
+	}
+	if like != "" && simulator.Complete {
+		result.Growth = grow(ctx, trials, like)
 	}
 	c.Fail(simulator.Err())
 	if !simulator.Complete {
@@ -94,6 +98,11 @@ type trial struct {
 	result    answer.WorkloadFit
 	// removed counts the old pods that have gone.
 	removed int
+	// placed counts the new pods that have been given a node, and short is set if one found none.
+	placed int
+	short  *shortfall
+	// cutShort tells that there were too many replicas to try them all.
+	cutShort bool
 	// ahead counts the new pods that must yet be placed before an old one goes.
 	ahead int
 }
@@ -134,9 +143,12 @@ func (t *trial) run(ctx context.Context, countSpare bool) {
 		for fit == wanted && t.removed < len(t.old) {
 			t.removeOld(ctx)
 		}
-		if t.simulator.Complete {
+		switch {
+		case t.cutShort:
+			t.note("At least %d of the %d would run: %s", fit, wanted, tooManyWithAffinity)
+		case t.simulator.Complete:
 			t.result.Fit = &fit
-		} else {
+		default:
 			t.result.Nodes = nil
 			if refused {
 				t.result.Obstacles.Explanation = "" // Its amounts would be wrong.
@@ -147,7 +159,7 @@ func (t *trial) run(ctx context.Context, countSpare bool) {
 	switch {
 	case refused || forecast.Outcome != rollout.Finishes:
 		t.result.Verdict = answer.DoesNotFit
-	case !t.simulator.Complete || !t.known():
+	case t.cutShort || !t.simulator.Complete || !t.known():
 		t.result.Verdict = answer.CannotTell
 	default:
 		t.result.Verdict = answer.Fits
@@ -185,12 +197,16 @@ func (t *trial) placeWanted(ctx context.Context, next func() (replica, bool), al
 		if stopped = stopped || bound+fit-t.result.Placed >= allowed; stopped {
 			continue
 		}
+		if t.cutShort = t.tooMany(); t.cutShort {
+			break
+		}
 		if node := t.place(ctx, r); node != "" {
 			t.removeOld(ctx)
 			t.result.Nodes[node]++
 			fit++
 			continue
 		}
+		t.short = &shortfall{r.pod, i, allowed - (bound + fit - t.result.Placed)}
 		refused, stopped = append(refused, r.pod), t.Kind != workload.DaemonSet
 	}
 	if len(refused) > 0 {
@@ -227,14 +243,36 @@ func (t *trial) placeSpare(ctx context.Context, next func() (replica, bool)) {
 	t.result.Spare = &spare
 }
 
-func (t *trial) place(ctx context.Context, r replica) (node string) {
+const (
+	// mostScored is how many replicas go where the scheduler's scores would put them. Scoring is most of the work,
+	// and the count of alike pods does not depend on it.
+	mostScored = 1000
+	// mostWithAffinity bounds the replicas with pod affinity or spread, for each of which every other pod is looked at.
+	mostWithAffinity    = 5000
+	tooManyWithAffinity = "no more than 5000 new replicas with pod affinity or topology spread are tried."
+)
+
+func (t *trial) tooMany() bool {
+	return t.placed == mostWithAffinity && simulate.NeedsOf([]*v1.Pod{t.model}).Affinity
+}
+
+func (t *trial) create(r replica) {
 	for _, claim := range r.claims {
 		if t.simulator.AddVolumeClaim(claim) {
 			chargeClaim(t.tenant.Quotas, t.rules.Claim(&claim.Spec))
 		}
 	}
 	t.simulator.Create(r.pod)
-	if node = t.simulator.Place(ctx, r.pod); node != "" {
+}
+
+func (t *trial) place(ctx context.Context, r replica) (node string) {
+	place := t.simulator.Place
+	if t.placed >= min(mostScored, t.result.Wanted) {
+		place = t.simulator.PlaceAnywhere
+	}
+	t.create(r)
+	if node = place(ctx, r.pod); node != "" {
+		t.placed++
 		chargePod(t.tenant.Quotas, r.pod, quota.Charge(r.pod, t.cluster.Now))
 		t.chargeDevices(r.pod, false)
 	}

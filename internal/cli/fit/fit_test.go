@@ -53,7 +53,7 @@ func try(t *testing.T, server *apistub.Server, applied ...runtime.Object) answer
 	must(err)
 	c, err := source.New(server.Config(), source.Options{Namespace: apistub.Namespace, Now: time.Now(), Mapper: server.Mapper()})
 	must(err)
-	result := Fit(t.Context(), c, bundle)
+	result := Fit(t.Context(), c, bundle, "")
 	must(c.Err())
 	return result
 }

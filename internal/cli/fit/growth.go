@@ -23,6 +23,9 @@ type shortfall struct {
 func grow(ctx context.Context, trials []*trial, like string) *answer.Growth {
 	g := &grower{Growth: answer.Growth{Like: like, Nodes: new(0)}}
 	for _, t := range trials {
+		if t.cutShort {
+			return &answer.Growth{Like: like, Obstacle: t.Ref.String() + ": " + tooManyWithAffinity}
+		}
 		if t.short == nil {
 			continue
 		}

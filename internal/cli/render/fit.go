@@ -27,6 +27,10 @@ func (p *Page) Fit(a answer.Fit) {
 	for _, u := range a.Unexamined {
 		p.prose(span{"Not judged: ", yellow}, fmt.Sprintf("%s, as %s.", u.Object, u.Reason))
 	}
+	if a.Growth != nil {
+		p.gap()
+		p.prose(span{"To add: ", bold}, growth(a.Growth))
+	}
 	if len(a.Skipped) > 0 {
 		var skipped []string
 		for _, ref := range a.Skipped {
@@ -35,6 +39,16 @@ func (p *Page) Fit(a answer.Fit) {
 		p.gap()
 		p.prose(span{"Skipped: ", faint}, p.names(skipped))
 	}
+}
+
+func growth(g *answer.Growth) string {
+	switch {
+	case g.Nodes == nil:
+		return fmt.Sprintf("no number of nodes like %s was found to do for %s", g.Like, g.Obstacle)
+	case *g.Nodes == 0:
+		return "no node is lacking."
+	}
+	return fmt.Sprintf("%s like %s.", words.Count(*g.Nodes, "more node"), g.Like)
 }
 
 func (p *Page) workloadFit(w answer.WorkloadFit) {

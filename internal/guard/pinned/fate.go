@@ -47,7 +47,7 @@ func (c *Check) judge(pod *v1.Pod, arriving bool) (f fate) {
 			f.unstartable = fmt.Sprintf("the kubelet of %s will admit this pod and never start it: %s", name, r.Detail(name))
 		}
 		if decision.Holds() {
-			f.obstacle, f.certain = foreseen(decision.First(), name), decision.Proven()
+			f.obstacle, f.certain = foreseen(decision, name), decision.Proven()
 		}
 		if !f.certain {
 			c.recall(&f, pod, node)
@@ -88,9 +88,10 @@ func (c *Check) recall(f *fate, pod *v1.Pod, node *admission.Node) {
 	}
 }
 
-func foreseen(r refusal.Refusal, node string) string {
+func foreseen(d admission.Decision, node string) string {
+	r := d.First()
 	if r.Cause == refusal.Promised {
 		return r.Detail(node)
 	}
-	return fmt.Sprintf("the kubelet of %s would reject this pod (%s): %s", node, r.Reason, r.Detail(node))
+	return fmt.Sprintf("the kubelet of %s would reject this pod (%s): %s", node, r.Reason, message.Details(r, node, d.Refusals...))
 }
