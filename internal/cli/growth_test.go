@@ -53,7 +53,7 @@ func TestFitCountsTheNodesToAdd(t *testing.T) {
 		spec     func(*v1.PodSpec)
 		want     string
 	}{
-		"by zones, not totals": {nil, 8, "cpu=5", nil, "3"},
+		"by zones":             {nil, 8, "cpu=5", nil, "3"},
 		"none":                 {nil, 2, "cpu=5", nil, "0"},
 		"whole zones":          {nil, 4, "cpu=8", nil, "2"},
 		"a daemon comes along": {func(c *brokenUp) { c.own(objects.DaemonSet("small", v1.PodSpec{}), c.small) }, 4, "cpu=8", nil, "4"},
