@@ -8,9 +8,11 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/test/apistub"
 	"headroom.internal/headroom/test/objects"
@@ -35,6 +37,11 @@ func TestDrainForecastsEachFate(t *testing.T) {
 			zoned(c, 2, 2, 2, 2)
 			c.large.Spec.SchedulerName = v1.DefaultSchedulerName
 		}, ExitNo, "large Rejected b, small Moves b[0]"},
+		"a namespace in warn mode": {func(c *brokenUp) {
+			zoned(c, 2, 2, 2, 2)
+			c.more = append(c.more, &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: apistub.Namespace, Labels: map[string]string{names.ModeLabel: "warn"}}})
+		}, ExitNo, "large Rejected b, small Moves b[0]"},
+		"behind an unready ordinal":  {func(c *brokenUp) { c.member(c.small, 1, appsv1.OrderedReadyPodManagement) }, ExitNo, "small-1 Waits, large Moves b"},
 		"an unknown scheduler":       {func(c *brokenUp) { c.small.Spec.SchedulerName = "volcano" }, ExitError, "small Unknown b, large Moves b"},
 		"a spent budget":             {func(c *brokenUp) { c.budget("small", 0) }, ExitNo, "small Blocked, large Moves b"},
 		"a budget that comes back":   {func(c *brokenUp) { c.budget("", 1) }, ExitYes, bothMove},

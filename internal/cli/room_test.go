@@ -73,6 +73,13 @@ func (c *brokenUp) job(pod *v1.Pod, backoffLimit int32) {
 	c.own(&batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Spec: batchv1.JobSpec{BackoffLimit: &backoffLimit}}, pod)
 }
 
+// member makes a pod the one of that ordinal in a StatefulSet, which has no other.
+func (c *brokenUp) member(pod *v1.Pod, ordinal int, policy appsv1.PodManagementPolicyType) {
+	set := objects.StatefulSet(pod.Name, 2, v1.PodSpec{})
+	set.Spec.PodManagementPolicy, pod.Name = policy, fmt.Sprint(pod.Name, "-", ordinal)
+	c.own(set, pod)
+}
+
 func (c *brokenUp) serve(t *testing.T) (kubeconfig string) {
 	server := apistub.New(t, append(c.more, c.held, c.a, c.b, c.facts, objects.AgentLease("a"))...)
 	server.Forbid(c.forbidden...)
@@ -108,6 +115,9 @@ func TestWhyNamesThePodsToMove(t *testing.T) {
 		"no scratch data": {func(c *brokenUp) {
 			c.small.Spec.Volumes = []v1.Volume{{Name: "tmp", VolumeSource: v1.VolumeSource{EmptyDir: &v1.EmptyDirVolumeSource{}}}}
 		}, large},
+		"the first of a StatefulSet":     {func(c *brokenUp) { c.member(c.small, 0, appsv1.OrderedReadyPodManagement) }, "small-0 to b"},
+		"none behind an unready one":     {func(c *brokenUp) { c.member(c.small, 1, appsv1.OrderedReadyPodManagement) }, large},
+		"any of a parallel set":          {func(c *brokenUp) { c.member(c.small, 1, appsv1.ParallelPodManagement) }, "small-1 to b"},
 		"no bare pod":                    {func(c *brokenUp) { c.small.OwnerReferences = nil }, large},
 		"no made-up controller":          {func(c *brokenUp) { c.small.OwnerReferences[0].UID = "other" }, large},
 		"no daemon":                      {func(c *brokenUp) { c.own(objects.DaemonSet("small", v1.PodSpec{}), c.small) }, large},

@@ -20,6 +20,8 @@ type Cluster struct {
 	Objects []runtime.Object
 	// ClaimTemplate finds a ResourceClaimTemplate, or returns nil. It is called once for each, and may be nil.
 	ClaimTemplate func(namespace, name string) *resourcev1.ResourceClaimTemplate
+	// Namespace finds a namespace for the mode that it chooses, or returns nil. It is called once for each, and may be nil.
+	Namespace func(name string) *v1.Namespace
 	// RuntimeClasses may be nil.
 	RuntimeClasses admission.RuntimeClasses
 	// Applied are objects that are about to be created. One that exists stays as it is.

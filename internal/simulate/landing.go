@@ -32,7 +32,7 @@ func (l Landing) Runs() bool { return l.Node != "" && l.Rejection == "" }
 func (s *Simulator) Land(ctx context.Context, pod *v1.Pod) Landing {
 	c := s.begin(ctx, pod)
 	accepts := c.admits
-	if !c.pinned() && !s.profiles.enforced(pod) {
+	if !c.pinned() && !s.enforced(pod) {
 		accepts, c.byStockScores = c.passesStock, true
 	}
 	feasible := c.feasible(ctx, accepts)
@@ -55,7 +55,7 @@ func (s *Simulator) Land(ctx context.Context, pod *v1.Pod) Landing {
 // MayBeRejected tells whether the pod's scheduler could choose a node whose kubelet would turn it away. Among nodes
 // that score alike, the choice is made by lot.
 func (s *Simulator) MayBeRejected(ctx context.Context, pod *v1.Pod) bool {
-	if s.profiles.enforced(pod) {
+	if s.enforced(pod) {
 		return false
 	}
 	c := s.begin(ctx, pod)
@@ -73,8 +73,16 @@ func (all profiles) serve(pod *v1.Pod) bool {
 }
 
 // enforced tells whether the pod's scheduler keeps it off the nodes that would reject it.
-func (all profiles) enforced(pod *v1.Pod) bool {
-	return all.serve(pod) && all.of(pod).NodeAdmission == configv1.Enforce
+func (s *Simulator) enforced(pod *v1.Pod) bool {
+	return s.profiles.serve(pod) && s.profileFor(pod).NodeAdmission == configv1.Enforce
+}
+
+// profileFor is the pod's profile, in the mode that its namespace chooses.
+func (s *Simulator) profileFor(pod *v1.Pod) admission.Profile {
+	if _, asked := s.namespaces[pod.Namespace]; !asked && s.findNamespace != nil {
+		s.namespaces[pod.Namespace] = s.findNamespace(pod.Namespace)
+	}
+	return s.profiles.of(pod).In(s.namespaces[pod.Namespace])
 }
 
 func (c *cycle) admits(ctx context.Context, n *node) bool { return c.judge(ctx, n) == nil }

@@ -12,7 +12,7 @@ import (
 
 // bestByZones names the nodes to which the pod's profile would give the score of ZonePacking.
 func (c *cycle) bestByZones(ctx context.Context, feasible []fwk.NodeInfo) sets.Set[string] {
-	profile := c.profiles.of(c.pod.Object())
+	profile := c.profileFor(c.pod.Object())
 	if c.byStockScores || !packing.Concerns(c.pod) || profile.ZonePacking == "" || profile.NodeAdmission != configv1.Enforce {
 		return nil
 	}

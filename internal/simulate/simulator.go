@@ -52,6 +52,9 @@ type Simulator struct {
 	// successors are by the UID of the pod that they replace.
 	successors map[types.UID]*v1.Pod
 
+	findNamespace func(name string) *v1.Namespace
+	namespaces    map[string]*v1.Namespace
+
 	findHandler admission.RuntimeClasses
 	// appliedHandlers are those of the RuntimeClasses that are about to be created.
 	appliedHandlers map[string]string
@@ -69,6 +72,7 @@ func New(ctx context.Context, c Cluster) (*Simulator, error) {
 	s := &Simulator{
 		profiles: c.Profiles, informers: informers.NewSharedInformerFactory(nil, 0), byName: map[string]*node{},
 		claimTemplates: map[cache.ObjectName]*resourcev1.ResourceClaimTemplate{}, findTemplate: c.ClaimTemplate,
+		findNamespace: c.Namespace, namespaces: map[string]*v1.Namespace{},
 		findHandler: c.RuntimeClasses, appliedHandlers: map[string]string{}, successors: map[types.UID]*v1.Pod{},
 	}
 	s.nominator.simulator = s

@@ -28,7 +28,7 @@ func (q *inquiry) aboutNewNodes(ctx context.Context, pod *v1.Pod, f *answer.Find
 		return
 	}
 	f.Evidence = append(f.Evidence, "A cluster autoscaler will not see this hold: it runs only the stock filters, by which the pod fits, so it adds no node.")
-	if profile, served := q.Profile(ctx, pod.Spec.SchedulerName); len(f.Obstacles.Open) == 0 {
+	if profile, served := q.Profile(ctx, pod.Spec.SchedulerName); len(f.Obstacles.Open) == 0 && !f.Obstacles.TooLargeForZones {
 		step := "If you need another node, add it by hand, or raise the minimum size of its node group."
 		if served && profile.Autoscaler == "" {
 			step += " Headroom asks for such nodes itself once it is installed with scaleUp.autoscaler set to cluster-autoscaler or karpenter."

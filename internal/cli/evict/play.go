@@ -25,11 +25,13 @@ type drain struct {
 	// These belong to one play. waits says, by controller, why its new pods have no node.
 	evicted tally
 	waits   map[types.UID]string
+	// firstUnready is, for each ordered StatefulSet, the lowest ordinal that has no ready pod by now.
+	firstUnready map[types.UID]int
 }
 
 // play cordons all the nodes, as kubectl does, and then evicts the pods in the order given. It changes nothing.
 func (d *drain) play(ctx context.Context, residents []resident) (pods []answer.DrainedPod) {
-	d.evicted, d.waits = tally{}, map[types.UID]string{}
+	d.evicted, d.waits, d.firstUnready = tally{}, map[types.UID]string{}, map[types.UID]int{}
 	if d.Err() != nil {
 		return nil
 	}
@@ -71,9 +73,19 @@ func (d *drain) evict(ctx context.Context, r resident, result *answer.DrainedPod
 	if lost != "" {
 		return answer.FateLost, lost
 	}
+	if set := terms.set; set != nil {
+		if _, seen := d.firstUnready[set.UID]; !seen {
+			d.firstUnready[set.UID] = set.firstUnready
+		}
+		if stall := set.stalls(r.Pod, d.firstUnready[set.UID]); stall != "" {
+			return answer.FateWaits, stall
+		}
+	}
 	fate, reason := d.replace(ctx, r, result)
 	if result.To != nil && fate != answer.FateRejected {
 		d.evicted.replaced(terms)
+	} else if terms.set != nil {
+		d.firstUnready[terms.set.UID] = ordinalOf(r.Pod)
 	}
 	if fate == answer.FateMoves && !terms.known {
 		return answer.FateUnknown, "It would have a node, but whether it may be evicted and is then replaced could not be read."

@@ -89,8 +89,15 @@ func (m *movers) Cost(pod *v1.Pod) (simulate.Cost, bool) {
 func (m *movers) Allow(ctx context.Context, pods []*v1.Pod) bool {
 	evicted := tally{}
 	for _, pod := range pods {
-		if terms := m.termsOf(ctx, pod); !terms.known || evicted.blocks(terms) || evicted.evict(pod, terms) != "" {
+		terms := m.termsOf(ctx, pod)
+		if !terms.known || evicted.blocks(terms) || evicted.evict(pod, terms) != "" {
 			return false
+		}
+		// A second pod of such a set could be left waiting for the first to become ready.
+		if set := terms.set; set != nil {
+			if evicted[set.UID]++; evicted[set.UID] > 1 || set.stalls(pod, set.firstUnready) != "" {
+				return false
+			}
 		}
 	}
 	return true

@@ -20,6 +20,7 @@ type rules struct {
 	*source.Cluster
 	namespaces map[string]*namespace
 	jobs       map[types.UID]*batchv1.Job
+	sets       map[types.UID]*orderedSet
 	byPod      map[types.UID]*terms
 }
 
@@ -36,12 +37,14 @@ type terms struct {
 	lost string
 	// job is its controller, if that is a Job.
 	job *batchv1.Job
+	// set is its controller, if that makes its pods in order.
+	set *orderedSet
 	// known is false if some of that could not be read.
 	known bool
 }
 
 func newRules(c *source.Cluster) *rules {
-	return &rules{c, map[string]*namespace{}, map[types.UID]*batchv1.Job{}, map[types.UID]*terms{}}
+	return &rules{c, map[string]*namespace{}, map[types.UID]*batchv1.Job{}, map[types.UID]*orderedSet{}, map[types.UID]*terms{}}
 }
 
 func (r *rules) namespace(ctx context.Context, name string) *namespace {
@@ -72,6 +75,9 @@ func (r *rules) termsOf(ctx context.Context, pod *v1.Pod) *terms {
 	if t.lost == "" && isJobs(pod) {
 		t.job = r.job(ctx, pod)
 		t.known = t.known && t.job != nil
+	} else if t.lost == "" {
+		set, known := r.orderedSet(ctx, pod)
+		t.set, t.known = set, t.known && known
 	}
 	return t
 }

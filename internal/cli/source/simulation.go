@@ -22,7 +22,7 @@ type Scene struct {
 	Removable map[types.UID]bool
 	// Applied are objects to take as existing.
 	Applied []runtime.Object
-	// Evicts tells that it matters which scheduler places each pod.
+	// Evicts tells that it matters which scheduler places each pod, and in which mode.
 	Evicts bool
 	// Like names a node of which copies may be added.
 	Like string
@@ -72,6 +72,9 @@ func (c *Cluster) copyFor(ctx context.Context, needs *simulate.Needs, census *Ce
 	}
 	if needs.Profiles || scene.Evicts {
 		copied.Profiles = c.Profiles(ctx)
+	}
+	if scene.Evicts {
+		copied.Namespace = func(name string) *v1.Namespace { return c.NamespaceForMode(ctx, name) }
 	}
 	copied.ClaimTemplate = func(namespace, name string) *resourcev1.ResourceClaimTemplate {
 		read := Read{Resource: "resourceclaimtemplates", Namespace: namespace, Effect: "claims made from them count as missing"}

@@ -66,6 +66,13 @@ func For(ctx context.Context, handle fwk.Handle) (*Cluster, error) {
 	return c, nil
 }
 
+// Started is like For, but returns nil if no plugin has started the Cluster.
+func Started(handle fwk.Handle) *Cluster {
+	clustersMu.Lock()
+	defer clustersMu.Unlock()
+	return clusters[handle.SharedInformerFactory()]
+}
+
 func start(ctx context.Context, handle fwk.Handle) (*Cluster, error) {
 	core := handle.SharedInformerFactory().Core().V1()
 	state, err := nodes.New(nodes.Sources{

@@ -120,7 +120,9 @@ func (m *Meter) publish(totals map[v1.ResourceName]*total) {
 			gone := map[string]string{"resource": string(name)}
 			metrics.LargestPod.Delete(gone)
 			metrics.FreeDevices.Delete(gone)
-			metrics.UnusableDevices.DeletePartialMatch(gone)
+			for _, size := range podSizes {
+				metrics.UnusableDevices.Delete(sizeLabels(name, size))
+			}
 		}
 	}
 	m.published = totals
@@ -135,7 +137,7 @@ func (m *Meter) publish(totals map[v1.ResourceName]*total) {
 		}
 		metrics.FreeDevices.WithLabelValues(string(name)).Set(float64(t.free))
 		for i, size := range podSizes {
-			labels := map[string]string{"resource": string(name), "pod_size": strconv.FormatInt(size, 10)}
+			labels := sizeLabels(name, size)
 			if size <= t.largestNode {
 				metrics.UnusableDevices.With(labels).Set(float64(t.unusable[i]))
 			} else {
@@ -143,4 +145,8 @@ func (m *Meter) publish(totals map[v1.ResourceName]*total) {
 			}
 		}
 	}
+}
+
+func sizeLabels(name v1.ResourceName, podSize int64) map[string]string {
+	return map[string]string{"resource": string(name), "pod_size": strconv.FormatInt(podSize, 10)}
 }

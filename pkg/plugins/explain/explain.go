@@ -82,7 +82,7 @@ func (p *plugin) PostFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.P
 	aboutAutoscalers := p.asker.Held(pod, nodes, statuses)
 
 	text, changed := note.wording.Text(meaning{refusals: seen.meaning, generation: pod.Generation, nominated: pod.Status.NominatedNodeName, gaveUp: gaveUp}, now, func() string {
-		sentences := message.Pending(prepared, nodes, statuses.Get)
+		sentences := message.Pending(prepared, nodes, p.statusesToTell(prepared, nodes, statuses))
 		if aboutAutoscalers != "" {
 			sentences = append(sentences, aboutAutoscalers)
 		}

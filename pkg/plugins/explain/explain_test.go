@@ -106,3 +106,11 @@ func TestTheCauseAndTheRemedyComeFirst(t *testing.T) {
 		t.Errorf("it does not preempt: %s", attempt.Message)
 	}
 }
+
+func TestAPodLargerThanAnyZoneIsNotToldToFreeRoom(t *testing.T) {
+	// The node is too full for either pod, so the stock filter refuses it before its zones are looked at.
+	tooLarge, large := Pod("too-large", "cpu=9"), Pod("large", "cpu=8")
+	r := New(t, "", tooLarge, large, Node("a", "cpu=16"), objects.ZonedFacts("a", 8, 8), Pod("resident", "cpu=9500m", RunningOn("a")))
+	r.Eventually(tooLarge, "no zone there has more than 8 even when empty. What would help: lower the request, or use a node with larger zones")
+	r.Expect(large, "free that much")
+}
