@@ -273,6 +273,8 @@ func (t *trial) place(ctx context.Context, r replica) (node string) {
 	t.create(r)
 	if node = place(ctx, r.pod); node != "" {
 		t.placed++
+	}
+	if node != "" && len(t.tenant.Quotas) > 0 {
 		chargePod(t.tenant.Quotas, r.pod, quota.Charge(r.pod, t.cluster.Now))
 		t.chargeDevices(r.pod, false)
 	}
