@@ -39,9 +39,11 @@ func (n *Node) WithRestarting(pods []*v1.Pod) *Node {
 
 // leaveRoomForRestarts has a pod wait that would take the room of a restarting pod of the same or a higher priority.
 func (n *Node) leaveRoomForRestarts(p *Pod, policy Policy) Decision {
-	// Two replacements on one node must not wait for each other, and a pinned pod would not wait under stock either.
+	// A pinned pod would not wait under stock either. A nominee and a replacement must not wait for each other, and
+	// neither must two replacements.
 	own := Succession(p.object)
-	if p.handedOver || slices.ContainsFunc(n.restarting, func(old *v1.Pod) bool { return Succession(old) == own }) {
+	if p.handedOver || p.object.Status.NominatedNodeName == n.object.Name ||
+		slices.ContainsFunc(n.restarting, func(old *v1.Pod) bool { return Succession(old) == own }) {
 		return Decision{}
 	}
 	policy.StockFiltersPassed = false

@@ -10,6 +10,7 @@ import (
 
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/packing"
+	"headroom.internal/headroom/internal/model/refusal"
 	"headroom.internal/headroom/internal/scheduler/hold"
 	"headroom.internal/headroom/pkg/plugins/internal/ranking"
 )
@@ -117,8 +118,9 @@ func (p *plugin) Filter(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, info
 		return nil
 	}
 	if given.decision.Outcome == admission.Wait {
-		// A wait ends by itself, so it is no reason to evict one more pod.
-		if s.evicting || !given.decision.At(s.now).Holds() || inGroup && p.cluster.TriesEviction(s.pod.Object(), info) {
+		// A wait ends by itself, so it is no reason to evict one more pod. But room that is kept for a restart will
+		// not become free, so preemption must not count on it.
+		if s.evicting && given.decision.First().Cause != refusal.Restart || !given.decision.At(s.now).Holds() || inGroup && p.cluster.TriesEviction(s.pod.Object(), info) {
 			return nil
 		}
 		s.ticket.Wait(given.decision.Until)

@@ -33,6 +33,8 @@ func TestRoomIsKeptOnlyForAPodThatWillBeReplaced(t *testing.T) {
 		"not from the replacement":   {plugintest.Pod("db-0", "cpu=3", member), replacement, "^on n2$"},
 		"not from a pod that fits":   {plugintest.Pod("db-0", "cpu=3", member), plugintest.Pod("other", "cpu=1"), "^on n2$"},
 		"not from a higher priority": {plugintest.Pod("db-0", "cpu=3", member), plugintest.Pod("other", "cpu=2", plugintest.Priority(1)), "^on n2$"},
+		"not from a nominee":         {plugintest.Pod("db-0", "cpu=3", member), plugintest.Pod("other", "cpu=2", plugintest.NominatedTo("n2")), "^on n2$"},
+		"from one that would evict":  {plugintest.Pod("db-0", "cpu=3", member), plugintest.Pod("other", "cpu=5"), "Insufficient cpu"},
 		"not after a scale-down":     {plugintest.Pod("db-1", "cpu=3", member), plugintest.Pod("other", "cpu=2"), "^on n2$"},
 		"not after an eviction":      {plugintest.Pod("db-0", "cpu=3", member, evicted), plugintest.Pod("other", "cpu=2"), "^on n2$"},
 		"not for a bare pod":         {plugintest.Pod("bare", "cpu=3"), plugintest.Pod("other", "cpu=2"), "^on n2$"},
@@ -45,7 +47,8 @@ func TestRoomIsKeptOnlyForAPodThatWillBeReplaced(t *testing.T) {
 			old := tc.old.DeepCopy()
 			plugintest.RunningOn("n2")(old)
 			old.Status.Phase, marker.Status.Phase = v1.PodRunning, v1.PodRunning
-			r := plugintest.New(t, "", plugintest.Node("n1", "cpu=500m example.com/marker=1"), plugintest.Node("n2", "cpu=4"), set.DeepCopy(), old, marker)
+			r := plugintest.New(t, "", plugintest.Node("n1", "cpu=500m example.com/marker=1"), plugintest.Node("n2", "cpu=5"), set.DeepCopy(), old, marker,
+				plugintest.Pod("low", "cpu=1", plugintest.Priority(-1), plugintest.RunningOn("n2")))
 			for _, pod := range []*v1.Pod{old.DeepCopy(), marker.DeepCopy()} {
 				pod.DeletionTimestamp = new(metav1.Now())
 				_, err := r.Client.CoreV1().Pods(pod.Namespace).Update(r.Ctx, pod, metav1.UpdateOptions{})
@@ -53,7 +56,9 @@ func TestRoomIsKeptOnlyForAPodThatWillBeReplaced(t *testing.T) {
 				r.Remove(pod)
 			}
 			r.Eventually(plugintest.Pod("probe", "cpu=500m example.com/marker=1"), kept)
-			r.Expect(tc.next.DeepCopy(), tc.want)
+			if attempt := r.Expect(tc.next.DeepCopy(), tc.want); attempt.Nomination != nil && *attempt.Nomination != "" {
+				t.Errorf("the pod evicts another from %s", *attempt.Nomination)
+			}
 		})
 	}
 }
