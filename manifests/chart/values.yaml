@@ -125,7 +125,7 @@ scaleUp:
   maxNodesPerNamespace: 10
   # How long a node may take to come.
   timeout: 20m
-  # True lets the autoscaler evict a pod that needed a new node. It may then remove that node over and over.
+  # True lets the autoscaler evict a pod that fits elsewhere only by totals. It may then remove nodes over and over.
   allowConsolidation: false
 
 # Has "helm uninstall" stop while pods depend on Headroom, and remove its Leases. Turn it off for "helm template".

@@ -129,6 +129,9 @@ var scenarios = []struct {
 	{name: "a pod held by fragmentation runs on a new node and stays there", play: func(s *scene) {
 		s.deploy("web", 1)
 		s.WaitRunning("web", 1)
+		// Its successor finds the node there, and must keep it too.
+		s.Kubectl("rollout", "restart", "deployment/web")
+		s.Kubectl("rollout", "status", "deployment/web")
 		s.staysAt(1, 0)
 		s.expectEvents(scaleup.Requested, scaleup.Arrived)
 	}},

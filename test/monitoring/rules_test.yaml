@@ -81,6 +81,21 @@ tests:
               summary: 2 held pod(s) did not get the node that they need (NodeRequestGaveUp).
               runbook: docs/runbooks.md#headroomnoderequestsfailing
 
+  - name: a pod that gets no node while others do
+    interval: 1m
+    input_series:
+      - {series: 'headroom_held_pods{plugin="NodeAdmission",reason="Sysctl",hidden_from_autoscaler="true"}', values: 1x20}
+      - {series: headroom_requested_nodes, values: 1x20}
+      - {series: 'headroom_node_request_pods{stage="NodeNotRequested"}', values: 1x20}
+    alert_rule_test:
+      - alertname: HeadroomHoldsHiddenFromAutoscaler
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning, plugin: NodeAdmission, reason: Sysctl}
+            exp_annotations:
+              summary: No autoscaler will add a node for the 1 pod(s) held for Sysctl.
+              runbook: docs/runbooks.md#headroomholdshiddenfromautoscaler
+
   - name: holds
     interval: 1m
     input_series:

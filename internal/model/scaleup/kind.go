@@ -6,6 +6,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"headroom.internal/headroom/internal/model/admission"
 )
@@ -64,6 +65,12 @@ func (n *node) asNew() *admission.Node {
 }
 
 func (n *node) idle() bool { return len(n.Pods()) == len(n.asNew().Pods()) }
+
+// meets takes a term with no expressions to ask for nothing.
+func (n *node) meets(term v1.NodeSelectorTerm) bool {
+	matches, _ := nodeaffinity.NewLazyErrorNodeSelector(&v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{term}}).Match(n.Object())
+	return matches || len(term.MatchExpressions) == 0
+}
 
 // with returns a node with one more pod, which its kubelet has admitted.
 func with(n *admission.Node, pod *v1.Pod) *admission.Node {

@@ -29,8 +29,8 @@ type Held struct {
 	HiddenOn []string
 	// Volumes are those that the pod's claims are bound to.
 	Volumes []*v1.PersistentVolume
-	// Placed tells that the pod has been given a node, and is being bound.
-	Placed bool
+	// PlacedOn is the node that the pod is being bound to, if it has been given one.
+	PlacedOn string
 }
 
 // need is a held pod with what a new node must offer it.
@@ -191,9 +191,9 @@ func (n *need) runsOn(host *admission.Node) bool {
 // The newest node of a kind speaks for it, so that one which came up in another shape ends the requests for that kind.
 func (n *need) models(newestFirst []*node, starting func(*node) bool) (models []*node, why string) {
 	why = "the zones of no node that the pod could use are known, which takes Headroom's agent"
-	judged := map[kind]bool{}
+	judged, terms := map[kind]bool{}, n.terms()
 	for _, host := range newestFirst {
-		if judged[host.kind] || !n.selects(host) || !n.tolerates(host) || starting(host) {
+		if judged[host.kind] || !n.selects(host) || !n.tolerates(host) || starting(host) || !slices.ContainsFunc(terms, host.meets) {
 			continue
 		}
 		switch known := host.Source() != refusal.API; {

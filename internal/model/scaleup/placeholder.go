@@ -41,9 +41,8 @@ func newPlaceholder(n *need, models []*node) *v1.Pod {
 	required := &v1.NodeSelector{}
 	for _, term := range n.terms() {
 		term.MatchExpressions = slices.Concat(term.MatchExpressions, n.requirements(models))
-		selector := nodeaffinity.NewLazyErrorNodeSelector(&v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{term}})
-		suits := func(model *node) bool { matches, _ := selector.Match(model.Object()); return matches }
-		if len(required.NodeSelectorTerms) < mostTerms && (len(term.MatchExpressions) == 0 || slices.ContainsFunc(models, suits)) {
+		suits := func(model *node) bool { return model.meets(term) }
+		if len(required.NodeSelectorTerms) < mostTerms && slices.ContainsFunc(models, suits) {
 			required.NodeSelectorTerms = append(required.NodeSelectorTerms, term)
 		}
 	}

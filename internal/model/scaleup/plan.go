@@ -27,18 +27,24 @@ type World struct {
 	Now   time.Time
 	Nodes []*admission.Node
 	Held  []Held
+	// Bound are the pods that the scheduler has bound since the last plan.
+	Bound []Held
+	// Rejected are the pods that a node which came for them has rejected since then.
+	Rejected []*v1.Pod
 	// Placeholders are all that exist. One whose pod is not among Held is left alone, and counts against the limits.
 	Placeholders []*v1.Pod
-	Backoffs     Backoffs
+	History      History
 }
 
 // Plan is what to do, in the order of its fields, so that there are never more placeholders than nodes are needed.
 type Plan struct {
 	Delete []*v1.Pod
 	Create []Creation
+	// Protect are the pods of Bound that would fit on another node only by totals.
+	Protect []*v1.Pod
 	// Stories leaves out the pods whose story stays as it is.
-	Stories  map[types.UID]Story
-	Backoffs Backoffs
+	Stories map[types.UID]Story
+	History History
 }
 
 // Creation is a new placeholder.
@@ -72,15 +78,18 @@ type planner struct {
 	outstanding map[string]int
 	total       int
 	requests    []*request
+	// spokenFor are the new nodes that a placeholder keeps while a pod is being bound to them.
+	spokenFor map[string]bool
 }
 
 // Plan works out which placeholders there should be. It changes nothing in the world.
 func (s Settings) Plan(w World) Plan {
 	p := &planner{
-		Settings: s, Plan: Plan{Stories: map[types.UID]Story{}, Backoffs: w.Backoffs.carriedOver(w.Now)},
-		now: w.Now, undecided: map[types.UID]*v1.Pod{}, outstanding: map[string]int{},
+		Settings: s, Plan: Plan{Stories: map[types.UID]Story{}, History: w.History.carriedOver(w.Now)},
+		now: w.Now, undecided: map[types.UID]*v1.Pod{}, outstanding: map[string]int{}, spokenFor: map[string]bool{},
 	}
 	needs := p.read(w)
+	p.learn(w)
 	// Requests are judged first, since one that is given up stops every pod of its class.
 	needs = slices.DeleteFunc(needs, p.review)
 	for _, n := range needs {
@@ -112,7 +121,7 @@ func (p *planner) read(w World) (needs []*need) {
 	held := map[types.UID]bool{}
 	for _, h := range w.Held {
 		n := newNeed(h, byName)
-		p.Backoffs.recall(n, p.now)
+		p.History.recall(n, p.now)
 		needs, held[h.Pod.UID] = append(needs, n), true
 	}
 	for _, placeholder := range w.Placeholders {
@@ -127,6 +136,35 @@ func (p *planner) read(w World) (needs []*need) {
 			a.Pod.CreationTimestamp.Compare(b.Pod.CreationTimestamp.Time), cmp.Compare(a.Pod.UID, b.Pod.UID))
 	})
 	return needs
+}
+
+// learn takes in what has become of pods since the last plan.
+func (p *planner) learn(w World) {
+	for _, bound := range w.Bound {
+		n := newNeed(bound, nil)
+		if p.History.served(n.class); n.obstacle(p.Settings) == "" && p.Protection(n.Pod) != nil && p.movesOnlyByTotals(n) {
+			p.Protect = append(p.Protect, n.Pod)
+		}
+	}
+	for _, pod := range w.Rejected {
+		if class := classOf(pod); p.now.Sub(p.History[class].lastAsked) < StartUp {
+			p.History.giveUp(class, "the kubelet of the new node "+pod.Spec.NodeName+" rejected one", p.now)
+		}
+	}
+}
+
+// movesOnlyByTotals tells whether an autoscaler would see room for a bound pod on another node, while there is none.
+func (p *planner) movesOnlyByTotals(n *need) (seemsToFit bool) {
+	for _, host := range p.nodes {
+		if host.name() == n.Pod.Spec.NodeName || !n.selects(host) || !n.tolerates(host) || host.KeepsOff(n.Pod) || !n.fitsTotals(host.Node) {
+			continue
+		}
+		if _, awaited := p.awaited[host.name()]; !awaited && n.runsOn(host.Node) {
+			return false
+		}
+		seemsToFit = true
+	}
+	return seemsToFit
 }
 
 func (p *planner) count(namespace string) {
@@ -149,17 +187,29 @@ func (p *planner) starting(n *need) func(*node) bool {
 // review gives up a request that has failed. It returns true for a pod that needs no more thought.
 func (p *planner) review(n *need) bool {
 	placeholder := p.undecided[n.Pod.UID]
-	if !n.Placed && len(n.hiddenOn) == 0 {
+	// Until the pod is bound, its placeholder keeps the autoscaler from removing the empty node.
+	keep := func() {
+		delete(p.undecided, n.Pod.UID)
+		p.count(n.Pod.Namespace)
+	}
+	if n.PlacedOn != "" {
+		p.History.served(n.class)
+		chosen := func(host *node) bool { return host.name() == n.PlacedOn }
+		if placeholder != nil && !p.spokenFor[n.PlacedOn] && slices.ContainsFunc(p.takers(placeholder, p.nodes), chosen) {
+			p.spokenFor[n.PlacedOn] = true
+			keep()
+		}
+		return true
+	}
+	if len(n.hiddenOn) == 0 {
 		p.Stories[n.Pod.UID] = Story{}
 		return true
 	}
-	_, backingOff := p.Backoffs.inForce(n.class, p.now)
-	overdue := placeholder != nil && p.now.Sub(placeholder.CreationTimestamp.Time) >= p.Timeout
-	if n.Placed || !overdue && p.aboutToGo(n) {
+	_, backingOff := p.History.backingOff(n.class, p.now)
+	overdue := placeholder != nil && max(p.now.Sub(placeholder.CreationTimestamp.Time), p.History[n.class].waited) >= p.Timeout
+	if !overdue && !backingOff && p.aboutToGo(n) {
 		if placeholder != nil {
-			// Until the pod is bound, its placeholder keeps the autoscaler from removing the empty node.
-			delete(p.undecided, n.Pod.UID)
-			p.count(n.Pod.Namespace)
+			keep()
 		}
 		return true
 	}
@@ -171,7 +221,7 @@ func (p *planner) review(n *need) bool {
 		why = fmt.Sprintf("no node that takes the pod came within %s", p.Timeout)
 	}
 	if why != "" {
-		p.Backoffs.giveUp(n.class, why, p.now)
+		p.History.giveUp(n.class, why, p.now)
 	}
 	return false
 }
@@ -195,7 +245,7 @@ func (p *planner) aboutToGo(n *need) bool {
 // disappointment says why a node that has satisfied the placeholder is no reason to ask for another, or is empty.
 func (p *planner) disappointment(n *need, placeholder *v1.Pod) string {
 	starting, takers := p.starting(n), p.takers(placeholder, p.nodes)
-	if n.taintedInTurn(takers) >= mostTaintedInTurn {
+	if n.taintedInTurn(takers, placeholder.CreationTimestamp.Time) >= mostTaintedInTurn {
 		return "one new node after another has a taint that the pod does not tolerate"
 	}
 	for _, host := range takers {
@@ -220,11 +270,11 @@ func (p *planner) disappointment(n *need, placeholder *v1.Pod) string {
 // taintedInTurn counts the nodes that the pod does not tolerate and that each came well after the one before was Ready.
 // An autoscaler that does not know of a taint adds such nodes for as long as it is asked. Nodes with a start-up taint
 // that it does know of come together.
-func (n *need) taintedInTurn(newestFirst []*node) (count int) {
-	var last time.Time
+func (n *need) taintedInTurn(newestFirst []*node, asked time.Time) (count int) {
+	last := asked
 	for _, host := range slices.Backward(newestFirst) {
 		since, ready := readySince(host.Object())
-		if ready && !n.tolerates(host) && !leaving(host.Object()) && host.Object().CreationTimestamp.After(last) {
+		if ready && !n.tolerates(host) && !leaving(host.Object()) && !host.Object().CreationTimestamp.Time.Before(last) {
 			count, last = count+1, since.Add(fastestLaunch)
 		}
 	}
@@ -236,7 +286,7 @@ func (p *planner) consider(n *need) {
 	tell := func(stage Stage, format string, args ...any) {
 		p.Stories[n.Pod.UID] = Story{Stage: stage, Text: fmt.Sprintf(format, args...)}
 	}
-	if story, backingOff := p.Backoffs.inForce(n.class, p.now); backingOff {
+	if story, backingOff := p.History.backingOff(n.class, p.now); backingOff {
 		p.Stories[n.Pod.UID] = story
 		return
 	}
@@ -294,6 +344,7 @@ func (p *planner) ask(r *request) {
 	}
 	creation := Creation{Placeholder: placeholder, Label: unlabelled}
 	for _, n := range r.pods {
+		p.History.ask(n.class, p.now)
 		p.Stories[n.Pod.UID], creation.For = story, append(creation.For, n.Pod.UID)
 	}
 	if keep {

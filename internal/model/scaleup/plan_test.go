@@ -88,7 +88,7 @@ func TestRoundsBringNoMoreNodesThanNeeded(t *testing.T) {
 		w.hold("a", pods)
 		for step := 0; len(w.pending) > 0; step++ {
 			if random.IntN(4) == 0 {
-				w.placeholders, w.backoffs = nil, nil // A new leader starts from nothing.
+				w.placeholders, w.history = nil, nil // A new leader starts from nothing.
 			}
 			w.plan()
 			if onTheirWay = max(onTheirWay, len(w.placeholders)); onTheirWay == 0 || len(w.placeholders) > w.MaxNodesPerNamespace {
@@ -151,6 +151,10 @@ func TestPodsThatGetNoNode(t *testing.T) {
 		"must share a host": {func(_ *world, pod *v1.Pod) {
 			pod.Spec.Affinity = &v1.Affinity{PodAffinity: &v1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{{TopologyKey: v1.LabelHostname}}}}
 		}, "tied"},
+		"matches only by its host": {func(_ *world, pod *v1.Pod) {
+			required := requiring(in(v1.LabelHostname, "old"), in("team", "none"))
+			pod.Spec.Affinity = &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}}
+		}, "no node that the pod could use"},
 		"a device claim": {func(_ *world, pod *v1.Pod) { pod.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "gpu"}} }, "DRA"},
 		"expendable":     {func(_ *world, pod *v1.Pod) { pod.Spec.Priority = new(int32(-11)) }, "priority"},
 	} {
@@ -235,7 +239,7 @@ func TestBackOffOutlivesPodsAndLeadersAndDoubles(t *testing.T) {
 	w.pass(w.Timeout)
 	w.expect(0, stages{GaveUp: 1})
 
-	w.backoffs = nil // The next leader reads it from the pod.
+	w.history = nil // The next leader reads it from the pod.
 	w.expect(0, stages{GaveUp: 1})
 	w.pending = nil
 	w.hold("a", 1)
@@ -334,6 +338,72 @@ func TestPodsThatRepelEachOtherGetANodeEach(t *testing.T) {
 		}}}
 	}
 	w.expect(2, stages{Requested: 2})
+}
+
+func TestARejectionByTheNewNodeEndsTheAttempt(t *testing.T) {
+	w := newWorld(t, configv1.Karpenter)
+	w.hold("a", 1)
+	w.plan()
+	fresh := w.add("new", 7, 7)
+	w.schedule()
+	w.plan()
+	w.rejected, fresh.pods = fresh.pods, nil
+	pod := w.hold("a", 1)
+	if w.expect(0, stages{GaveUp: 1}); !strings.Contains(StoryOf(pod).Text, "new rejected") {
+		t.Errorf("it is told %q", StoryOf(pod).Text)
+	}
+	w.hosts = w.hosts[:1]
+	w.expect(0, stages{GaveUp: 1})
+}
+
+func TestMakingAPlaceholderAgainDoesNotPutOffTheTimeout(t *testing.T) {
+	w := newWorld(t, configv1.Karpenter)
+	w.hold("a", 1)
+	for range 4 {
+		w.placeholders = nil
+		w.expect(1, stages{Requested: 1})
+		w.pass(w.Timeout / 4)
+	}
+	w.expect(0, stages{GaveUp: 1})
+}
+
+func TestTaintedNodesFromBeforeTheRequestDoNotEndIt(t *testing.T) {
+	w := newWorld(t, configv1.Karpenter)
+	for i := range mostTaintedInTurn {
+		w.add(fmt.Sprint("theirs-", i), 7, 7).Spec.Taints = []v1.Taint{{Key: "team", Effect: v1.TaintEffectNoSchedule}}
+		w.pass(time.Minute)
+	}
+	w.hold("a", 1)
+	w.plan()
+	w.expect(1, stages{Starting: 1})
+}
+
+func TestAPodThatIsBeingBoundKeepsItsPlaceholderOnlyOnTheNewNode(t *testing.T) {
+	for node, deleted := range map[string]int{"old": 1, "new": 0} {
+		w := newWorld(t, configv1.Karpenter)
+		w.hold("a", 1)
+		w.plan()
+		w.add("new", 7, 7)
+		input := w.input()
+		input.Held[0].PlacedOn = node
+		if plan := w.Plan(input); len(plan.Delete) != deleted {
+			t.Errorf("on %s, %d placeholders are deleted", node, len(plan.Delete))
+		}
+	}
+}
+
+func TestAPodThatWasNeverHeldIsProtectedIfItFitsElsewhereOnlyByTotals(t *testing.T) {
+	for spare, protected := range []int{1, 0} {
+		w := newWorld(t, configv1.Karpenter)
+		for i := range 1 + spare {
+			w.add(fmt.Sprint("roomy-", i), 7, 7)
+		}
+		w.hold("a", 1)
+		w.schedule()
+		if plan := w.plan(); len(plan.Protect) != protected {
+			t.Errorf("with %d spare nodes, %d pods are protected", spare, len(plan.Protect))
+		}
+	}
 }
 
 func BenchmarkPlan(b *testing.B) {

@@ -28,8 +28,11 @@ type world struct {
 	pending      []*v1.Pod
 	volumes      []*v1.PersistentVolume
 	placeholders []*v1.Pod
-	backoffs     Backoffs
-	made         int
+	history      History
+	// bound and rejected go to the next plan.
+	bound    []Held
+	rejected []*v1.Pod
+	made     int
 }
 
 // host is a node whose zones are known unless it is silent.
@@ -110,6 +113,7 @@ func (w *world) schedule() {
 		for _, h := range w.hosts {
 			if view := w.view(h); !h.silent && admission.Decide(admission.NewPod(pod), view, admission.Policy{}).Outcome != admission.Refuse {
 				h.pods = with(view, pod).Pods()
+				w.bound = append(w.bound, Held{Pod: h.pods[len(h.pods)-1]})
 				return true
 			}
 		}
@@ -122,7 +126,7 @@ func (w *world) schedule() {
 }
 
 func (w *world) input() World {
-	input := World{Now: w.now, Placeholders: slices.Clone(w.placeholders), Backoffs: w.backoffs}
+	input := World{Now: w.now, Placeholders: slices.Clone(w.placeholders), History: w.history, Bound: w.bound, Rejected: w.rejected}
 	for _, h := range w.hosts {
 		input.Nodes = append(input.Nodes, w.view(h))
 	}
@@ -141,7 +145,7 @@ func (w *world) input() World {
 // plan makes a plan and carries it out.
 func (w *world) plan() Plan {
 	plan := w.Plan(w.input())
-	w.backoffs = plan.Backoffs
+	w.history, w.bound, w.rejected = plan.History, nil, nil
 	w.placeholders = slices.DeleteFunc(w.placeholders, func(pod *v1.Pod) bool { return slices.Contains(plan.Delete, pod) })
 	for _, creation := range plan.Create {
 		for _, node := range creation.Label {

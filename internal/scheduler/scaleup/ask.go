@@ -14,6 +14,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/message"
 	"headroom.internal/headroom/internal/model/scaleup"
 	"headroom.internal/headroom/internal/scheduler/hold"
@@ -30,7 +31,9 @@ const (
 
 // requests is what the leader carries from one plan to the next.
 type requests struct {
-	backoffs scaleup.Backoffs
+	history scaleup.History
+	// bound are the pods with a claim on zones that have been bound since the last plan.
+	bound []*v1.Pod
 	// unseen tell whether the informers show the latest writes. A plan made before they do could ask twice.
 	unseen    []func() bool
 	writtenAt time.Time
@@ -57,9 +60,14 @@ func (a *Asker) ask(ctx context.Context) time.Duration {
 	}
 	plan := a.settings.Plan(world)
 	took := time.Since(now)
-	r.backoffs = plan.Backoffs
+	r.history = plan.History
 	a.replace(ctx, plan)
 	r.writtenAt = time.Now()
+	for _, pod := range plan.Protect {
+		if err := a.patchStatus(ctx, pod, scaleup.Patch{Annotations: a.settings.Protection(pod)}); err != nil {
+			klog.FromContext(ctx).Error(err, "Could not protect a pod from consolidation", "pod", klog.KObj(pod))
+		}
+	}
 	a.tell(ctx, world.Held, plan.Stories)
 	publish(r.told, len(world.Placeholders))
 	return took
@@ -67,9 +75,9 @@ func (a *Asker) ask(ctx context.Context) time.Duration {
 
 // world is not complete while a new leader has yet to try a pod that has a placeholder.
 func (a *Asker) world(now time.Time) (w scaleup.World, complete bool) {
-	w = scaleup.World{Now: now, Backoffs: a.requests.backoffs, Placeholders: marked[*v1.Pod](a.pods, placeholders)}
+	w = scaleup.World{Now: now, History: a.requests.history, Placeholders: marked[*v1.Pod](a.pods, placeholders)}
 	hidden := func(held scaleup.Held) bool { return len(held.HiddenOn) > 0 }
-	if w.Held = a.held(); slices.ContainsFunc(w.Held, hidden) {
+	if w.Held = a.held(); slices.ContainsFunc(w.Held, hidden) || len(w.Placeholders)+len(a.requests.bound) > 0 {
 		for _, name := range a.nodes.ListKeys() {
 			if view := a.cluster.View(name); view != nil {
 				w.Nodes = append(w.Nodes, view)
@@ -85,6 +93,12 @@ func (a *Asker) world(now time.Time) (w scaleup.World, complete bool) {
 			return w, false
 		}
 	}
+	for _, pod := range a.requests.bound {
+		w.Bound = append(w.Bound, scaleup.Held{Pod: pod, Policy: a.policyOf(pod)})
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	w.Rejected, a.rejected, a.requests.bound = a.rejected, nil, nil
 	return w, true
 }
 
@@ -93,12 +107,15 @@ func (a *Asker) held() (all []scaleup.Held) {
 	a.mu.Lock()
 	maps.DeleteFunc(a.attempts, func(_ types.UID, latest attempt) bool {
 		pod := a.cluster.Current(latest.pod)
+		if r := &a.requests; pod != nil && pod.Spec.NodeName != "" && len(r.bound) < mostBetweenPlans && scaleup.WaitsForFacts(admission.NewPod(pod)) {
+			r.bound = append(r.bound, pod)
+		}
 		return pod == nil || !waits(pod)
 	})
 	attempts := slices.Collect(maps.Values(a.attempts))
 	a.mu.Unlock()
 	for _, latest := range attempts {
-		held := scaleup.Held{Pod: cmp.Or(a.cluster.Current(latest.pod), latest.pod), Placed: latest.placed}
+		held := scaleup.Held{Pod: cmp.Or(a.cluster.Current(latest.pod), latest.pod), PlacedOn: latest.placedOn}
 		// A pod that is nominated is having room made for it.
 		if held.Pod.Status.NominatedNodeName == "" && len(latest.hiddenOn) > 0 {
 			held.HiddenOn, held.Volumes = latest.hiddenOn, a.volumesOf(held.Pod)
@@ -108,6 +125,11 @@ func (a *Asker) held() (all []scaleup.Held) {
 		all = append(all, held)
 	}
 	return all
+}
+
+func (a *Asker) policyOf(pod *v1.Pod) admission.Policy {
+	profile, _ := a.cluster.AdmissionOf(pod.Spec.SchedulerName)
+	return profile.Policy
 }
 
 func (a *Asker) volumesOf(pod *v1.Pod) (volumes []*v1.PersistentVolume) {

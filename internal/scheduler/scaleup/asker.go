@@ -20,6 +20,7 @@ import (
 	"headroom.internal/headroom/internal/model/refusal"
 	"headroom.internal/headroom/internal/model/scaleup"
 	"headroom.internal/headroom/internal/scheduler/cluster"
+	"headroom.internal/headroom/internal/state/rejections"
 )
 
 const (
@@ -28,6 +29,8 @@ const (
 	restFactor = 20
 	// mostNoted bounds the nodes that are remembered for one pod. Fewer only lead to more rounds of requests.
 	mostNoted = 256
+	// mostBetweenPlans bounds the bound pods, and the rejected ones, that one plan looks at.
+	mostBetweenPlans = 1000
 )
 
 // Asker serves all profiles of one scheduler. It is safe for concurrent use.
@@ -43,6 +46,7 @@ type Asker struct {
 
 	mu       sync.Mutex
 	attempts map[types.UID]attempt
+	rejected []*v1.Pod
 
 	// These belong to the goroutine of run.
 	pods, nodes cache.Indexer
@@ -54,7 +58,7 @@ type Asker struct {
 type attempt struct {
 	pod      *v1.Pod
 	hiddenOn []string
-	placed   bool
+	placedOn string
 }
 
 var (
@@ -87,6 +91,9 @@ func (a *Asker) Serve(ctx context.Context, handle fwk.Handle, settings scaleup.S
 		}
 		if a.cluster, err = cluster.For(ctx, handle); err != nil {
 			return err
+		}
+		if !a.settings.On() {
+			a.cluster.Rejections.Observe(rejections.Observer{Rejected: a.noteRejection})
 		}
 		a.settings = settings
 		registerMetrics()
@@ -145,7 +152,16 @@ func (a *Asker) Held(pod *v1.Pod, nodes []fwk.NodeInfo, statuses fwk.NodeToStatu
 }
 
 // Placed notes that a pod has been given a node.
-func (a *Asker) Placed(pod *v1.Pod) { a.note(attempt{pod: pod, placed: true}) }
+func (a *Asker) Placed(pod *v1.Pod, node string) { a.note(attempt{pod: pod, placedOn: node}) }
+
+// noteRejection keeps the rejections by new nodes for the next plan.
+func (a *Asker) noteRejection(failure rejections.Failure) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.leading.Load() && len(a.rejected) < mostBetweenPlans && scaleup.CameFor(failure.Pod, failure.Node.Object()) {
+		a.rejected = append(a.rejected, failure.Pod)
+	}
+}
 
 func (a *Asker) note(latest attempt) {
 	if a.profiles[latest.pod.Spec.SchedulerName].On() {

@@ -2,6 +2,7 @@ package scaleup
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/model/scaleup"
 )
 
@@ -87,7 +89,9 @@ func (a *Asker) chores(now time.Time) (all []chore) {
 			add("mark", placeholder, func(ctx context.Context) error { return a.markUnschedulable(ctx, placeholder) })
 		}
 	}
-	if len(existing) == 0 {
+	// A request that the API server refuses is tried again, and would label the nodes each time.
+	retrying := func(pod *v1.Pod) bool { return waits(pod) && scaleup.StoryOf(pod).Stage == scaleup.Failed }
+	if len(existing) == 0 && !slices.ContainsFunc(marked[*v1.Pod](a.pods, told), retrying) {
 		for _, node := range marked[*v1.Node](a.nodes, labelled) {
 			add("unlabel", node, func(ctx context.Context) error { return a.label(ctx, node, nil) })
 			all[len(all)-1].lingers = true
@@ -100,14 +104,14 @@ func (a *Asker) chores(now time.Time) (all []chore) {
 func (a *Asker) conclude(ctx context.Context, pod *v1.Pod, settings scaleup.Settings) error {
 	patch := scaleup.Patch{EndStory: true}
 	node := cached[*v1.Node](a.nodes, "", pod.Spec.NodeName)
-	arrived := settings.On() && node != nil && scaleup.CameFor(pod, node)
+	arrived := settings.On() && node != nil && scaleup.CameFor(pod, node) && scaleup.StoryOf(pod).Stage != scaleup.NotRequested
 	if arrived {
 		patch.Annotations = settings.Protection(pod)
 	}
 	if err := a.patchStatus(ctx, pod, patch); err != nil || !arrived {
 		return err
 	}
-	a.announce(ctx, pod, scaleup.Arrival(node.Name, len(patch.Annotations) > 0))
+	a.announce(ctx, pod, scaleup.Arrival(node.Name, len(patch.Annotations) > 0 || pod.Annotations[names.ProtectedAnnotation] != ""))
 	return nil
 }
 

@@ -62,6 +62,12 @@ func TestAReplicaThatHasRunNoCycleCleansUpAfterAWhile(t *testing.T) {
 	expect(0)
 	expect(linger, "delete pods")
 	must(a.pods.Delete(orphan))
+
+	refused := &v1.Pod{Status: v1.PodStatus{Conditions: []v1.PodCondition{scaleup.Story{Stage: scaleup.Failed}.Condition(now)}}}
+	must(a.pods.Add(refused))
+	expect(interval)
+	expect(linger)
+	must(a.pods.Delete(refused))
 	expect(interval)
 	expect(linger, "patch nodes")
 }

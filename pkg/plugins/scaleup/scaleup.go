@@ -125,10 +125,10 @@ func (*plugin) Filter(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, info f
 	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were new and had not reported their NUMA zones yet")
 }
 
-func (p *plugin) Reserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ string) *fwk.Status {
+func (p *plugin) Reserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
 	if p.cluster != nil {
 		p.Leave(pod.UID)
-		p.asker.Placed(pod)
+		p.asker.Placed(pod, node)
 	}
 	return nil
 }

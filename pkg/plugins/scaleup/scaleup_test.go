@@ -24,7 +24,9 @@ const on = "{name: ScaleUp, args: {autoscaler: karpenter}}"
 
 // fragmented has a node with 3 CPUs free in each of its two zones.
 func fragmented(t *testing.T, pluginConfig string, more ...runtime.Object) *Rig {
-	return New(t, pluginConfig, append(more, Node("old", "cpu=14 memory=64Gi"), objects.ZonedFacts("old", 7, 7),
+	old := Node("old", "cpu=14 memory=64Gi")
+	old.Labels[v1.LabelInstanceTypeStable] = "m"
+	return New(t, pluginConfig, append(more, old, objects.ZonedFacts("old", 7, 7),
 		Pod("left", "cpu=4", RunningOn("old")), Pod("right", "cpu=4", RunningOn("old")))...)
 }
 
@@ -70,6 +72,22 @@ func TestAPlaceholderGoesWithItsPod(t *testing.T) {
 	eventually(r, "a placeholder", placeholders(r, 1))
 	r.Must(r.Client.CoreV1().Pods(pod.Namespace).Delete(r.Ctx, pod.Name, metav1.DeleteOptions{}))
 	eventually(r, "it to go", placeholders(r, 0))
+}
+
+func TestARejectionByANewNodeWithdrawsTheRequest(t *testing.T) {
+	t.Parallel()
+	pod, fresh := Pod("web", "cpu=4"), Node("new", "cpu=1")
+	fresh.CreationTimestamp, fresh.Labels[v1.LabelInstanceTypeStable] = metav1.Now(), "other"
+	r := fragmented(t, on, pod, fresh)
+	r.Expect(pod, "NUMA zone")
+	eventually(r, "a placeholder", placeholders(r, 1))
+	r.Reject(Pod("twin", "cpu=4", SentTo("new")), "UnexpectedAdmissionError", "the device plugin failed")
+	eventually(r, "the pod to be told", func() error {
+		if story := scaleup.StoryOf(current(r, pod)); !strings.Contains(story.Text, "new rejected") {
+			return fmt.Errorf("%+v", story)
+		}
+		return placeholders(r, 0)()
+	})
 }
 
 func TestARefusedPlaceholderIsReportedOnThePod(t *testing.T) {
