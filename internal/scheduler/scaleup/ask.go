@@ -119,8 +119,7 @@ func (a *Asker) held() (all []scaleup.Held) {
 		// A pod that is nominated is having room made for it.
 		if held.Pod.Status.NominatedNodeName == "" && len(latest.hiddenOn) > 0 {
 			held.HiddenOn, held.Volumes = latest.hiddenOn, a.volumesOf(held.Pod)
-			admits, _ := a.cluster.AdmissionOf(held.Pod.Spec.SchedulerName)
-			held.Policy = admits.Policy
+			held.Policy = a.policyOf(held.Pod)
 		}
 		all = append(all, held)
 	}
