@@ -50,7 +50,7 @@ spec:
         - alert: HeadroomHoldsHiddenFromAutoscaler
           expr: >-
             sum by (plugin, reason) (headroom_held_pods{hidden_from_autoscaler="true"}) > 0
-            unless on () sum(headroom_requested_nodes) > 0
+            unless on () (sum(headroom_requested_nodes) > 0 unless sum(headroom_node_request_pods{stage="NodeNotRequested"}) > 0)
           for: 15m
           labels: {severity: warning}
           annotations:
