@@ -188,6 +188,7 @@ func TestFitReadsCustomResources(t *testing.T) {
 		"its anti-affinity":       {nil, sample(postgres, "instances: 2", "instances: 3\n  affinity: {podAntiAffinityType: required}"), 1, []string{"2 of 3", "anti-affinity"}},
 		"a resize within quota":   {append(livePostgres(t, "1", "a", "b"), quota), sample(postgres, `cpu: "1"`, "cpu: 2"), 0, []string{"2 of 2 updated"}},
 		"a resize beyond quota":   {append(livePostgres(t, "1", "a", "b"), quota), sample(postgres, `cpu: "1"`, "cpu: 3"), 1, []string{"Cluster db would lose 1 of its 2", "would do is 6"}},
+		"a machine's limits":      {all{apistub.Quota("team", "limits.cpu=1 limits.memory=8Gi", "")}, sample("virtualmachines.kubevirt.io"), 1, []string{"each new pod 2)", "!must specify"}},
 		"any kind with replicas":  {nil, widget("replicas: 5, "), 1, []string{"4 of 5", "no description"}},
 		"any kind without":        {nil, widget(""), 2, []string{"may or may not fit", "How many pods it wants is not known"}},
 	} {

@@ -212,6 +212,30 @@ func TestGuardAnswersATenantsFit(t *testing.T) {
 	e.WaitHeld("huge", 1, "more cpu than any node can have")
 }
 
+func TestGuardJudgesAKindThatItsUserDescribed(t *testing.T) {
+	t.Parallel()
+	e := harness.Own(t, cluster.Options{})
+	described, err := e.Cluster.WriteFile("kinds.yaml", []byte(`
+kinds:
+  - {group: example.com, kind: Widget, resource: widgets, versions: [v1],
+     pods: [{replicas: "${object.spec.size}", template: {spec: {containers: [{name: app, image: app}]}}}]}`))
+	e.Must(err)
+	e.Guard(cluster.GuardOptions{Args: []string{"--kinds=" + described}})
+	_, err = e.Cluster.ApplyYAML(e.Ctx, `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Widget, plural: widgets}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`)
+	e.Must(err)
+	e.Create(objects.Quota("team", "pods=2"))
+	widget := operators.Parse(t, "{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}, spec: {size: 3}}")
+	awaitGuard(e, "^warned: Widget w would stall with 2 of the 3", dryRunCreate(widget))
+}
+
 func TestChartGivesTheGuardAUsersKinds(t *testing.T) {
 	t.Parallel()
 	if _, err := exec.LookPath("helm"); err != nil {

@@ -3,11 +3,14 @@
 package kinds
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"slices"
@@ -16,6 +19,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 )
 
@@ -101,8 +105,8 @@ func (c *Catalog) With(text []byte) (*Catalog, error) {
 }
 
 func (c *Catalog) add(text []byte) (added []*Description, err error) {
-	var f file
-	if err := yaml.UnmarshalStrict(text, &f); err != nil {
+	f, err := parse(text)
+	if err != nil {
 		return nil, err
 	}
 	for i, d := range f.Kinds {
@@ -114,6 +118,25 @@ func (c *Catalog) add(text []byte) (added []*Description, err error) {
 	}
 	c.podless = append(c.podless, f.Podless...)
 	return added, nil
+}
+
+// parse joins the documents of a file.
+func parse(text []byte) (whole file, err error) {
+	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	for {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return whole, nil
+		}
+		var f file
+		if err == nil {
+			err = yaml.UnmarshalStrict(document, &f)
+		}
+		if err != nil {
+			return file{}, err
+		}
+		whole.Kinds, whole.Podless = append(whole.Kinds, f.Kinds...), append(whole.Podless, f.Podless...)
+	}
 }
 
 // complete checks a description. One that has nothing but settings changes those of the kind that is described already.

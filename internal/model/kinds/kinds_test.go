@@ -143,7 +143,7 @@ const widgets = `kinds:
 `
 
 func TestAUserAddsAKindOrChangesASetting(t *testing.T) {
-	c, err := Builtin().With([]byte(widgets + "- {group: kubevirt.io, kind: VirtualMachine, settings: {cpuAllocationRatio: 1, useEmulation: true}}\npodless: [Gadget.example.com]"))
+	c, err := Builtin().With([]byte(widgets + "- {group: kubevirt.io, kind: VirtualMachine, settings: {cpuAllocationRatio: 1, useEmulation: true}}\n---\npodless: [Gadget.example.com]"))
 	if err != nil {
 		t.Fatal(err)
 	}

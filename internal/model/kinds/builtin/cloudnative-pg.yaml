@@ -47,7 +47,7 @@ kinds:
                 securityContext: *restricted
         claims: >-
           ${([spec.?storage, spec.?walStorage].filter(s, s.hasValue()).map(s, dyn(s.value())) +
-            spec.?tablespaces.orValue([]).map(t, dyn(t.storage))).transformList(i, s, {
+            spec.?tablespaces.orValue([]).map(t, has(t.storage), dyn(t.storage))).transformList(i, s, {
               'metadata': {'name': 'data' + string(i)},
               'spec': {
                 'accessModes': ['ReadWriteOnce'],

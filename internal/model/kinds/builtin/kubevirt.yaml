@@ -72,8 +72,10 @@ kinds:
                 image: virt-launcher
                 resources:
                   requests: "${[dyn(whole), {'cpu': cpu, 'memory': memory}].transformMapEntry(i, amounts, amounts)}"
+                  # KubeVirt makes up the missing limits only where a quota needs them, and only there do they count.
                   limits: >-
                     ${[dyn(whole), dedicated ? dyn({'cpu': cpu, 'memory': memory}) : {
-                      'cpu': limits.?cpu, 'memory': limits.?memory.optMap(limit, amount(limit) - inPages + overhead)
+                      'cpu': limits.?cpu.orValue(math.greatest(vcpus, amount(cpu))),
+                      'memory': limits.?memory.optMap(limit, amount(limit) - inPages + overhead).orValue(2.0 * memory)
                     }].transformMapEntry(i, amounts, amounts)}
         note: The launcher's memory overhead is an estimate, and its small sidecars and data volumes are not counted.

@@ -11,9 +11,11 @@ podless:
   - AlertmanagerConfig.monitoring.coreos.com
   - AnalysisTemplate.argoproj.io
   - CiliumNetworkPolicy.cilium.io
+  - ClusterImageCatalog.postgresql.cnpg.io
   - Database.postgresql.cnpg.io
   - GRPCRoute.gateway.networking.k8s.io
   - HTTPRoute.gateway.networking.k8s.io
+  - ImageCatalog.postgresql.cnpg.io
   - LocalQueue.kueue.x-k8s.io
   - NetworkAttachmentDefinition.k8s.cni.cncf.io
   - PodMonitor.monitoring.coreos.com
