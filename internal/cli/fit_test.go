@@ -159,10 +159,14 @@ func TestFitsMeansThatAllWasJudged(t *testing.T) {
 func TestFitReadsCustomResources(t *testing.T) {
 	sample := func(kind string, edits ...string) all { return all{operators.Sample(t, kind, edits...)} }
 	quota := apistub.Quota("team", "limits.cpu=4", "limits.cpu=2")
-	cluster := operators.Sample(t, ray)
-	liveRay := all{cluster, operatorsPod(cluster, "head", "a", "head", "cpu=1", map[string]string{"ray.io/node-type": "head"})}
-	for i, node := range []string{"a", "b", "b"} {
-		liveRay = append(liveRay, operatorsPod(cluster, fmt.Sprint("w", i), node, "worker", "cpu=2", map[string]string{"ray.io/node-type": "worker", "ray.io/group": "gpu"}))
+	const service = "rayservices.ray.io"
+	liveRay := func(kind string) all {
+		cluster := operators.Sample(t, kind)
+		live := all{cluster, operatorsPod(cluster, "head", "a", "head", "cpu=1", map[string]string{"ray.io/node-type": "head"})}
+		for i, node := range []string{"a", "b", "b"} {
+			live = append(live, operatorsPod(cluster, fmt.Sprint("w", i), node, "worker", "cpu=2", map[string]string{"ray.io/node-type": "worker", "ray.io/group": "gpu"}))
+		}
+		return live
 	}
 	widget := func(fields string) all {
 		return all{operators.Parse(t, `{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}, spec: {`+fields+
@@ -179,10 +183,12 @@ func TestFitReadsCustomResources(t *testing.T) {
 		"a misspelt field":        {nil, sample(torch, "requests", "request"), 2, []string{`Master: unknown field "template.spec.containers[0].resources.request"`}},
 		"a bad quantity":          {nil, sample(torch, `"2"`, "2 cores"), 2, []string{`Worker: template.spec.containers[0].resources.requests.cpu: "2 cores" is not a quantity`}},
 		"a negative request":      {nil, sample(torch, `"2"`, `"-2"`), 2, []string{"Worker: container pytorch: resources.requests[cpu]"}},
-		"a live cluster as it is": {liveRay, sample(ray), 0, []string{"3 placed already"}},
-		"a live cluster scaled":   {liveRay, sample(ray, " replicas: 3", " replicas: 4"), 1, []string{"3 of 4"}},
-		"a live cluster resized":  {liveRay, sample(ray, `"2"`, `"400"`), 1, []string{"0 of 3 updated"}},
-		"a group that is renamed": {liveRay, sample(ray, "groupName: gpu", "groupName: big"), 0, []string{"(workers/big) fits: 3 of 3"}},
+		"a live cluster as it is": {liveRay(ray), sample(ray), 0, []string{"3 placed already"}},
+		"a live cluster scaled":   {liveRay(ray), sample(ray, " replicas: 3", " replicas: 4"), 1, []string{"3 of 4"}},
+		"a live cluster resized":  {liveRay(ray), sample(ray, `"2"`, `"400"`), 1, []string{"0 of 3 updated"}},
+		"a group that is renamed": {liveRay(ray), sample(ray, "groupName: gpu", "groupName: big"), 1, []string{"(workers/big) does not fit", "keep their room"}},
+		"a service as it is":      {liveRay(service), sample(service), 0, []string{"3 placed already"}},
+		"a service's new head":    {liveRay(service), sample(service, "image: app", "image: new"), 1, []string{"(workers/gpu) does not fit: 0 of 3 updated"}},
 		"a new database":          {nil, sample(postgres), 0, []string{"2 of 2", "room for 6 more"}},
 		"its claims under quota":  {all{apistub.Quota("team", "requests.storage=1Gi", "")}, sample(postgres), 1, []string{"too little requests.storage"}},
 		"its anti-affinity":       {nil, sample(postgres, "instances: 2", "instances: 3\n  affinity: {podAntiAffinityType: required}"), 1, []string{"2 of 3", "anti-affinity"}},
@@ -222,6 +228,10 @@ func TestWhyExplainsAPodThatAnOperatorCouldNotCreate(t *testing.T) {
 
 	finished := operators.Sample(t, torch, "\nspec:", "\nstatus: {conditions: [{type: Succeeded, status: 'True'}]}\nspec:")
 	expect(t, smallCluster(t, finished), "why pytorchjob/train", 0)
+
+	jobSet := operators.Sample(t, "jobsets.jobset.x-k8s.io", "replicas: 2", "dependsOn: [{name: driver, status: Complete}]")
+	driver := operatorsPod(jobSet, "driver", "a", "driver", "cpu=1", map[string]string{"jobset.sigs.k8s.io/replicatedjob-name": "driver"})
+	expect(t, smallCluster(t, jobSet, driver), "why jobset/train", 0)
 
 	// Neither kind has a description, and no pod is left to lead from one to the other.
 	kafka := operators.Parse(t, `{apiVersion: kafka.strimzi.io/v1, kind: Kafka, metadata: {name: events}, spec: {}}`)

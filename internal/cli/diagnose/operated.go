@@ -49,7 +49,7 @@ func (q *inquiry) offerToOperated(ctx context.Context, pod *v1.Pod) {
 
 // missingFrom is zero for a set that runs through a built-in workload, which tells its own missing pods.
 func (q *inquiry) missingFrom(object *source.Operated, set *kinds.Set) int {
-	if object.Object.GetDeletionTimestamp() != nil ||
+	if object.Object.GetDeletionTimestamp() != nil || set.Waits && len(object.Pods[set.Part]) == 0 ||
 		slices.ContainsFunc(q.workloads, func(w *source.Workload) bool { return set.Selector.Matches(labels.Set(w.Template.Labels)) }) {
 		return 0
 	}

@@ -2,9 +2,11 @@ package fit
 
 import (
 	"context"
-	"slices"
+	"fmt"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"headroom.internal/headroom/internal/cli/answer"
@@ -13,8 +15,8 @@ import (
 	"headroom.internal/headroom/internal/model/kinds"
 )
 
-// readOperated reads those of the bundle's custom resources that exist already. A set of pods that the new version
-// drops joins the bundle with no replicas, ahead of the others, so that its room is freed.
+// readOperated reads those of the bundle's custom resources that exist already. A set whose pods the new version
+// removes joins the bundle with no replicas, ahead of the others, so that its room is freed.
 func readOperated(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) map[answer.Ref]*source.Operated {
 	operated, seen := map[answer.Ref]*source.Operated{}, map[answer.Ref]bool{}
 	var workloads []*manifest.Workload
@@ -48,12 +50,21 @@ func readLive(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle, w
 	return c.NewOperated(w.Ref, object, sets)
 }
 
+// dropped compares the object that w is part of with the live one.
 func dropped(bundle *manifest.Bundle, w *manifest.Workload, live *source.Operated) (gone []*manifest.Workload) {
-	for _, set := range live.Sets {
-		if !slices.ContainsFunc(bundle.Workloads, func(other *manifest.Workload) bool { return other.Ref == w.Ref && other.Set.Part == set.Part }) {
-			emptied := set.Emptied()
-			gone = append(gone, &manifest.Workload{Workload: emptied.Workload, Ref: w.Ref, Object: w.Object, Set: emptied})
+	var sets []*kinds.Set
+	for _, other := range bundle.Workloads {
+		if other.Ref == w.Ref {
+			sets = append(sets, other.Set)
 		}
+	}
+	kinds.Couple(live.Sets, sets)
+	emptied, staying := kinds.Dropped(live.Sets, sets)
+	for _, set := range emptied {
+		gone = append(gone, &manifest.Workload{Workload: set.Workload, Ref: w.Ref, Object: w.Object, Set: set})
+	}
+	for _, set := range staying {
+		w.Set.Note = strings.TrimSpace(fmt.Sprintf("%s The pods of %s, which it no longer lists, keep their room.", w.Set.Note, set.Part))
 	}
 	return gone
 }
@@ -72,6 +83,11 @@ func (p *plan) joinOperated(live *source.Operated) []*v1.Pod {
 	}
 	before := kinds.Named(live.Sets, p.Set.Part)
 	if before == nil {
+		return nil
+	}
+	if p.Set.Together && p.Set.CreatesFirst() && !equality.Semantic.DeepEqual(before.Template, p.Template) {
+		p.doubled = true
+		p.notes = append(p.notes, "The update starts a second copy of every pod, so it is tried beside those that run.")
 		return nil
 	}
 	p.live = &source.Workload{Workload: before.Workload, Object: live.Object}

@@ -49,6 +49,8 @@ type plan struct {
 	model *v1.Pod
 	// recreated is set where the object's pods cannot be updated, so that it is tried as deleted and made anew.
 	recreated bool
+	// doubled is set where an update leaves all the old pods until all the new ones run, so that it is tried as a new workload.
+	doubled bool
 	// unsure is set where something that decides the number of pods is not known.
 	unsure bool
 	notes  []string
@@ -111,6 +113,8 @@ func (p *plan) known() bool { return p.tenant.Known && !p.unsure }
 
 func (p *plan) change() answer.Change {
 	switch {
+	case p.doubled:
+		return answer.Update
 	case p.live == nil && len(p.current)+len(p.old) == 0:
 		return answer.Create
 	case p.edited || len(p.old) > 0:

@@ -36,6 +36,9 @@ func (k *Check) ReviewCustom(ctx context.Context, request *admissionv1.Admission
 		klog.FromContext(ctx).V(2).Info("A custom resource was not judged", "resource", request.Resource, "object", klog.KRef(request.Namespace, request.Name), "err", err)
 		return passed, nil
 	}
+	if len(changes) > 0 {
+		k.addDeviceTemplates(ctx, request.Namespace, &limits)
+	}
 	for _, c := range changes {
 		state := k.stateFor(request.Namespace, limits, c)
 		pods := slices.DeleteFunc(slices.Clone(state.Pods), func(pod *rollout.Pod) bool { return pod.DeletionTimestamp != nil })
@@ -88,11 +91,9 @@ func (k *Check) readCustom(request *admissionv1.AdmissionRequest) (changes []cha
 		}
 		common.tokens[0] = object.GetAnnotations()[names.ForceAnnotation]
 	}
-	for _, set := range before {
-		if kinds.Named(after, set.Part) == nil {
-			after = append(after, set.Emptied())
-		}
-	}
+	kinds.Couple(before, after)
+	emptied, _ := kinds.Dropped(before, after)
+	after = append(after, emptied...)
 	pods := k.caches.owned.of([]string{string(object.GetUID())})
 	for _, set := range after {
 		c, old := common, kinds.Named(before, set.Part)

@@ -109,11 +109,17 @@ func TestTheSetsOfOneObjectShareTheQuota(t *testing.T) {
 	r.quota("requests.cpu=7", "requests.cpu=7")
 	r.operate(custom(t, ray), nil)
 	r.dryRuns.Store(0)
-	r.Expect(server.OperatorsHook, guardtest.Question(custom(t, ray), custom(t, ray, "groupName: gpu", "groupName: big")), "^passed")
+	recreating := func(edits ...string) *unstructured.Unstructured {
+		return custom(t, ray, append(edits, "\nspec:", "\nspec:\n  upgradeStrategy: {type: Recreate}")...)
+	}
+	r.Expect(server.OperatorsHook, guardtest.Question(recreating(), recreating("groupName: gpu", "groupName: big")), "^passed")
 	r.Expect(server.OperatorsHook, guardtest.Question(custom(t, ray), custom(t, ray, " replicas: 3", " replicas: 2")), "^passed")
 	if n := r.dryRuns.Load(); n > 0 {
 		t.Errorf("changes that fit cost %d dry runs", n)
 	}
+	// By default KubeRay leaves the pods of a group that is renamed.
+	r.Expect(server.OperatorsHook, guardtest.Question(custom(t, ray), custom(t, ray, "groupName: gpu", "groupName: big")), "^warned: .*would stall with 0 of the 3")
+	r.Expect(server.OperatorsHook, guardtest.Question(recreating(), recreating(`"2"`, `"3"`)), "^warned: .*may lose 1 of its 3")
 }
 
 func FuzzReviewCustom(f *testing.F) {

@@ -15,12 +15,6 @@ import (
 // If quota is no obstacle, doubt is any other reason for which the API server turns the new pod down.
 func (k *Check) forecast(ctx context.Context, namespace string, c change, limits quota.Rules) (forecast rollout.Forecast, doubt error) {
 	state := k.stateFor(namespace, limits, c)
-	if state.LimitsDeviceClaims() {
-		// Few namespaces need these, so they are not cached. Without them the claims are not charged and nothing is denied.
-		if templates, err := k.Client.ResourceV1().ResourceClaimTemplates(namespace).List(ctx, metav1.ListOptions{}); err == nil {
-			state.DeviceTemplates = pointers(templates.Items)
-		}
-	}
 	if c.routine() {
 		if forecast = c.play(state); forecast.Outcome == rollout.Finishes {
 			return forecast, nil
@@ -38,6 +32,16 @@ func (k *Check) forecast(ctx context.Context, namespace string, c change, limits
 		return forecast, err
 	}
 	return next.Forecast(ctx, state, c.play)
+}
+
+// addDeviceTemplates lists what few namespaces need, and so is not cached. If that fails, no device claim is charged.
+func (k *Check) addDeviceTemplates(ctx context.Context, namespace string, limits *quota.Rules) {
+	if !limits.LimitsDeviceClaims() {
+		return
+	}
+	if templates, err := k.Client.ResourceV1().ResourceClaimTemplates(namespace).List(ctx, metav1.ListOptions{}); err == nil {
+		limits.DeviceTemplates = pointers(templates.Items)
+	}
 }
 
 func (c change) play(state rollout.State) rollout.Forecast {

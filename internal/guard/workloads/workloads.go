@@ -81,6 +81,7 @@ func (k *Check) Review(ctx context.Context, request *admissionv1.AdmissionReques
 	if err != nil || c.after == nil || c.before != nil && !rollout.Matters(c.before, c.after) {
 		return server.Answer{Result: server.Passed}, err
 	}
+	k.addDeviceTemplates(ctx, request.Namespace, &limits)
 	forecast, doubt := k.forecast(ctx, request.Namespace, c, limits)
 	return k.answer(ctx, request, c, forecast, doubt)
 }

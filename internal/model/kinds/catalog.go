@@ -44,7 +44,7 @@ type Description struct {
 	Settings map[string]json.RawMessage `json:"settings"`
 	// Let names values for the expressions that follow.
 	Let []Variable `json:"let"`
-	// Unknown, where it yields text, says why an object's pods cannot be told.
+	// Unknown, where it yields text, says why an object's pods cannot be told. It is asked first, and so cannot use Let.
 	Unknown json.RawMessage `json:"unknown"`
 	// Pods each yield a set, or one for each item of their field "each".
 	Pods []map[string]json.RawMessage `json:"pods"`
@@ -184,5 +184,5 @@ func (c *Catalog) Describe(kind schema.GroupVersionKind) *Description {
 
 // Podless tells whether the kind is known to have no bearing on whether pods fit.
 func (c *Catalog) Podless(kind schema.GroupKind) bool {
-	return slices.Contains(c.podless, kind.String()) || c.described[kind] == nil && slices.Contains(c.podless, kind.Group)
+	return c.described[kind] == nil && (slices.Contains(c.podless, kind.String()) || slices.Contains(c.podless, kind.Group))
 }

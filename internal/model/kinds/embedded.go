@@ -78,7 +78,7 @@ func (s *search) add(path *field.Path, template map[string]any, above []map[stri
 		return
 	}
 	replicas, counted := replicasOf(template, above)
-	set, err := newSet(s.object, map[string]any{"name": path.String(), "replicas": replicas, "template": template})
+	set, err := newSet(s.object, map[string]any{"name": path.String(), "replicas": replicas, "idle": looksIdle(s.object), "template": template})
 	if s.err = err; err != nil {
 		return
 	}
@@ -87,6 +87,19 @@ func (s *search) add(path *field.Path, template map[string]any, above []map[stri
 	set.Selector = labels.SelectorFromValidatedSet(set.Template.Labels)
 	set.Note = "Its kind has no description, so this goes by the pod template in it. Its operator may add to that."
 	s.sets = append(s.sets, set)
+}
+
+// looksIdle goes by the usual ways in which a job says that it is suspended or has ended.
+func looksIdle(object *unstructured.Unstructured) bool {
+	suspended, _, _ := unstructured.NestedBool(object.Object, "spec", "suspend")
+	paused, _, _ := unstructured.NestedBool(object.Object, "spec", "runPolicy", "suspend")
+	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "conditions")
+	conditions, _ := field.([]any)
+	return suspended || paused || slices.ContainsFunc(conditions, func(condition any) bool {
+		fields, _ := condition.(map[string]any)
+		kind, _ := fields["type"].(string)
+		return fields["status"] == "True" && slices.Contains([]string{"Succeeded", "Complete", "Completed", "Failed"}, kind)
+	})
 }
 
 // replicasOf takes the number beside the template. One further up may multiply it, or count something else.

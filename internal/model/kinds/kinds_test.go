@@ -77,10 +77,12 @@ func TestBuiltinKindsGiveTheirOperatorsPods(t *testing.T) {
 		{ray, " replicas: 3", " replicas: 9", "head 1x cpu=1; workers/gpu 5x cpu=2"},
 		{ray, spec, spec + "  enableInTreeAutoscaling: true\n", "head 1x cpu=1500m memory=512Mi; workers/gpu 3x cpu=2"},
 		{ray, "headGroupSpec", "headGroup", "error: no such key: headGroupSpec, in ray.headGroupSpec.template"},
+		{ray, spec, spec + "  upgradeStrategy: {type: Recreate}\n", "head 1x cpu=1 deletes=100%; workers/gpu 3x cpu=2 deletes=100%"},
+		{rayJob, spec, spec + "  submissionMode: SidecarMode\n", "head 1x cpu=1500m memory=200Mi; workers/gpu 3x cpu=2"},
 		{rayJob, "", "", "head 1x cpu=1; workers/gpu 3x cpu=2; submitter 1x cpu=500m memory=200Mi"},
 		{rayJob, spec, spec + "  submissionMode: HTTPMode\n", "head 1x cpu=1; workers/gpu 3x cpu=2"},
 		{rayJob, "rayClusterSpec", "clusterSelector", "unknown: it runs on a RayCluster that is not part of it"},
-		{rayServe, "", "", "head 1x cpu=1 creates=1; workers/gpu 3x cpu=2 creates=100%"},
+		{rayServe, "", "", "head 1x cpu=1 creates=100%; workers/gpu 3x cpu=2 creates=100%"},
 		{rollout, "", "", "4x cpu=1 deletes=1"},
 		{rollout, "replicas: 4", "replicas: 3", "3x cpu=1 creates=1"},
 		{rollout, "{canary: {}}", "{canary: {maxUnavailable: 2}}", "4x cpu=1 deletes=2"},
@@ -116,8 +118,10 @@ func widget(t testing.TB, spec string) *unstructured.Unstructured {
 
 func TestTemplatesAreFoundInAnyKind(t *testing.T) {
 	for spec, want := range map[string]string{
-		"{replicas: 3, template: TEMPLATE}":                                "spec.template 3x cpu=2",
-		"{template: TEMPLATE}":                                             "spec.template 1x cpu=2 uncounted",
+		"{replicas: 3, template: TEMPLATE}":                                                            "spec.template 3x cpu=2",
+		"{replicas: 3, template: TEMPLATE, runPolicy: {suspend: true}}":                                "spec.template 0x cpu=2 suspended=3",
+		"{replicas: 3, template: TEMPLATE}, status: {conditions: [{type: Succeeded, status: 'True'}]}": "spec.template 0x cpu=2 suspended=3",
+		"{template: TEMPLATE}": "spec.template 1x cpu=2 uncounted",
 		"{roles: [{replicas: 2, pod: TEMPLATE}, {pod: TEMPLATE}]}":         "spec.roles[0].pod 2x cpu=2; spec.roles[1].pod 1x cpu=2 uncounted",
 		"{replicas: 2, job: {spec: {parallelism: 3, pod: TEMPLATE}}}":      "spec.job.spec.pod 1x cpu=2 uncounted",
 		"{replicas: 2, containers: [{name: a, image: a}]}":                 "spec 2x",
@@ -143,7 +147,7 @@ const widgets = `kinds:
 `
 
 func TestAUserAddsAKindOrChangesASetting(t *testing.T) {
-	c, err := Builtin().With([]byte(widgets + "- {group: kubevirt.io, kind: VirtualMachine, settings: {cpuAllocationRatio: 1, useEmulation: true}}\n---\npodless: [Gadget.example.com]"))
+	c, err := Builtin().With([]byte(widgets + "- {group: kubevirt.io, kind: VirtualMachine, settings: {cpuAllocationRatio: 1, useEmulation: true}}\n---\npodless: [Gadget.example.com, Widget.example.com]"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -184,6 +188,16 @@ func TestTheWorkOnOneObjectIsBounded(t *testing.T) {
 	gpus := strings.Repeat("{deviceName: a.io/gpu},", 20000)
 	got := summary(Builtin(), operators.Sample(t, "virtualmachines.kubevirt.io", "devices: {}", "devices: {gpus: ["+gpus+"]}"))
 	if !strings.Contains(got, "cost limit") {
+		t.Errorf("got %.200s", got)
+	}
+
+	components := "componentSpecs:\n"
+	for i := range 100 {
+		components += fmt.Sprintf("    - {name: c%d}\n", i)
+	}
+	shared := "{tolerations: [{value: " + strings.Repeat("a", 100_000) + "}], nodeSelector"
+	got = summary(Builtin(), operators.Sample(t, "clusters.apps.kubeblocks.io", "componentSpecs:\n", components, "{nodeSelector", shared))
+	if !strings.Contains(got, "add up to more than") {
 		t.Errorf("got %.200s", got)
 	}
 }

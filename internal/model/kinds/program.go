@@ -12,8 +12,11 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// maxSets bounds the work on one object.
-const maxSets = 500
+// These bound the work on one object. Its sets may each repeat a large field that they share, so its own size is no bound.
+const (
+	maxSets      = 500
+	maxSetsBytes = 2 << 20
+)
 
 var errTooManySets = fmt.Errorf("it has more than %d sets of pods", maxSets)
 
@@ -48,6 +51,9 @@ func compile(d *Description, object []cel.EnvOption) (*program, error) {
 		}
 		p.settings[name] = value
 	}
+	if p.unknown, _, err = compileRaw(env, "unknown", d.Unknown); err != nil {
+		return nil, err
+	}
 	for _, v := range d.Let {
 		value, valueType, err := compileRaw(env, "let."+v.Name, v.Value)
 		if err != nil {
@@ -60,9 +66,6 @@ func compile(d *Description, object []cel.EnvOption) (*program, error) {
 			return nil, fmt.Errorf("let.%s: %w", v.Name, err)
 		}
 		p.variables = append(p.variables, variable{v.Name, value})
-	}
-	if p.unknown, _, err = compileRaw(env, "unknown", d.Unknown); err != nil {
-		return nil, err
 	}
 	for i, fields := range d.Pods {
 		set, err := compileSet(env, fmt.Sprintf("pods[%d]", i), fields)
@@ -120,11 +123,6 @@ func (d *Description) Read(object *unstructured.Unstructured) (sets []*Set, err 
 		return nil, err
 	}
 	s := scope{"object": object.Object, "settings": p.settings}
-	for _, v := range p.variables {
-		if s[v.name], err = v.value(s); err != nil {
-			return nil, err
-		}
-	}
 	why, err := p.unknown(s)
 	if err != nil {
 		return nil, err
@@ -132,7 +130,13 @@ func (d *Description) Read(object *unstructured.Unstructured) (sets []*Set, err 
 	if text, _ := why.(string); text != "" {
 		return nil, UnknownError(text)
 	}
+	for _, v := range p.variables {
+		if s[v.name], err = v.value(s); err != nil {
+			return nil, err
+		}
+	}
 
+	size := 0
 	for _, entry := range p.pods {
 		items, err := entry.items(s)
 		if err != nil {
@@ -149,6 +153,9 @@ func (d *Description) Read(object *unstructured.Unstructured) (sets []*Set, err 
 			set, err := newSet(object, fields.(map[string]any))
 			if err != nil {
 				return nil, err
+			}
+			if size += set.size; size > maxSetsBytes {
+				return nil, fmt.Errorf("its pod templates add up to more than %d bytes", maxSetsBytes)
 			}
 			if Named(sets, set.Part) != nil {
 				return nil, fmt.Errorf("two sets of its pods are named %q", set.Part)

@@ -28,6 +28,10 @@ type Set struct {
 	Selector labels.Selector
 	// Certain is set where the operator owns the pods itself, and is sure to replace them as the Plan says.
 	Certain bool
+	// Together is set on the sets of an object that are all replaced when any of them changes.
+	Together bool
+	// Waits is set where the pods come only after others, so that they are not missing while there are none.
+	Waits bool
 	// Uncounted is set where the number of pods is only a guess.
 	Uncounted bool
 	// Note tells a user what the template leaves out.
@@ -37,10 +41,12 @@ type Set struct {
 
 	// unnamed is set where the description does not know the name of the first container.
 	unnamed bool
+	// size is the length of the set in JSON.
+	size int
 }
 
 // setFields are those of an entry of a description's pods.
-var setFields = []string{"each", "name", "replicas", "idle", "template", "sidecars", "claims", "selector", "order", "batch", "certain", "note"}
+var setFields = []string{"each", "name", "replicas", "idle", "template", "sidecars", "claims", "selector", "order", "batch", "together", "certain", "waits", "note"}
 
 // yielded is an entry of a description's pods, with its expressions worked out.
 type yielded struct {
@@ -53,6 +59,8 @@ type yielded struct {
 	Selector string                     `json:"selector"`
 	Order    string                     `json:"order"`
 	Batch    *intstr.IntOrString        `json:"batch"`
+	Together bool                       `json:"together"`
+	Waits    bool                       `json:"waits"`
 	Certain  bool                       `json:"certain"`
 	Note     string                     `json:"note"`
 }
@@ -97,7 +105,7 @@ func decodeSet(object *unstructured.Unstructured, fields map[string]any) (*Set, 
 		}
 		return nil, err
 	}
-	s := &Set{Part: y.Name, Certain: y.Certain, Note: y.Note, Workload: &workload.Workload{
+	s := &Set{Part: y.Name, Certain: y.Certain, Together: y.Together, Waits: y.Waits, size: len(text), Note: y.Note, Workload: &workload.Workload{
 		Kind: workload.Operated, Custom: object.GroupVersionKind(), Name: cmp.Or(object.GetName(), object.GetGenerateName()), UID: object.GetUID(),
 		Replicas: ptr.Deref(y.Replicas, 1), Claims: y.Claims,
 	}}
@@ -166,14 +174,6 @@ func (s *Set) Resemble(pod *v1.Pod) {
 	if s.unnamed && len(pod.Spec.Containers) > 0 {
 		s.Template.Spec.Containers[0].Name, s.unnamed = pod.Spec.Containers[0].Name, false
 	}
-}
-
-// Emptied is the set with no pods, as it is once its part has been removed from the object.
-func (s *Set) Emptied() *Set {
-	emptied, w := *s, *s.Workload
-	emptied.Workload, w.Replicas = &w, 0
-	w.Suspended = 0
-	return &emptied
 }
 
 // Title names the set within its kind.

@@ -12,6 +12,7 @@ kinds:
         idle: ${object.spec.?suspend.orValue(false) || object.?status.?terminalState.orValue('') != ''}
         template: ${item.template.spec.template}
         selector: ${'jobset.sigs.k8s.io/replicatedjob-name=' + item.name}
+        waits: ${has(item.dependsOn) || object.spec.?startupPolicy.?startupPolicyOrder.orValue('') == 'InOrder'}
         note: >-
           ${has(item.dependsOn) ? 'It starts after other jobs of the set, and is tried as if they still ran.' :
             'alpha.jobset.sigs.k8s.io/exclusive-topology' in object.metadata.?annotations.orValue({}) ?

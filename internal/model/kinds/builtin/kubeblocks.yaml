@@ -54,7 +54,7 @@ kinds:
         value: ${object.spec}
       - name: policies
         value: ${[spec.?podUpdatePolicy.orValue('PreferInPlace'), spec.?podUpgradePolicy.orValue('PreferInPlace')]}
-    unknown: "${has(spec.instances) ? 'some of its instances have templates of their own' : ''}"
+    unknown: "${has(object.spec.instances) ? 'some of its instances have templates of their own' : ''}"
     pods:
       - replicas: ${spec.?replicas}
         idle: ${spec.?stop}

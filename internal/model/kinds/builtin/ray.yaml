@@ -8,18 +8,29 @@ kinds:
         value: ${object.spec}
       - name: idle
         value: ${ray.?suspend.orValue(false)}
-    pods:
-      - &head
-        name: head
-        idle: ${idle}
-        template: ${ray.headGroupSpec.template}
-        sidecars: >-
+      - &autoscaler
+        name: autoscaler
+        value: >-
           ${!ray.?enableInTreeAutoscaling.orValue(false) ? [] : [{
             'name': 'autoscaler',
             'image': ray.headGroupSpec.template.spec.containers[0].?image,
             'resources': ray.?autoscalerOptions.?resources.hasValue() ? dyn(ray.autoscalerOptions.resources) :
               {'requests': {'cpu': '500m', 'memory': '512Mi'}, 'limits': {'cpu': '500m', 'memory': '512Mi'}}
           }]}
+      # With this strategy an update deletes every pod. Otherwise they stay as they are, even those of a group that is removed.
+      - name: together
+        value: ${ray.?upgradeStrategy.?type.orValue('') == 'Recreate'}
+      - name: order
+        value: "${together ? 'DeleteFirst' : 'OnDelete'}"
+    pods:
+      - &head
+        name: head
+        idle: ${idle}
+        template: ${ray.headGroupSpec.template}
+        sidecars: ${autoscaler}
+        together: ${together}
+        order: ${order}
+        batch: 100%
         selector: ray.io/node-type=head
       - &workers
         each: ${ray.?workerGroupSpecs.orValue([])}
@@ -29,6 +40,9 @@ kinds:
             math.greatest(item.?minReplicas.orValue(0), math.least(item.?replicas.orValue(0), item.?maxReplicas.orValue(2147483647)))}
         idle: ${idle}
         template: ${item.template}
+        together: ${together}
+        order: ${order}
+        batch: 100%
         selector: ${'ray.io/node-type=worker,ray.io/group=' + item.groupName}
 
   - group: ray.io
@@ -40,13 +54,13 @@ kinds:
         value: ${object.spec.rayClusterConfig}
       - name: idle
         value: ${object.spec.?suspend.orValue(false)}
-    pods:
+      - *autoscaler
       # An update starts a whole second cluster, and then removes the first.
-      - <<: *head
-        order: &serviceOrder "${object.spec.?upgradeStrategy.?type.orValue('') == 'None' ? 'OnDelete' : 'CreateFirst'}"
-      - <<: *workers
-        order: *serviceOrder
-        batch: 100%
+      - name: together
+        value: ${object.spec.?upgradeStrategy.?type.orValue('') != 'None'}
+      - name: order
+        value: "${together ? 'CreateFirst' : 'OnDelete'}"
+    pods: [*head, *workers]
 
   - group: ray.io
     kind: RayJob
@@ -54,21 +68,31 @@ kinds:
     versions: [v1]
     let:
       - name: ray
-        # A job that borrows a cluster has no spec of one, and is unknown.
-        value: '${has(object.spec.rayClusterSpec) ? object.spec.rayClusterSpec : null}'
+        value: ${object.spec.rayClusterSpec}
       - name: idle
         value: ${object.spec.?suspend.orValue(false) || object.?status.?jobDeploymentStatus.orValue('') in ['Complete', 'Failed']}
+      - *autoscaler
+      - {name: together, value: false}
+      - {name: order, value: OnDelete}
+      - name: mode
+        value: ${object.spec.?submissionMode.orValue('K8sJobMode')}
+      - name: submitter
+        value:
+          name: ray-job-submitter
+          image: ${ray.headGroupSpec.template.spec.containers[0].?image}
+          resources: {requests: {cpu: 500m, memory: 200Mi}, limits: {cpu: 1, memory: 1Gi}}
     unknown: "${has(object.spec.rayClusterSpec) ? '' : 'it runs on a RayCluster that is not part of it'}"
     pods:
-      - *head
+      - name: head
+        idle: ${idle}
+        template: ${ray.headGroupSpec.template}
+        sidecars: "${dyn(autoscaler) + (mode == 'SidecarMode' ? [submitter] : [])}"
+        selector: ray.io/node-type=head
       - *workers
-      - each: "${object.spec.?submissionMode.orValue('K8sJobMode') == 'K8sJobMode' ? [1] : []}"
+      - each: "${mode == 'K8sJobMode' ? [1] : []}"
         name: submitter
         idle: ${idle}
-        template: >-
-          ${has(object.spec.submitterPodTemplate) ? dyn(object.spec.submitterPodTemplate) : {'spec': {'containers': [{
-            'name': 'ray-job-submitter',
-            'image': ray.headGroupSpec.template.spec.containers[0].?image,
-            'resources': {'requests': {'cpu': '500m', 'memory': '200Mi'}, 'limits': {'cpu': '1', 'memory': '1Gi'}}
-          }]}}}
+        # It starts once the cluster is ready.
+        waits: true
+        template: "${has(object.spec.submitterPodTemplate) ? dyn(object.spec.submitterPodTemplate) : {'spec': {'containers': [submitter]}}}"
         selector: '!ray.io/node-type'
