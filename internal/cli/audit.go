@@ -2,8 +2,11 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/audit"
@@ -33,6 +36,12 @@ nothing but may not read everything.`,
 	namespace := namespaceScope(cmd)
 	cmd.RunE = p.connected(func(cmd *cobra.Command, c *source.Cluster, _ []string) error {
 		a := audit.Audit(cmd.Context(), c, namespace(c))
+		// Lists in a misspelt namespace are empty, which must not pass for a clean result.
+		if a.Namespace != "" && len(a.Namespaces) == 0 {
+			if _, err := c.CoreV1().Namespaces().Get(cmd.Context(), a.Namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+				return fmt.Errorf("there is no namespace %q", a.Namespace)
+			}
+		}
 		switch err := show(p, c, a, func(page *render.Page, a answer.Audit) { page.Audit(a, c.Now) }); {
 		case err != nil:
 			return err

@@ -76,10 +76,26 @@ func TestAuditListsWhatIsAtRisk(t *testing.T) {
 }
 
 func TestAnAuditThatCouldNotReadEverythingIsNotClean(t *testing.T) {
-	server := apistub.New(t, apistub.Node("a", "cpu=4"), apistub.Running(apistub.Pod("web"), "a"))
+	server := apistub.New(t, apistub.Node("a", "cpu=4"), apistub.Running(apistub.Pod("web"), "a"),
+		&v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: apistub.Namespace}})
 	answerOf[answer.Audit](t, server.Kubeconfig(), ExitYes, "audit")
 	server.Forbid("events")
 	if missing := answerOf[answer.Audit](t, server.Kubeconfig(), ExitError, "audit").Missing; len(missing) != 1 {
 		t.Errorf("it misses %+v", missing)
+	}
+}
+
+func TestAuditKeepsTheLoopOfADeletedWorkloadTogether(t *testing.T) {
+	server := apistub.New(t, apistub.Node("a", "cpu=1"))
+	for _, name := range []string{"web-6f9-29mfs", "web-6f9-2pkh4", "web-6f9-474t7", "web-6f9-4ct4z", "web-6f9-4n96c", "web-debug"} {
+		server.Add(eventOn(apistub.Pod(name), "kubelet", "OutOfcpu", "too little"))
+	}
+	says(t, server.Kubeconfig(), "audit", "6 pods, with 1 loop.", "pod/web-6f9-* Loop: 5 pods", "pod/web-debug Rejected: 1 pod")
+}
+
+func TestAuditRefusesAMisspeltNamespace(t *testing.T) {
+	stdout, stderr, code := run(t, apistub.New(t, apistub.Node("a", "cpu=1")).Kubeconfig(), "audit", "-n", "taem")
+	if code != ExitError || stdout != "" || !strings.Contains(stderr, `no namespace "taem"`) {
+		t.Errorf("audit exits %d with %q and %q", code, stdout, stderr)
 	}
 }

@@ -33,6 +33,7 @@ type NamespaceAudit struct {
 }
 
 // WorkloadAudit is what was found for one topmost owner, or for a pod that has none.
+// Deleted pods whose owner is unknown share one, of the kind Pod, with "*" for the generated end of their names.
 type WorkloadAudit struct {
 	Workload Ref                `json:"workload"`
 	Rejected List[RejectedPods] `json:"rejected"`

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"regexp"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -63,8 +64,13 @@ func (o owners) ofSubject(ctx context.Context, s subject) answer.Ref {
 			return o.top(ctx, named[0].Object, named[0].Ref())
 		}
 	}
+	// The workload has gone too. Its pods still belong together, or a loop would read as many single rejections.
+	self.Name = generatedSuffix.ReplaceAllString(s.Name, "${1}*")
 	return self
 }
+
+// generatedSuffix matches the five characters that the API server adds to a generateName, which it first cuts to 58.
+var generatedSuffix = regexp.MustCompile(`(-|^.{58})[bcdfghjklmnpqrstvwxz2456789]{5}$`)
 
 func (o owners) named(ctx context.Context, namespace, name string) []*source.Workload {
 	if o.workloads[namespace] == nil {

@@ -15,6 +15,7 @@ import (
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/lessons"
 	"headroom.internal/headroom/internal/model/message"
+	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
 func (g *group) addRejection(pod *v1.Pod, r lessons.Rejection) {
@@ -43,7 +44,7 @@ func (q *inquiry) rejected(ctx context.Context, g *group) answer.Finding {
 		}
 	case all.PerMinute > 0:
 		f = g.finding("A storm: the kubelet of %s rejected %d pods with %s in %s, about %.4g a minute; the last was %s ago. "+
-			"A rejected pod is replaced at once, and the new one meets the same fate.",
+			"Each was replaced at once, and the new one met the same fate.",
 			nodes, g.count, all.Reason, words.Span(all.First.Time, all.Last.Time), all.PerMinute, ago)
 	default:
 		f = g.finding("The kubelet of %s rejected %s with %s, %s ago. A rejected pod is never tried again.", nodes, words.Count(g.count, "pod"), all.Reason, ago)
@@ -65,6 +66,9 @@ func (q *inquiry) rejected(ctx context.Context, g *group) answer.Finding {
 	case pod.Spec.SchedulerName != names.Scheduler:
 		f.Next = append(f.Next, answer.Step{Text: fmt.Sprintf("Set schedulerName: %s in its template, if Headroom's scheduler is installed. "+
 			"It keeps pods off a node that rejects them.", names.Scheduler), Command: q.kubectl("edit", owner)})
+	case q.onlyWarns(ctx, pod):
+		f.Next = append(f.Next, answer.Step{Text: "Headroom is in warn mode in this namespace, so it lets these pods through. Enforce, and such pods wait instead of failing.",
+			Command: q.Kubectl("", "label", "namespace", pod.Namespace, names.ModeLabel+"="+string(configv1.Enforce), "--overwrite")})
 	}
 	if owner.Kind == "Pod" {
 		f.Next = append(f.Next, answer.Step{Text: "Nothing owns this pod, so create it again once the cause is gone."})
@@ -96,6 +100,12 @@ func (q *inquiry) stoppedCleanly(ctx context.Context, g *group) answer.Finding {
 func (q *inquiry) restartStep(pod *v1.Pod) answer.Step {
 	return answer.Step{Text: "Find what the node lost over the restart: a device plugin that was not back yet, a label, or room. " +
 		"Draining a node before its kubelet restarts avoids this.", Command: q.Kubectl("", "headroom", "nodes", pod.Spec.NodeName)}
+}
+
+// onlyWarns tells whether the pod's scheduler is in warn mode, by its own default or by the namespace's label.
+func (q *inquiry) onlyWarns(ctx context.Context, pod *v1.Pod) bool {
+	profile, served := q.ProfileFor(ctx, pod)
+	return served && profile.NodeAdmission == configv1.Warn
 }
 
 // pinned tells whether the pod's workload names the node.

@@ -15,6 +15,7 @@ import (
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/model/lessons"
 	"headroom.internal/headroom/internal/model/resources"
 	"headroom.internal/headroom/internal/simulate"
 )
@@ -39,7 +40,7 @@ func Drain(ctx context.Context, c *source.Cluster, names []string, selector stri
 	if !simulator.NodesKnown {
 		c.Fail(errors.New("you are not allowed to list nodes, without which nothing can be said"))
 	}
-	d := &drain{rules: newRules(c), simulator: simulator, nodes: nodes}
+	d := &drain{rules: newRules(c), simulator: simulator, nodes: nodes, rejections: map[string]map[attempt]lessons.Rejection{}}
 	result := answer.Drain{Nodes: nodes, Pods: d.play(ctx, inOrder(residents, nodes, -1))}
 	// The pods of a node are evicted all at once, so their replacements can come in any order.
 	if other := d.play(ctx, inOrder(residents, nodes, 1)); harmed(other) != harmed(result.Pods) {
@@ -61,7 +62,7 @@ func Drain(ctx context.Context, c *source.Cluster, names []string, selector stri
 	default:
 		result.Verdict = answer.Safe
 	}
-	result.Next, result.Header = []answer.Step{d.command(residents)}, c.Header("Drain")
+	result.Next, result.Header = []answer.Step{d.command(residents, result.Pods)}, c.Header("Drain")
 	return result
 }
 
@@ -118,10 +119,13 @@ func inOrder(residents []resident, nodes []string, direction int) []resident {
 }
 
 // command has the flags without which kubectl would refuse to start.
-func (d *drain) command(residents []resident) answer.Step {
+func (d *drain) command(residents []resident, forecast []answer.DrainedPod) answer.Step {
 	step, args := answer.Step{Text: "This would drain them."}, slices.Concat([]string{"drain"}, d.nodes, []string{"--ignore-daemonsets"})
 	if len(d.nodes) == 1 {
 		step.Text = "This would drain it."
+	}
+	if slices.ContainsFunc(forecast, func(pod answer.DrainedPod) bool { return pod.Fate == answer.FateBlocked }) {
+		step.Text = "This would start the drain, which cannot finish while a pod blocks it."
 	}
 	evicted := slices.DeleteFunc(slices.Clone(residents), func(r resident) bool { return simulate.ComesWithNode(r.Pod) })
 	if slices.ContainsFunc(evicted, func(r resident) bool { return metav1.GetControllerOfNoCopy(r.Pod) == nil }) {

@@ -4,14 +4,19 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/model/disruption"
+	"headroom.internal/headroom/internal/model/lessons"
+	"headroom.internal/headroom/internal/model/message"
 	"headroom.internal/headroom/internal/model/zoneset"
 	"headroom.internal/headroom/internal/simulate"
 )
@@ -21,6 +26,8 @@ type drain struct {
 	*rules
 	simulator *source.Simulation
 	nodes     []string
+	// rejections are by namespace, and read when first needed.
+	rejections map[string]map[attempt]lessons.Rejection
 
 	// These belong to one play. waits says, by controller, why its new pods have no node.
 	evicted tally
@@ -115,13 +122,15 @@ func (d *drain) replace(ctx context.Context, r resident, result *answer.DrainedP
 		return answer.FateWaits, d.whyWaits(ctx, next)
 	}
 	result.To = new(placeOf(landing))
-	switch {
+	switch doubt := d.pastRejection(ctx, next, landing.Node); {
 	case !d.simulator.Models(next):
 		return answer.FateUnknown, fmt.Sprintf("The scheduler %s has rules of its own. The node shown is the stock scheduler's choice.", next.Spec.SchedulerName)
 	case landing.Rejection != "":
 		return answer.FateRejected, fmt.Sprintf("Its scheduler, %s, does not keep it off a node that rejects it. %s", next.Spec.SchedulerName, landing.Rejection)
 	case slices.Contains(d.nodes, landing.Node):
 		return answer.FateReturns, "It tolerates the cordon."
+	case doubt != "":
+		return answer.FateUnknown, doubt
 	case runsToCompletion(r.Pod) && !isJobs(r.Pod):
 		return answer.FateUnknown, "It runs to completion, and its controller may not make it again."
 	case risky:
@@ -139,9 +148,29 @@ func (d *drain) whyWaits(ctx context.Context, next *v1.Pod) string {
 		key = next.UID
 	}
 	if d.waits[key] == "" {
-		if d.waits[key] = d.simulator.Survey(ctx, next).Explanation; mayPreempt(next) {
+		if d.waits[key] = d.explain(d.simulator.Survey(ctx, next)); mayPreempt(next) {
 			d.waits[key] += " Its priority may let it preempt other pods, which is not forecast."
 		}
 	}
 	return d.waits[key]
+}
+
+// explain leaves the drained nodes out of it when no other node is even open to the pod, since their cordon is no news.
+func (d *drain) explain(obstacles *simulate.Obstacles) string {
+	var others []string
+	for _, group := range obstacles.Groups {
+		if !slices.Contains([]string{stock.NodeUnschedulable, stock.TaintToleration, stock.NodeAffinity}, group.Filter) {
+			return obstacles.Explanation
+		}
+		if nodes := slices.DeleteFunc(slices.Clone(group.Nodes), func(node string) bool { return slices.Contains(d.nodes, node) }); len(nodes) > 0 {
+			others = append(others, words.AFew(nodes)+": "+group.Reason)
+		}
+	}
+	switch {
+	case len(obstacles.Groups) == 0:
+		return obstacles.Explanation
+	case len(others) == 0:
+		return "No other node is left. " + message.RemedyLead + "add a node first."
+	}
+	return "No other node is open to it (" + strings.Join(others, "; ") + "). " + message.RemedyLead + "first add a node that it may use, or open one of those to it."
 }

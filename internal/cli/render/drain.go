@@ -55,7 +55,7 @@ func (p *Page) Drain(a answer.Drain) {
 // fateCounts takes pods that are sorted by fate.
 func fateCounts(pods []answer.DrainedPod) string {
 	if len(pods) == 0 {
-		return "there are no pods"
+		return "there are no pods to evict"
 	}
 	var counts []string
 	for len(pods) > 0 {

@@ -14,12 +14,23 @@ func (p *Page) Why(a answer.Why) {
 		verdict = span{"not healthy", red}
 	}
 	single := a.Subject.Group == "" && a.Subject.Kind == "Pod"
+	// Rejected pods pile up beside their replacements, so they are no measure of how many are wanted.
+	rejected := 0
+	for _, finding := range a.Findings {
+		if finding.Rejection != nil {
+			rejected += finding.Count
+		}
+	}
 	tally := fmt.Sprintf(": %d of %s ready or finished.", a.HealthyPods, words.Count(a.Pods, "pod"))
 	switch {
 	case single:
 		tally = "."
 	case a.Pods == 0:
 		tally = ": it has no pods."
+	case rejected == a.Pods:
+		tally = ": it has only " + words.Count(rejected, "rejected pod") + "."
+	case rejected > 0:
+		tally = fmt.Sprintf(": %d of %s ready or finished, besides %d rejected.", a.HealthyPods, words.Count(a.Pods-rejected, "pod"), rejected)
 	case !a.Healthy && a.HealthyPods == a.Pods:
 		tally = fmt.Sprintf(", though its %s ready or finished.", words.Agree(a.Pods, "one pod is", fmt.Sprint(a.Pods, " pods are")))
 	}
