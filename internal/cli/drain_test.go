@@ -60,6 +60,9 @@ func TestDrainForecastsEachFate(t *testing.T) {
 		"a daemon":                   {func(c *brokenUp) { c.own(objects.DaemonSet("small", v1.PodSpec{}), c.small) }, ExitYes, "large Moves b, small Stays"},
 		"a pod that is stuck":        {func(c *brokenUp) { c.small.DeletionTimestamp = &c.small.CreationTimestamp }, ExitNo, "small Blocked, large Moves b"},
 		"a pod that is going":        {func(c *brokenUp) { c.small.DeletionTimestamp = new(metav1.Now()) }, ExitYes, "large Moves b, small Ends"},
+		"a node that is lost": {func(c *brokenUp) {
+			c.a.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionUnknown}}
+		}, ExitNo, "large Blocked, small Blocked"},
 		"a pod that ignores a cordon": {func(c *brokenUp) {
 			c.small.Spec.Tolerations, c.small.Spec.NodeSelector = []v1.Toleration{{Operator: v1.TolerationOpExists}}, c.a.Labels
 		}, ExitNo, "small Returns a[0], large Moves b"},

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -86,6 +88,22 @@ func TestFitCountsTheNodesToAdd(t *testing.T) {
 	kubeconfig, file := newBrokenUp().serve(t), deploymentFile(t, 8, "cpu=5", nil)
 	says(t, kubeconfig, "fit --like node/a -f "+file, "2 of 8 replicas would run", "3 more nodes like a")
 	says(t, kubeconfig, "fit --like nope -f "+file, `there is no node "nope"`)
+
+	limited := newBrokenUp()
+	limited.forbidden = []string{"nodes"}
+	says(t, limited.serve(t), "fit --like a -f "+file, "may not read enough of the cluster")
+}
+
+func TestAnAddedNodeGetsTheDaemonThatIsAppliedWithTheWorkload(t *testing.T) {
+	daemon := objects.DaemonSet("logs", objects.Spec(objects.Burstable("cpu=2")))
+	daemon.APIVersion, daemon.Kind = "apps/v1", "DaemonSet"
+	text, err := json.Marshal(daemon)
+	file := filepath.Join(t.TempDir(), "daemon.json")
+	if err := errors.Join(err, os.WriteFile(file, text, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	// Beside the daemon each node takes 3 replicas, and not 4.
+	says(t, manyNodes(t, 1, "cpu=8"), "fit --like n0 -f "+file+" -f "+deploymentFile(t, 15, "cpu=2", nil), "4 more nodes like n0")
 }
 
 func manyNodes(t testing.TB, count int, allocatable string) (kubeconfig string) {

@@ -85,7 +85,7 @@ func (s *Simulator) AddNode() (name string, err error) {
 		return "", errors.New("devices of DRA cannot be copied in a cluster that has DeviceTaintRules")
 	}
 	name, g.spares = g.spares[0].Name, g.spares[1:]
-	for _, pod := range g.like.Pods {
+	for _, pod := range s.byName[g.like.Object.Name].pods() {
 		if ComesWithNode(pod) {
 			// It keeps its UID, by which the model's facts know its zones. The model's other pods count as gone.
 			copied := *pod

@@ -18,7 +18,7 @@ type Fit struct {
 	Workloads List[WorkloadFit] `json:"workloads"`
 	// Skipped are the objects that have no bearing on the answer.
 	Skipped List[Ref] `json:"skipped"`
-	// Growth is given with --like, to a user who may read the whole cluster.
+	// Growth is given with --like.
 	Growth *Growth `json:"growth,omitempty"`
 	// Unexamined are the objects that may have a bearing, and were not judged. With any, the verdict is never Fits.
 	Unexamined List[Unexamined] `json:"unexamined"`

@@ -16,6 +16,7 @@ import (
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/model/lessons"
+	"headroom.internal/headroom/internal/model/message"
 	"headroom.internal/headroom/internal/model/resources"
 	"headroom.internal/headroom/internal/simulate"
 )
@@ -40,7 +41,10 @@ func Drain(ctx context.Context, c *source.Cluster, names []string, selector stri
 	if !simulator.NodesKnown {
 		c.Fail(errors.New("you are not allowed to list nodes, without which nothing can be said"))
 	}
-	d := &drain{rules: newRules(c), simulator: simulator, nodes: nodes, rejections: map[string]map[attempt]lessons.Rejection{}}
+	d := &drain{rules: newRules(c), simulator: simulator, nodes: nodes, rejections: map[string]map[attempt]lessons.Rejection{}, lost: map[string]bool{}}
+	for _, node := range simulator.Nodes() {
+		d.lost[node.Name] = message.Lost(node)
+	}
 	result := answer.Drain{Nodes: nodes, Pods: d.play(ctx, inOrder(residents, nodes, -1))}
 	// The pods of a node are evicted all at once, so their replacements can come in any order.
 	if other := d.play(ctx, inOrder(residents, nodes, 1)); harmed(other) != harmed(result.Pods) {

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"headroom.internal/headroom/internal/cli/answer"
@@ -28,6 +29,8 @@ type drain struct {
 	nodes     []string
 	// rejections are by namespace, and read when first needed.
 	rejections map[string]map[attempt]lessons.Rejection
+	// lost marks the nodes that have stopped reporting.
+	lost map[string]bool
 
 	// These belong to one play. waits says, by controller, why its new pods have no node.
 	evicted tally
@@ -60,6 +63,9 @@ func (d *drain) play(ctx context.Context, residents []resident) (pods []answer.D
 func (d *drain) evict(ctx context.Context, r resident, result *answer.DrainedPod) (answer.Fate, string) {
 	if simulate.ComesWithNode(r.Pod) {
 		return answer.FateStays, ""
+	}
+	if d.lost[r.Spec.NodeName] && !podutil.IsPodTerminal(r.Pod) {
+		return answer.FateBlocked, "Its node has stopped reporting, so no kubelet will confirm that it has gone, and the drain waits for that."
 	}
 	if r.DeletionTimestamp != nil {
 		if _, stuck := d.StuckSince(r.Pod, nil); stuck {

@@ -65,6 +65,8 @@ func Fit(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle, like s
 	}
 	if like != "" && simulator.Complete {
 		result.Growth = grow(ctx, trials, like)
+	} else if like != "" {
+		result.Growth = &answer.Growth{Like: like, Obstacle: "these workloads: you may not read enough of the cluster to count them."}
 	}
 	c.Fail(simulator.Err())
 	if !simulator.Complete {

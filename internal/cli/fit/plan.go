@@ -156,6 +156,8 @@ func (p *plan) newModel(ctx context.Context) (*v1.Pod, error) {
 	pod.Labels = labels.Merge(pod.Labels, p.controllerLabels())
 	if p.Kind == workload.DaemonSet {
 		daemonutil.AddOrUpdateDaemonPodTolerations(&pod.Spec)
+		// The owner marks it as a pod that an added node would have too.
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: "DaemonSet", Name: p.Name, Controller: new(true)}}
 	}
 	for _, class := range p.rules.RuntimeClasses {
 		if name := pod.Spec.RuntimeClassName; name != nil && *name == class.Name && class.Scheduling != nil {

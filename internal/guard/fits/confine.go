@@ -3,7 +3,9 @@ package fits
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,7 +15,9 @@ import (
 	"k8s.io/kubernetes/pkg/apis/core"
 	corev1 "k8s.io/kubernetes/pkg/apis/core/v1"
 	"k8s.io/kubernetes/pkg/apis/core/validation"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
+	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/state/preview"
 )
 
@@ -70,12 +74,23 @@ func confineClaim(claim *v1.PersistentVolumeClaim, namespace string) error {
 }
 
 func confinePod(pod *v1.Pod, namespace string) error {
-	*pod = v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "replica", Labels: pod.Labels}, Spec: pod.Spec}
+	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool {
+		return key != names.PolicyAnnotation && !strings.HasPrefix(key, v1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix)
+	})
+	*pod = v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "replica", Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec}
 	// An operator's template need not be a whole pod, and the rest has no bearing on where it fits.
 	for c := range versionedpodutil.ContainerIter(&pod.Spec, versionedpodutil.InitContainers|versionedpodutil.Containers) {
+		security := c.SecurityContext
 		*c = v1.Container{Name: c.Name, Image: "image", Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
+		if security != nil {
+			c.SecurityContext = &v1.SecurityContext{AppArmorProfile: security.AppArmorProfile}
+		}
 	}
 	corev1.SetObjectDefaults_Pod(pod)
+	// The policies that may forbid these to the tenant have seen only the pod that carried the question.
+	if pod.Spec.NodeName != "" || len(schedutil.GetHostPorts(pod)) > 0 {
+		return errors.New("it names a node or a host port, and the answer would tell what others use there")
+	}
 	if looksElsewhere(pod) {
 		return errors.New("its pod affinity looks at other namespaces, whose pods the answer would tell of")
 	}

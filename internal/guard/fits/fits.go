@@ -93,16 +93,23 @@ func (a *Answerer) answer(ctx context.Context, namespace string, question *previ
 	if err := confine(question, namespace); err != nil {
 		return nil, err
 	}
+	if err := a.withinQuota(ctx, namespace, question); err != nil {
+		return nil, err
+	}
 	fits, err := a.play(ctx, namespace, question)
 	switch {
 	case ctx.Err() != nil:
 		return nil, errors.New("it ran out of time")
 	case err != nil:
-		// The cause may name a node, or another tenant's object.
-		klog.FromContext(ctx).Error(err, "A question from kubectl headroom fit was not answered", "namespace", namespace)
-		return nil, errors.New("it failed, and its log says why")
+		return nil, failure(ctx, namespace, err)
 	}
 	return fits, nil
+}
+
+// failure keeps the cause from the tenant, since it may name a node or another tenant's object.
+func failure(ctx context.Context, namespace string, err error) error {
+	klog.FromContext(ctx).Error(err, "A question from kubectl headroom fit was not answered", "namespace", namespace)
+	return errors.New("it failed, and its log says why")
 }
 
 func (a *Answerer) allows(namespace string) bool {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
+	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/guard/guardtest"
 	"headroom.internal/headroom/internal/guard/server"
 	"headroom.internal/headroom/internal/model/admission"
@@ -88,6 +89,17 @@ func near(term v1.PodAffinityTerm) func(*preview.Trial) {
 func TestATenantIsToldOnlyYesOrNo(t *testing.T) {
 	const yes, no = `{"fits":[true]}`, `{"fits":[false]}`
 	r := newRig(t)
+	limit := objects.Quota("team", "requests.cpu=6")
+	limit.Namespace, limit.Status.Hard = guardtest.Tenant, limit.Spec.Hard
+	r.api.Add(limit)
+	aligned := func(t *preview.Trial) {
+		t.Model = *objects.Pod("web", objects.Spec(objects.Guaranteed("cpu=1")))
+		t.Model.Annotations = map[string]string{names.PolicyAnnotation: "restricted"}
+	}
+	pinned := func(t *preview.Trial) { t.Model.Spec.NodeName = "a" }
+	hostPort := func(t *preview.Trial) {
+		t.Model.Spec.Containers[0].Ports = []v1.ContainerPort{{ContainerPort: 80, HostPort: 80}}
+	}
 	for name, tc := range map[string]struct {
 		trials []preview.Trial
 		want   string
@@ -101,6 +113,10 @@ func TestATenantIsToldOnlyYesOrNo(t *testing.T) {
 		"claiming another's namespace":    {[]preview.Trial{trial(1, "cpu=1", near(v1.PodAffinityTerm{}))}, no},
 		"with affinity to that namespace": {[]preview.Trial{trial(1, "cpu=1", near(v1.PodAffinityTerm{Namespaces: []string{"other"}}))}, "looks at other namespaces"},
 		"with affinity to any namespace":  {[]preview.Trial{trial(1, "cpu=1", near(v1.PodAffinityTerm{NamespaceSelector: &metav1.LabelSelector{}}))}, "looks at other namespaces"},
+		"asking for alignment":            {[]preview.Trial{trial(1, "", aligned)}, no},
+		"on a named node":                 {[]preview.Trial{trial(1, "cpu=1", pinned)}, "names a node"},
+		"with a host port":                {[]preview.Trial{trial(1, "cpu=1", hostPort)}, "or a host port"},
+		"past its whole quota":            {[]preview.Trial{trial(7, "cpu=1")}, "more than the whole quota team"},
 		"an invalid pod":                  {[]preview.Trial{trial(1, "cpu=-1")}, "a pod is invalid"},
 		"too many pods":                   {[]preview.Trial{trial(preview.MaxPods+1, "cpu=1")}, "at most"},
 	} {
