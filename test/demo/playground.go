@@ -38,7 +38,7 @@ func runPlayground(ctx context.Context) error {
 		}
 	}
 
-	// A folder of only these two, so that nothing else of the user's PATH is shadowed.
+	// A folder of only these, so that nothing else of the user's PATH is shadowed.
 	bin := filepath.Join(s.cluster.Dir, "bin")
 	if err := os.Mkdir(bin, 0o700); err != nil {
 		return err
@@ -51,6 +51,10 @@ func runPlayground(ctx context.Context) error {
 		if err := os.Symlink(path, filepath.Join(bin, string(program))); err != nil {
 			return err
 		}
+	}
+	// kubectl looks for this name when it completes the plugin's arguments.
+	if err := os.Symlink(string(programs.Plugin), filepath.Join(bin, "kubectl_complete-headroom")); err != nil {
+		return err
 	}
 	fmt.Printf(welcome, s.cluster.Kubeconfig, bin)
 	<-ctx.Done()
