@@ -54,7 +54,11 @@ func (c *Cluster) Apply(ctx context.Context, path string) (Output, error) {
 	}
 	out, err := c.Kubectl(ctx, "apply", "--server-side", "--force-conflicts", source+path)
 	if err == nil && strings.Contains(out.Stdout, "customresourcedefinition") {
-		_, err = c.Kubectl(ctx, "wait", "--for=condition=Established", fmt.Sprint("--timeout=", Patience), "crd", "--all")
+		// kubectl gives up at once on a CRD that has no conditions yet, so it is asked again.
+		err = Poll(ctx, "the CRDs to be established", func(ctx context.Context) error {
+			_, err := c.Kubectl(ctx, "wait", "--for=condition=Established", "--timeout=5s", "crd", "--all")
+			return err
+		})
 	}
 	return out, err
 }

@@ -88,7 +88,7 @@ profiles:
 	waitNewPodsGoTo(e, v1.DefaultSchedulerName)
 	e.Must(guard.Start(e.Ctx))
 	waitNewPodsGoTo(e, names.Scheduler)
-	expectWatchedMetricsServed(e, scheduler, agent, guard, e.Cluster.APIServer)
+	expectWatchedMetricsServed(e, watchedNames(e).Difference(scaleUpNames), scheduler, agent, guard, e.Cluster.APIServer)
 
 	// And without the scheduler.
 	scheduler.Stop()

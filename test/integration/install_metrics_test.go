@@ -48,12 +48,14 @@ func watchedNames(e *harness.Env) sets.Set[string] {
 		}
 	}
 	// PromQL's own words, and the label that Prometheus adds.
-	return names.Delete("sum", "max", "by", "or", "job")
+	return names.Delete("sum", "max", "by", "or", "on", "unless", "job")
 }
 
-func expectWatchedMetricsServed(e *harness.Env, processes ...*cluster.Process) {
+// scaleUpNames are served only by a scheduler that asks for nodes.
+var scaleUpNames = sets.New("headroom_requested_nodes", "headroom_node_request_pods", "stage")
+
+func expectWatchedMetricsServed(e *harness.Env, missing sets.Set[string], processes ...*cluster.Process) {
 	e.T.Helper()
-	missing := watchedNames(e)
 	e.Eventually("all that the rules and the dashboard name to be served", func() error {
 		for _, p := range processes {
 			metrics, err := p.Metrics(e.Ctx)

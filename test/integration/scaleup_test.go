@@ -62,6 +62,7 @@ func TestAskingForANodeLeavesNothingBehind(t *testing.T) {
 	waitStage(scaleup.Requested)
 	asked := waitPlaceholders(1)[0]
 	whySays("has asked the autoscaler for a node")
+	expectWatchedMetricsServed(e, scaleUpNames.Clone(), first)
 	for _, change := range [][]string{
 		{"label", "node", old.Name, "team=x"},
 		{"label", "node", old.Name, harness.NodeLabel + "-"},
