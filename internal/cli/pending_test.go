@@ -145,3 +145,16 @@ func TestNodesExplainsWhatItsFiguresHide(t *testing.T) {
 	says(t, apistub.New(t, apistub.Running(ours("web", "cpu=5"), "a"), apistub.Node("a", "cpu=4")).Kubeconfig(),
 		"nodes", "125%", "On a, pods request more cpu than the node has")
 }
+
+func TestHugepagesThatTheHostHasTakenAreNotFree(t *testing.T) {
+	const gi = 1 << 30
+	facts := objects.ZonedFacts("a", 4, 4)
+	facts.Spec.Kubelet.MemoryManagerPolicy = "Static"
+	for z, taken := range []int64{3 * gi, 2 * gi} {
+		facts.Spec.Zones[z].Memory = []v1alpha1.ZoneMemory{
+			{Resource: "hugepages-1Gi", Total: 4 * gi, Allocatable: 4 * gi, TakenByHost: taken}, {Resource: "memory", Total: gi, Allocatable: gi},
+		}
+	}
+	says(t, apistub.New(t, apistub.Node("a", "cpu=8 hugepages-1Gi=8Gi"), facts, objects.AgentLease("a")).Kubeconfig(),
+		"nodes --zones", "hugepages-1Gi 8Gi 0 3Gi", "zone 0 4Gi 0 1Gi", "zone 1 4Gi 0 2Gi", "the host uses 5Gi of hugepages-1Gi")
+}

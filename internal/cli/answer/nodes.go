@@ -63,6 +63,8 @@ type Resource struct {
 	Requested   *resource.Quantity `json:"requested"`
 	// Free is never negative.
 	Free *resource.Quantity `json:"free"`
+	// TakenByHost is hugepages that are in use outside all pods, and so are not free.
+	TakenByHost *resource.Quantity `json:"takenByHost,omitempty"`
 	// RequestedAtLeast stands in for Requested when only one namespace could be read.
 	RequestedAtLeast *resource.Quantity `json:"requestedAtLeast,omitempty"`
 }

@@ -113,7 +113,7 @@ func (b Books) resources(node *admission.Node) []answer.Resource {
 			r.RequestedAtLeast = requested
 		}
 		if b.census.NodesKnown && b.census.PodsKnown {
-			r.Free = answer.Quantity(name, node.Free(name))
+			r = withoutHostPages(r, node.Free(name), node.TakenByHost(name, admission.AllZones))
 		}
 		resources = append(resources, r)
 	}
@@ -153,7 +153,8 @@ func (b Books) zones(node *admission.Node) (zones []answer.Zone, unknown string)
 	for _, usage := range view.Zones() {
 		zone := answer.Zone{ID: usage.ID}
 		for _, r := range usage.Resources {
-			zone.Resources = append(zone.Resources, account(r.Name, r.Allocatable, r.Allocatable-r.Free))
+			counted := account(r.Name, r.Allocatable, r.Allocatable-r.Free)
+			zone.Resources = append(zone.Resources, withoutHostPages(counted, r.Free, node.TakenByHost(r.Name, 1<<usage.ID)))
 		}
 		slices.SortFunc(zone.Resources, compareResources)
 		zones = append(zones, zone)
@@ -167,6 +168,15 @@ func (b Books) zones(node *admission.Node) (zones []answer.Zone, unknown string)
 func account(name v1.ResourceName, allocatable, requested int64) answer.Resource {
 	return answer.Resource{Name: string(name), Allocatable: answer.Quantity(name, allocatable),
 		Requested: answer.Quantity(name, requested), Free: answer.Quantity(name, max(0, allocatable-requested))}
+}
+
+// withoutHostPages sets what is free, given what the kubelet takes for free.
+func withoutHostPages(r answer.Resource, free, takenByHost int64) answer.Resource {
+	name := v1.ResourceName(r.Name)
+	if r.Free = answer.Quantity(name, max(0, free-takenByHost)); takenByHost > 0 {
+		r.TakenByHost = answer.Quantity(name, takenByHost)
+	}
+	return r
 }
 
 func (b Books) holders(node *source.Node, hidden []admission.StaticPod) (holders []answer.Holder) {
@@ -213,7 +223,8 @@ func Totals(nodes []answer.Node) []answer.Resource {
 			total := totals[key{r.Name, r.DRA}]
 			totals[key{r.Name, r.DRA}] = answer.Resource{Name: r.Name, DRA: r.DRA,
 				Allocatable: sum(total.Allocatable, r.Allocatable), Requested: sum(total.Requested, r.Requested),
-				Free: sum(total.Free, r.Free), RequestedAtLeast: sum(total.RequestedAtLeast, r.RequestedAtLeast)}
+				Free: sum(total.Free, r.Free), TakenByHost: sum(total.TakenByHost, r.TakenByHost),
+				RequestedAtLeast: sum(total.RequestedAtLeast, r.RequestedAtLeast)}
 		}
 	}
 	return slices.SortedFunc(maps.Values(totals), compareResources)

@@ -34,6 +34,10 @@ func notes(node answer.Node, pods []*v1.Pod) (notes []string) {
 		if !r.Unlisted && r.Requested != nil && r.Allocatable != nil && r.Requested.Cmp(*r.Allocatable) > 0 {
 			over = append(over, r.Name)
 		}
+		if r.TakenByHost != nil {
+			notes = append(notes, fmt.Sprintf("On %s, the host uses %s of %s outside all pods. Its kubelet does not count that, "+
+				"and would admit a pod that then cannot map its pages.", node.Name, r.TakenByHost, r.Name))
+		}
 	}
 	if len(over) > 0 {
 		notes = append(notes, fmt.Sprintf("On %s, pods request more %s than the node has. Either it has shrunk, as when devices fail, "+
