@@ -21,6 +21,7 @@ func (p *plugin) fitCommand() *cobra.Command {
 	var files resource.FilenameOptions
 	var replicas int32
 	var like string
+	var judgePinning func(*answer.Fit)
 	var readKinds func() (*kinds.Catalog, error)
 	cmd := &cobra.Command{
 		Use:   "fit (-f FILE | TYPE/NAME)",
@@ -68,6 +69,7 @@ Exits 0 if everything fits, 1 if not, and 2 on an error or if some of it could n
 				}
 			}
 			result := fit.Fit(cmd.Context(), c, bundle, strings.TrimPrefix(like, "node/"))
+			judgePinning(&result)
 			if err := show(p, c, result, (*render.Page).Fit); err != nil {
 				return err
 			}
@@ -91,6 +93,7 @@ Exits 0 if everything fits, 1 if not, and 2 on an error or if some of it could n
 	cmd.Flags().StringVarP(&files.Kustomize, "kustomize", "k", "", "Kustomization folder to read")
 	cmd.Flags().Int32Var(&replicas, "replicas", 0, "Try this many replicas of the one workload given")
 	readKinds = kindsFlag(cmd)
+	judgePinning = pinningFlag(cmd)
 	cmd.Flags().StringVar(&like, "like", "", "Count how many nodes like this one would have to be added")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("like", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		return p.completeNode(cmd, nil, typed)

@@ -17,6 +17,8 @@ type Why struct {
 	Pods        int           `json:"pods"`
 	HealthyPods int           `json:"healthyPods"`
 	Findings    List[Finding] `json:"findings"`
+	// Pinning has an entry for each kind of pod that the subject has.
+	Pinning []Pinning `json:"pinning,omitempty"`
 }
 
 // Cause is a kind of trouble.

@@ -93,6 +93,7 @@ func Why(ctx context.Context, c *source.Cluster, catalog *kinds.Catalog, subject
 	q.markPast(findings)
 	q.result.Findings = findings
 	q.result.Healthy = !slices.ContainsFunc(findings, func(f answer.Finding) bool { return !f.Past })
+	q.result.Pinning = q.pinning(ctx)
 	q.result.Header = c.Header("Why")
 	return q.result
 }

@@ -104,6 +104,7 @@ func newPlan(ctx context.Context, c *source.Cluster, w *manifest.Workload, t *te
 	p.model, err = p.newModel(ctx)
 	if c.Fail(err); err == nil {
 		p.followAdoption(ctx, c)
+		p.addNetworks(ctx, c)
 	}
 	return p
 }

@@ -62,6 +62,7 @@ func (p *Page) Why(a answer.Why) {
 			p.bullets("  It blocks:", finding.Stuck.Blocks)
 		}
 	}
+	p.whyPinning(a.Pinning)
 }
 
 func (p *Page) bullets(heading string, items []string) {

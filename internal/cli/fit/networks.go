@@ -1,0 +1,9 @@
+package fit
+
+import (
+	"context"
+
+	"headroom.internal/headroom/internal/cli/source"
+)
+
+func (p *plan) addNetworks(context.Context, *source.Cluster) {}

@@ -1,0 +1,290 @@
+package fit
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	quotav1 "k8s.io/apiserver/pkg/quota/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/utils/ptr"
+
+	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/cli/words"
+	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/quota"
+	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/model/workload"
+	"headroom.internal/headroom/internal/simulate"
+	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
+)
+
+// trial is the playing of one plan.
+type trial struct {
+	*plan
+	cluster   *source.Cluster
+	simulator *source.Simulation
+	result    answer.WorkloadFit
+	// removed counts the old pods that have gone.
+	removed int
+	// placed counts the new pods that have been given a node, and short is set if one found none.
+	placed int
+	short  *shortfall
+	// cutShort tells that there were too many replicas to try them all.
+	cutShort bool
+	// ahead counts the new pods that must yet be placed before an old one goes.
+	ahead int
+	pins  pins
+}
+
+func (t *trial) run(ctx context.Context, countSpare bool) {
+	nodes := t.simulator.Nodes()
+	wanted, replicas := t.replicas(nodes)
+	state := t.state(ctx, nodes)
+	forecast, allowed, doubt := t.forecast(ctx, state)
+	t.result = answer.WorkloadFit{Workload: t.Ref, Change: t.change(), Wanted: wanted, QuotaStops: forecast.Causes(), Notes: t.notes}
+	if t.Set != nil {
+		t.result.Part = t.Set.Part
+	}
+	if t.tenant.Known || forecast.Outcome != rollout.Finishes {
+		t.result.Quota = new(answer.NewForecast(forecast))
+	}
+	if doubt != nil {
+		t.note("The loss could not be confirmed: %v.", doubt)
+	}
+	state.NextPod = t.model
+	if t.live != nil && t.Set == nil && t.change() == answer.Keep && forecast.Outcome == rollout.Finishes {
+		if restart := rollout.Restart(t.Workload.Workload, state); restart.Outcome != rollout.Finishes {
+			t.note("Its next update would not survive quota, even if only the image changed: %s.", restart)
+		}
+	}
+	if !t.simulator.NodesKnown {
+		t.chargeWhole(state)
+	} else if forecast.Outcome == rollout.Finishes && rollout.AddsRevision(t.preview.Before, t.preview.After, state) {
+		chargeObject(t.tenant.Quotas, quota.Counted(t.Kind.RevisionResource()))
+	}
+	next, stop := iter.Pull(replicas)
+	defer stop()
+
+	refused := false
+	if t.simulator.NodesKnown {
+		fit := t.placeWanted(ctx, next, allowed)
+		refused = t.result.Obstacles != nil
+		for fit == wanted && t.removed < len(t.old) {
+			t.removeOld(ctx)
+		}
+		switch {
+		case t.cutShort:
+			t.note("At least %d of the %d would run: %s", fit, wanted, tooManyWithAffinity)
+		case t.simulator.Complete:
+			t.result.Fit = &fit
+		default:
+			t.result.Nodes = nil
+			if refused {
+				t.result.Obstacles.Explanation = "" // Its amounts would be wrong.
+			}
+			t.note("At most %d of the %d would run: part of what decides that could not be read.", fit, wanted)
+		}
+	}
+	switch {
+	case refused || forecast.Outcome != rollout.Finishes:
+		t.result.Verdict = answer.DoesNotFit
+	case t.cutShort || !t.simulator.Complete || !t.known():
+		t.result.Verdict = answer.CannotTell
+	default:
+		t.result.Verdict = answer.Fits
+		if countSpare && t.Kind != workload.DaemonSet {
+			t.placeSpare(ctx, next)
+		}
+	}
+	t.addNotes(ctx, refused)
+	t.concludePinning(ctx)
+}
+
+// placeWanted places the replicas that quota allows, and returns how many have a node.
+func (t *trial) placeWanted(ctx context.Context, next func() (replica, bool), allowed int) (fit int) {
+	t.result.Nodes = map[string]int{}
+	for range t.removedAhead() {
+		t.removeOld(ctx)
+	}
+	t.ahead = -t.removedAhead()
+	// Current pods that have no node are tried anew, and those that a scale-down leaves over go.
+	unclaimed := map[*v1.Pod]bool{}
+	for _, pod := range t.current {
+		unclaimed[pod] = true
+	}
+	var refused []*v1.Pod
+	// Once one replica is stopped, so are the others like it. Those that have a node already still count.
+	stopped, bound := false, countBound(t.current)
+	for i := 0; i < t.result.Wanted && (!stopped || t.result.Placed < bound); i++ {
+		r, _ := next()
+		if r.placed {
+			delete(unclaimed, r.pod)
+			t.result.Placed++
+			t.result.Nodes[r.pod.Spec.NodeName]++
+			fit++
+			continue
+		}
+		if stopped = stopped || bound+fit-t.result.Placed >= allowed; stopped {
+			continue
+		}
+		if t.cutShort = t.tooMany(); t.cutShort {
+			break
+		}
+		if node := t.place(ctx, r); node != "" {
+			t.removeOld(ctx)
+			t.result.Nodes[node]++
+			fit++
+			continue
+		}
+		t.short = &shortfall{r.pod, i, allowed - (bound + fit - t.result.Placed)}
+		refused, stopped = append(refused, r.pod), t.Kind != workload.DaemonSet
+	}
+	if len(refused) > 0 {
+		t.result.Obstacles = answer.NewObstacles(t.simulator.Survey(ctx, refused...))
+	}
+	for pod := range unclaimed {
+		t.remove(ctx, pod)
+	}
+	return fit
+}
+
+// placeSpare goes on past the replicas wanted, to find what would stop the next one.
+func (t *trial) placeSpare(ctx context.Context, next func() (replica, bool)) {
+	one := *t.Workload.Workload
+	one.UID, one.Replicas = "", 1
+	// One more replica needs no new revision.
+	revision := workload.NewRevision(one.UID, "", metav1.Time{}, one.Template)
+	state := rollout.State{Rules: t.rules, Revisions: []*workload.Revision{revision}, NextPod: t.model, Now: t.cluster.Now}
+	spare := 0
+	for ; spare < answer.SpareLimit; spare++ {
+		if forecast := rollout.Change(nil, &one, state); forecast.Outcome != rollout.Finishes {
+			t.result.QuotaStops = forecast.Causes()
+			break
+		}
+		r, _ := next()
+		if r.placed {
+			r.pod = t.named(t.result.Wanted + spare) // It went with the scale-down.
+		}
+		if t.place(ctx, r) == "" {
+			t.result.Obstacles = answer.NewObstacles(t.simulator.Survey(ctx, r.pod))
+			break
+		}
+	}
+	t.result.Spare = &spare
+}
+
+const (
+	// mostScored is how many replicas go where the scheduler's scores would put them. Scoring is most of the work,
+	// and the count of alike pods does not depend on it.
+	mostScored = 1000
+	// mostWithAffinity bounds the replicas with pod affinity or spread, for each of which every other pod is looked at.
+	mostWithAffinity    = 5000
+	tooManyWithAffinity = "no more than 5000 new replicas with pod affinity or topology spread are tried."
+)
+
+func (t *trial) tooMany() bool {
+	return t.placed == mostWithAffinity && simulate.NeedsOf([]*v1.Pod{t.model}).Affinity
+}
+
+func (t *trial) create(r replica) {
+	for _, claim := range r.claims {
+		if t.simulator.AddVolumeClaim(claim) {
+			chargeClaim(t.tenant.Quotas, t.rules.Claim(&claim.Spec))
+		}
+	}
+	t.simulator.Create(r.pod)
+}
+
+func (t *trial) place(ctx context.Context, r replica) (node string) {
+	place := t.simulator.Place
+	if t.placed >= min(mostScored, t.result.Wanted) {
+		place = t.simulator.PlaceAnywhere
+	}
+	t.create(r)
+	if node = place(ctx, r.pod); node != "" {
+		t.placed++
+		t.notePinning(ctx, r.pod, node)
+	}
+	if node != "" && len(t.tenant.Quotas) > 0 {
+		chargePod(t.tenant.Quotas, r.pod, quota.Charge(r.pod, t.cluster.Now))
+		t.chargeDevices(r.pod, false)
+	}
+	return node
+}
+
+func (t *trial) removeOld(ctx context.Context) {
+	if t.ahead > 0 {
+		t.ahead--
+	} else if t.removed < len(t.old) {
+		t.remove(ctx, t.old[t.removed])
+		t.removed++
+	}
+}
+
+func (t *trial) remove(ctx context.Context, pod *v1.Pod) {
+	t.simulator.Remove(ctx, pod)
+	chargePod(t.tenant.Quotas, pod, quotav1.Subtract(nil, quota.Charge(pod, t.cluster.Now)))
+	t.chargeDevices(pod, true)
+}
+
+// chargeDevices adds the pod's ResourceClaims to the quotas, or takes them off.
+func (t *trial) chargeDevices(pod *v1.Pod, refund bool) {
+	claims, _ := t.rules.DeviceClaims(pod)
+	for _, claim := range claims {
+		if refund {
+			claim.Charge = quotav1.Subtract(nil, claim.Charge)
+		}
+		chargeObject(t.tenant.Quotas, claim)
+	}
+}
+
+func (t *trial) note(format string, args ...any) {
+	t.result.Notes = append(t.result.Notes, fmt.Sprintf(format, args...))
+}
+
+func (t *trial) addNotes(ctx context.Context, refused bool) {
+	spec := &t.model.Spec
+	if len(spec.SchedulingGates) > 0 {
+		t.note("Its pods have scheduling gates, and wait until those are removed.")
+	}
+	if t.simulator.UsesDRA(t.model) {
+		t.note("A kubelet does not align DRA devices with CPUs or memory, so its pods may get them in different NUMA zones.")
+	}
+	if !refused {
+		return
+	}
+	if group := admission.GroupOf(t.model); group != "" {
+		t.note("Its pods belong to the pod group %s. If that is a gang, none of them runs until its minCount fit.", group)
+	}
+	if left := len(t.old) - t.removed; left > 0 {
+		t.note("The rolling update would stall with %s still in place. A higher maxUnavailable would free their room first.", words.Count(left, "old pod"))
+	}
+	if corev1helpers.PodPriority(t.model) > 0 && ptr.Deref(spec.PreemptionPolicy, "") != v1.PreemptNever {
+		t.note("Its priority may let more run by preempting other pods, which is not counted.")
+	}
+	byKubelet := func(g answer.NodeGroup) bool { return g.Filter == simulate.KubeletFilter }
+	if !slices.ContainsFunc(t.result.Obstacles.Groups, byKubelet) {
+		return
+	}
+	if spec.NodeName != "" {
+		t.note("It sets nodeName, so the replicas that do not fit are rejected by the kubelet and do not wait.")
+		return
+	}
+	switch profile, served := t.cluster.ProfileFor(ctx, t.model); {
+	case !served:
+		t.note("%s does not know the kubelet's rules, so it would send pods where they are rejected. With schedulerName: %s they wait instead.",
+			spec.SchedulerName, names.Scheduler)
+	case profile.NodeAdmission != configv1.Enforce:
+		t.note("The profile %s does not enforce NodeAdmission in %s, so it would send pods where they are rejected.", profile.Name, t.model.Namespace)
+	case t.result.Obstacles.UnseenByAutoscaler && profile.Autoscaler != "":
+		t.note("Headroom asks the autoscaler for nodes for the rest, if a new one would take them.")
+	case t.result.Obstacles.UnseenByAutoscaler:
+		t.note("A cluster autoscaler will not add a node for the rest: by the stock filters, they fit.")
+	}
+}
