@@ -8,6 +8,8 @@ import (
 
 type pins struct{}
 
+func (t *trial) surveyPinning(context.Context, *v1.Pod) {}
+
 func (t *trial) notePinning(context.Context, *v1.Pod, string) {}
 
 func (t *trial) concludePinning(context.Context) {}

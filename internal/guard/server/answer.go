@@ -35,6 +35,8 @@ type Answer struct {
 	Denial   string
 	Details  *metav1.StatusDetails
 	Warnings []string
+	// Stalls tells that the request starts a rollout or a scaling that is forecast not to finish.
+	Stalls bool
 	// Patch is a list of Operations in JSON.
 	Patch []byte
 }
