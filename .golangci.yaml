@@ -14,7 +14,7 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
-    # Imports point down the layers of docs/architecture.md. Each rule lists what a layer may use of this module.
+    # Imports point down the layers of CONTRIBUTING.md. Each rule lists what a layer may use of this module.
     depguard:
       rules:
         apis:

@@ -13,7 +13,7 @@ cat >docs/reference.md <<EOF
 
 # Reference
 
-The chart's values are described in [values.yaml](../manifests/chart/values.yaml).
+The kubectl plugin has [its own reference](kubectl-reference.md). \`kubectl explain nodefacts.spec\` describes what the agent publishes.
 
 ## Flags
 
@@ -37,4 +37,10 @@ ${relay#*Flags:$'\n'}
 ${guard#*Flags:$'\n'}
 \`\`\`
 $tables
+
+## Chart values
+
+\`\`\`yaml
+$(<manifests/chart/values.yaml)
+\`\`\`
 EOF

@@ -1,4 +1,3 @@
-// Package agent keeps one node's NodeFacts current, and holds the Lease without which they do not count.
 package agent
 
 import (

@@ -24,7 +24,8 @@ scheduler:
   extraEnv: []
   extraVolumes: []
   extraVolumeMounts: []
-  # docs/operations.md has the measurements behind every request and limit here.
+  # docs/reference/measurements.md has the measurements behind every request and limit here. GOMEMLIMIT follows the
+  # memory limit. There are no CPU limits, since throttling would delay binds and webhook answers.
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 2Gi}
@@ -38,24 +39,31 @@ scheduler:
 agent:
   enabled: false
   # A namespace that exists and admits host mounts. Empty means the release's if that is kube-system or
-  # image.pullSecrets is set, and else a new one with "-agent" added to its name.
+  # image.pullSecrets is set, and else a new one with "-agent" added to its name. Label any other
+  # than that new one pod-security.kubernetes.io/enforce=privileged yourself.
   namespace: ""
   # The kubelet's --root-dir on the nodes.
   kubeletRootDir: /var/lib/kubelet
   # configz asks the kubelet, and grants nodes/configz, which shows the settings of any node.
   # process needs no right, and works where enableDebuggingHandlers is false: the relay reads the kubelet's
-  # command line in the host's /proc, and the files that it names.
+  # command line in the host's /proc, and the files that it names. Use it if your kubelets set staticPodURLHeader,
+  # the one secret in those settings. It needs a process named kubelet, which k3s and MicroK8s do not have.
   kubeletSettings: configz
   # For process: the directories that hold the kubelet's --config and --config-dir, unless kubeletRootDir does.
+  # Check these against your kubelet's command line. RKE2: /var/lib/rancher/rke2/agent/etc. Talos: /etc/kubernetes.
+  # OpenShift: /etc/kubernetes, and /etc/openshift where nodes have it. EKS and Bottlerocket: /etc/kubernetes/kubelet.
+  # GKE: /home/kubernetes.
   kubeletConfigDirectories: []
   # Grants nodes/pods, which shows the pod specs of any node. Without it, on a kubelet with no Pods API (before 1.37),
   # the agent sees no static pod that lacks a mirror, and no hugepages that the host has taken.
   kubeletsWithoutPodsAPI: false
-  # The agent sees nothing of kubeletRootDir. These hide more of it from the relay too. Each must exist on every node.
+  # The agent sees nothing of kubeletRootDir. These hide more of it from the relay too. Each must exist on every node,
+  # and a file's mask comes off when the file is replaced.
   maskedDirectories: []
   maskedFiles: []
   # Under SELinux an ordinary container may not use the kubelet's files and sockets. Elsewhere this has no effect.
   seLinuxOptions: {type: spc_t}
+  # An agent that waits for room on a full node counts against this, so raise it if more than a tenth wait.
   maxUnavailable: 10%
   extraArgs: []
   podLabels: {}
@@ -116,7 +124,7 @@ guard:
 kinds: []
 podless: []
 
-# Gets a new node for a pod that fits by totals but in no NUMA zone. It needs the agent. See docs/autoscalers.md.
+# Gets a new node for a pod that fits by totals but in no NUMA zone. It needs the agent. See docs/tasks/autoscalers.md.
 scaleUp:
   # cluster-autoscaler or karpenter. Empty asks for no node.
   autoscaler: ""

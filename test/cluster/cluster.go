@@ -1,8 +1,3 @@
-// Package cluster runs a throwaway Kubernetes cluster as child processes: etcd, the API server, the
-// workload controllers, and upstream kubelets on invented machines. Only the container runtime is fake.
-//
-// It needs Linux and Go. It listens on loopback only, and leaves no process or file behind however its
-// caller ends. Tests use it through package harness.
 package cluster
 
 import (

@@ -1,7 +1,3 @@
-// Package e2e tests an installed Headroom from outside, through the API alone.
-//
-// It works in namespaces of its own, lends one node an extended resource for a moment, and fills one node's whole CPUs.
-// Unlike package harness it builds on any system, so that a laptop can test its kind cluster.
 package e2e
 
 import (

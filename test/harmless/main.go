@@ -1,5 +1,3 @@
-// Command harmless plays seeded random stories on real kubelets, first under the stock scheduler and then under
-// Headroom, and exits non-zero if Headroom ever does worse. See docs/harmless.md.
 package main
 
 import (

@@ -1,16 +1,3 @@
-// Package harness gives a test its own namespace and nodes in an embedded cluster, and fails the test on any error.
-//
-//	func TestBigPodWaits(t *testing.T) {
-//		t.Parallel()
-//		e := shared.Join(t) // or harness.Own(t, cluster.Options{}), for a cluster to break
-//		e.Node(cluster.NodeOptions{Kubelet: cluster.SingleNUMANode})
-//		e.Create(objects.Deployment("web", 3, e.Spec(objects.Burstable("cpu=6"))))
-//		e.WaitRunning("web", 2)
-//		e.WaitHeld("web", 1, `cpu`)
-//		e.ExpectRejections(0)
-//	}
-//
-// Whatever has no helper here is on e.Cluster, and returns an error for e.Must.
 package harness
 
 import (

@@ -19,7 +19,7 @@ import (
 	"headroom.internal/headroom/test/objects"
 )
 
-// BenchmarkAgentCost measures what docs/agent.md states: an agent's memory, CPU, delay and API load,
+// BenchmarkAgentCost measures what docs/reference/measurements.md states: an agent's memory, CPU, delay and API load,
 // on a real kubelet with 250 pods that each hold pinned memory. Run it with -benchtime=1x.
 func BenchmarkAgentCost(b *testing.B) {
 	const pods, changes, memoryLimitMiB = 250, 20, 40

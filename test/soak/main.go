@@ -1,5 +1,3 @@
-// Command soak churns mixed workloads on real kubelets while it breaks the cluster's parts, and exits
-// non-zero at the first promise that Headroom does not keep. See docs/soak.md.
 package main
 
 import (

@@ -98,26 +98,44 @@ type ProblemCause string
 
 // The problems of a part.
 const (
-	ProblemNoLeader         ProblemCause = "NoLeader"
-	ProblemPodsMissing      ProblemCause = "PodsMissing"
-	ProblemObjectMissing    ProblemCause = "ObjectMissing"
+	// ProblemNoLeader means that no scheduler of Headroom's holds the Lease. One under a Lease of another name is not seen.
+	ProblemNoLeader ProblemCause = "NoLeader"
+	// ProblemPodsMissing means that a part lacks pods.
+	ProblemPodsMissing ProblemCause = "PodsMissing"
+	// ProblemObjectMissing means that a part lacks its CRD, admission policy or webhooks.
+	ProblemObjectMissing ProblemCause = "ObjectMissing"
+	// ProblemGuardUnreachable means that the API server gets no answer from the guard, so every request passes.
 	ProblemGuardUnreachable ProblemCause = "GuardUnreachable"
-	ProblemNotEnforcing     ProblemCause = "NotEnforcing"
+	// ProblemNotEnforcing means that a profile has checks turned off. It is no fault.
+	ProblemNotEnforcing ProblemCause = "NotEnforcing"
 )
 
 // The problems of a node.
 const (
-	ProblemExempt            ProblemCause = "Exempt"
-	ProblemNoAgent           ProblemCause = "NoAgent"
-	ProblemUnsupportedNode   ProblemCause = "UnsupportedNode"
-	ProblemNodeDown          ProblemCause = "NodeDown"
-	ProblemAgentStarting     ProblemCause = "AgentStarting"
-	ProblemAgentNotRunning   ProblemCause = "AgentNotRunning"
-	ProblemAgentNotVouching  ProblemCause = "AgentNotVouching"
-	ProblemMalformedFacts    ProblemCause = "MalformedFacts"
+	// ProblemExempt means that the node's label turns Headroom's checks off. It is no fault.
+	ProblemExempt ProblemCause = "Exempt"
+	// ProblemNoAgent means that no agent is meant to run on the node. It is no fault.
+	ProblemNoAgent ProblemCause = "NoAgent"
+	// ProblemUnsupportedNode means that the agent cannot serve such a node. It is no fault.
+	ProblemUnsupportedNode ProblemCause = "UnsupportedNode"
+	// ProblemNodeDown means that the node has no facts because it is down. It is no fault.
+	ProblemNodeDown ProblemCause = "NodeDown"
+	// ProblemAgentStarting means that the agent has only just started. It is no fault.
+	ProblemAgentStarting ProblemCause = "AgentStarting"
+	// ProblemAgentNotRunning means that the node's agent does not run.
+	ProblemAgentNotRunning ProblemCause = "AgentNotRunning"
+	// ProblemAgentNotVouching means that the agent runs, but cannot read the node or publish its facts.
+	ProblemAgentNotVouching ProblemCause = "AgentNotVouching"
+	// ProblemMalformedFacts means that the agent's report contradicts itself.
+	ProblemMalformedFacts ProblemCause = "MalformedFacts"
+	// ProblemMalformedTopology means that the exporter's report contradicts itself.
 	ProblemMalformedTopology ProblemCause = "MalformedTopology"
-	ProblemExporterBehind    ProblemCause = "ExporterBehind"
-	ProblemZonesUnknown      ProblemCause = "ZonesUnknown"
-	ProblemNoPodsAPI         ProblemCause = "NoPodsAPI"
-	ProblemNewerKubelet      ProblemCause = "NewerKubelet"
+	// ProblemExporterBehind means that the exporter's report has missed a pod for over 2 minutes.
+	ProblemExporterBehind ProblemCause = "ExporterBehind"
+	// ProblemZonesUnknown means that the node is beyond the NUMA model. It is a fault if an exporter's report is not trusted.
+	ProblemZonesUnknown ProblemCause = "ZonesUnknown"
+	// ProblemNoPodsAPI means that the kubelet is older than 1.37, so the agent may not see its static pods. It is no fault.
+	ProblemNoPodsAPI ProblemCause = "NoPodsAPI"
+	// ProblemNewerKubelet means that the kubelet is newer than Headroom. It is no fault.
+	ProblemNewerKubelet ProblemCause = "NewerKubelet"
 )

@@ -29,25 +29,30 @@ type Fate string
 
 // The fates that make a drain unsafe.
 const (
-	// FateBlocked is that of a pod which cannot be evicted, so that the drain does not finish.
+	// FateBlocked means that the pod cannot be evicted, so the drain does not finish. Its budget allows no eviction, or it
+	// is stuck in Terminating.
 	FateBlocked Fate = "Blocked"
-	// FateLost is that of a pod which nothing replaces.
+	// FateLost means that nothing replaces the pod. It has no controller, its Job tolerates no more failures, or its
+	// namespace is over quota.
 	FateLost Fate = "Lost"
-	// FateWaits is that of a pod whose replacement gets no node.
+	// FateWaits means that the replacement gets no node, or that its StatefulSet waits for a lower ordinal.
 	FateWaits Fate = "Waits"
-	// FateRejected is that of a pod whose replacement is sent to a kubelet that turns it away.
+	// FateRejected means that the replacement is sent to a kubelet that turns it away.
 	FateRejected Fate = "Rejected"
-	// FateReturns is that of a pod whose replacement comes back to a drained node.
+	// FateReturns means that the replacement comes back to a drained node, through nodeName or a toleration.
 	FateReturns Fate = "Returns"
 )
 
 // The other fates.
 const (
+	// FateUnknown means that the pod has another scheduler or budgets that cannot be read, that its operator may not
+	// make it again, or that it would land on a node which last rejected a pod like it.
 	FateUnknown Fate = "Unknown"
-	FateMoves   Fate = "Moves"
-	// FateEnds is that of a pod which is being deleted already.
+	// FateMoves means that the pod is replaced on the node that is shown.
+	FateMoves Fate = "Moves"
+	// FateEnds means that the pod is being deleted already.
 	FateEnds Fate = "Ends"
-	// FateStays is that of a static pod or a DaemonSet's, which a drain leaves alone.
+	// FateStays means that the pod is static or a DaemonSet's, so a drain leaves it alone.
 	FateStays Fate = "Stays"
 )
 

@@ -1,4 +1,3 @@
-// Package evict forecasts evictions: those of a drain, and those that would make room for a held pod. It evicts nothing.
 package evict
 
 import (

@@ -1,4 +1,3 @@
-// Package uninstall finds what still depends on Headroom, and removes Headroom once nothing does.
 package uninstall
 
 import (

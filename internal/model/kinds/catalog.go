@@ -1,5 +1,6 @@
 // Package kinds reads the pods that a custom resource asks for. What it knows of each kind is a description in YAML,
-// so that a user can add one without compiling. docs/kinds.md gives the format.
+// so that a user can add one without compiling. The reference of the format is generated from
+// the comments on file, Description and yielded.
 package kinds
 
 import (
@@ -28,6 +29,7 @@ const MaxFileBytes = 1 << 20
 
 // file is what a user writes. It is also a valid file of values for the Helm chart.
 type file struct {
+	// Kinds are the descriptions. Each replaces a built-in one of the same kind.
 	Kinds []*Description `json:"kinds"`
 	// Podless are the groups, or single kinds as Kind.group, that have no bearing on whether pods fit.
 	Podless []string `json:"podless"`
@@ -36,17 +38,20 @@ type file struct {
 // Description says which pods the objects of one kind ask for. Any string of the form ${...} within Let, Unknown and
 // Pods is an expression in CEL.
 type Description struct {
+	// Group, Kind, Resource and Versions name the custom resource as its CRD does.
 	Group    string   `json:"group"`
 	Kind     string   `json:"kind"`
 	Resource string   `json:"resource"`
 	Versions []string `json:"versions"`
-	// Settings stand for the operator's own configuration, which no object shows.
+	// Settings stand for the operator's own configuration, which no object shows. An entry with only Settings changes
+	// those of a built-in description.
 	Settings map[string]json.RawMessage `json:"settings"`
-	// Let names values for the expressions that follow.
+	// Let lists a name and a value for each variable that later expressions may use.
 	Let []Variable `json:"let"`
 	// Unknown, where it yields text, says why an object's pods cannot be told. It is asked first, and so cannot use Let.
 	Unknown json.RawMessage `json:"unknown"`
-	// Pods each yield a set, or one for each item of their field "each".
+	// Pods each yield a set of like pods. An entry whose field "each" is a list yields one set for each "item" of it.
+	// An object may have 500 sets, of 2 MiB in all.
 	Pods []map[string]json.RawMessage `json:"pods"`
 
 	// compiled runs at the first use, since most commands meet no custom resource.

@@ -50,19 +50,32 @@ var setFields = []string{"each", "name", "replicas", "idle", "template", "sideca
 
 // yielded is an entry of a description's pods, with its expressions worked out.
 type yielded struct {
-	Name     string                     `json:"name"`
-	Replicas *int32                     `json:"replicas"`
-	Idle     bool                       `json:"idle"`
-	Template v1.PodTemplateSpec         `json:"template"`
-	Sidecars []v1.Container             `json:"sidecars"`
-	Claims   []v1.PersistentVolumeClaim `json:"claims"`
-	Selector string                     `json:"selector"`
-	Order    string                     `json:"order"`
-	Batch    *intstr.IntOrString        `json:"batch"`
-	Together bool                       `json:"together"`
-	Waits    bool                       `json:"waits"`
-	Certain  bool                       `json:"certain"`
-	Note     string                     `json:"note"`
+	// Name tells the sets of one object apart.
+	Name string `json:"name"`
+	// Replicas is the number of pods. The default is 1.
+	Replicas *int32 `json:"replicas"`
+	// Idle is true while the set has no pods, because it is suspended or finished.
+	Idle bool `json:"idle"`
+	// Template is the pod template, and the only field that is required.
+	Template v1.PodTemplateSpec `json:"template"`
+	// Sidecars are containers that the operator adds.
+	Sidecars []v1.Container `json:"sidecars"`
+	// Claims are the volume claims that each pod gets.
+	Claims []v1.PersistentVolumeClaim `json:"claims"`
+	// Selector has the labels that pick the set's pods among those below the object.
+	Selector string `json:"selector"`
+	// Order is how pods are replaced: DeleteFirst, CreateFirst or, by default, OnDelete.
+	Order string `json:"order"`
+	// Batch is how many pods are replaced at once. The default is 1.
+	Batch *intstr.IntOrString `json:"batch"`
+	// Together is true for the sets that are all replaced when one of them changes.
+	Together bool `json:"together"`
+	// Waits is true if the pods come only after others, so that "why" does not report them as missing.
+	Waits bool `json:"waits"`
+	// Certain is true if the operator is sure to follow Order. Only then may the guard deny an update.
+	Certain bool `json:"certain"`
+	// Note is what "fit" says is left out.
+	Note string `json:"note"`
 }
 
 // firstContainer is the name of a container that has none, until a live pod shows the true one.

@@ -1,8 +1,3 @@
-// Package lessons says which pods should stay off a node, given what its kubelet has rejected.
-//
-// A lesson holds the pods that it covers until its wait ends, or until the node changes in a way that could have
-// removed the cause. Then one pod, the probe, may try. If it starts the lesson is dropped, and if it is rejected the
-// wait doubles. A lesson that no pod tries is forgotten once its wait has passed a second time.
 package lessons
 
 import (

@@ -1,9 +1,3 @@
-// Package nrt judges pods by a NodeResourceTopology, which a third party's exporter publishes.
-//
-// Such an object gives sums for each zone. It does not say which pod holds what, it leaves out what init
-// containers still hold and how memory has grouped the zones, and it lags. So a pod is refused only if no
-// choice of zones would do (proof.go), and it waits for the next report, for a while, if it may not fit
-// beside pods that have come or gone since (model.go). A report that its Node belies proves nothing (node.go).
 package nrt
 
 import (

@@ -1,7 +1,3 @@
-// Package numa admits a pod as the kubelet's topology, CPU, memory and device managers would.
-//
-// A Node is one reading of a node's facts, a View is that node with a given set of pods on it, and View.Admit
-// judges one more pod. The rules restate pkg/kubelet/cm of Kubernetes 1.37, and the tests in ./oracle hold them to it.
 package numa
 
 import (

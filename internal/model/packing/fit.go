@@ -1,4 +1,3 @@
-// Package packing ranks the nodes that admit a pod by what the pod would do to their NUMA zones.
 package packing
 
 import (
@@ -115,7 +114,7 @@ func stranded(zone []numa.ResourceUsage) (count int64) {
 	return count
 }
 
-// compare is negative if a is the better of two known fits. docs/packing.md gives the reason for each step.
+// compare is negative if a is the better of two known fits. The package comment gives the reason for each step.
 func compare(strategy configv1.Strategy, a, b *Fit) int {
 	if order := cmp.Or(
 		falseFirst(a.unaligned, b.unaligned), cmp.Compare(a.zones, b.zones), cmp.Compare(a.distance, b.distance), cmp.Compare(a.stranded, b.stranded),

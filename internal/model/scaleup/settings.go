@@ -1,9 +1,3 @@
-// Package scaleup decides which nodes to ask a cluster autoscaler for.
-//
-// An autoscaler counts room by totals, so it adds no node for a pod that only NUMA zones keep out. Headroom asks in the
-// pod's stead with a placeholder: a pending pod that rules out every present node and every other placeholder's node.
-// A placeholder requests no resources, so pods that fill its node do not push it on to another one. It stands for
-// exactly one node, and a node that is already on its way satisfies it, so that making it again doubles nothing.
 package scaleup
 
 import (

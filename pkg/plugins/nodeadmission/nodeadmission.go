@@ -1,4 +1,3 @@
-// Package nodeadmission is the plugin that keeps a pod off the nodes whose kubelet is known to reject it.
 package nodeadmission
 
 import (
