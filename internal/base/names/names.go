@@ -12,7 +12,7 @@ const (
 	// StockSchedulerLease is kube-scheduler's, which Headroom takes when it is the only scheduler.
 	StockSchedulerLease = "kube-scheduler"
 
-	// ProfilesAnnotation on that Lease holds the leader's identity and profiles as JSON.
+	// ProfilesAnnotation on the scheduler's Lease holds the leader's identity and profiles as JSON.
 	ProfilesAnnotation = Group + "/profiles"
 
 	// NameLabel and ComponentLabel mark the objects of an install.

@@ -8,7 +8,7 @@ const (
 	PlaceholderScheduler = "headroom-placeholder"
 	// PlaceholderLabel on a placeholder holds the UID of the pod that it was made for.
 	PlaceholderLabel = Group + "/placeholder-for"
-	// PlaceholderPodAnnotation holds that pod's namespace and name.
+	// PlaceholderPodAnnotation on a placeholder holds the namespace and name of the pod that it was made for.
 	PlaceholderPodAnnotation = Group + "/pod"
 	// NodeIDLabel lets a placeholder rule a node out under Karpenter, which ignores pods that name hosts.
 	NodeIDLabel = Group + "/node-id"

@@ -51,6 +51,6 @@ const (
 
 // The doubts about an exporter's report, each of which concerns a whole node.
 const (
-	DoubtContradiction = "contradiction" // its zones do not add up to its Node
-	DoubtOutdated      = "outdated"      // its kubelet has started since, or its exporter has stopped
+	DoubtContradiction = "contradiction" // an exporter's zones do not add up to the Node
+	DoubtOutdated      = "outdated"      // the kubelet has started since an exporter's report, or the exporter has stopped
 )
