@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/guard/server"
@@ -50,30 +49,7 @@ func handOverPatch(pod *v1.Pod, scheduler string) []server.Operation {
 		server.Add("/spec/tolerations", append(slices.Clone(pod.Spec.Tolerations), admission.HandOverToleration)),
 	}
 	if pod.Spec.Affinity == nil {
-		return append(patch, server.Add("/spec/affinity", v1.Affinity{NodeAffinity: tiedTo(pod.Spec.NodeName, nil)}))
+		return append(patch, server.Add("/spec/affinity", v1.Affinity{NodeAffinity: admission.TiedTo(pod.Spec.NodeName, nil)}))
 	}
-	return append(patch, server.Add("/spec/affinity/nodeAffinity", tiedTo(pod.Spec.NodeName, pod.Spec.Affinity.NodeAffinity)))
-}
-
-// tiedTo narrows an affinity to one node. The kubelet enforces the pod's own terms, so they stay.
-func tiedTo(node string, own *v1.NodeAffinity) *v1.NodeAffinity {
-	name := v1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: v1.NodeSelectorOpIn, Values: []string{node}}
-	tied := &v1.NodeAffinity{}
-	if own != nil {
-		tied = own.DeepCopy()
-	}
-	required := tied.RequiredDuringSchedulingIgnoredDuringExecution
-	if required == nil {
-		tied.RequiredDuringSchedulingIgnoredDuringExecution = &v1.NodeSelector{
-			NodeSelectorTerms: []v1.NodeSelectorTerm{{MatchFields: []v1.NodeSelectorRequirement{name}}},
-		}
-		return tied
-	}
-	for i, term := range required.NodeSelectorTerms {
-		// An empty term matches no node, and must not come to match this one.
-		if len(term.MatchExpressions)+len(term.MatchFields) > 0 {
-			required.NodeSelectorTerms[i].MatchFields = append(term.MatchFields, name)
-		}
-	}
-	return tied
+	return append(patch, server.Add("/spec/affinity/nodeAffinity", admission.TiedTo(pod.Spec.NodeName, pod.Spec.Affinity.NodeAffinity)))
 }

@@ -5,9 +5,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"headroom.internal/headroom/internal/base/names"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
@@ -43,25 +41,6 @@ func (policy Policy) forPod(p *Pod) Policy {
 		return Policy{BackedByDRA: policy.BackedByDRA}
 	}
 	return policy
-}
-
-// PinnedTo is the node that a pod named before the guard handed it to the scheduler, or empty for any other pod.
-// The annotation counts only beside the affinity that ties the pod to that node, so that it gives no more than nodeName does.
-func PinnedTo(pod *v1.Pod) string {
-	node, affinity := pod.Annotations[names.PinnedAnnotation], pod.Spec.Affinity
-	if node == "" || affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return ""
-	}
-	ties := func(r v1.NodeSelectorRequirement) bool {
-		return r.Key == metav1.ObjectNameField && r.Operator == v1.NodeSelectorOpIn && slices.Equal(r.Values, []string{node})
-	}
-	for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-		// An empty term matches no node.
-		if len(term.MatchExpressions)+len(term.MatchFields) > 0 && !slices.ContainsFunc(term.MatchFields, ties) {
-			return ""
-		}
-	}
-	return node
 }
 
 // Profile is what the guard and the kubectl plugin must know of a scheduler's profile in order to answer as it does.
