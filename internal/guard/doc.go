@@ -22,6 +22,10 @@
 // running pods show a mutation that the dry run does not get and with which nothing would be lost. An update under
 // OnDelete is denied like any other, since operators use that strategy and then delete the pods.
 //
+// An update that quota lets finish is then played over the nodes, by package room. It is denied only where the
+// replacement of a running pod is tied to a node that could not run it even when empty, and under OnDelete only if
+// an operator owns the workload.
+//
 // # Pinned pods
 //
 // A pod that is handed over loses its nodeName. It gains an affinity for that node alone, a toleration of NoSchedule

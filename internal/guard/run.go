@@ -1,5 +1,3 @@
-// Package guard is the admission webhook that stops what no scheduler ever sees: updates that quota would strand,
-// and pinned pods that their kubelet would reject. Whatever goes wrong in it, the request passes.
 package guard
 
 import (
@@ -23,6 +21,7 @@ import (
 	"headroom.internal/headroom/internal/guard/certs"
 	"headroom.internal/headroom/internal/guard/fits"
 	"headroom.internal/headroom/internal/guard/pinned"
+	"headroom.internal/headroom/internal/guard/room"
 	"headroom.internal/headroom/internal/guard/server"
 	"headroom.internal/headroom/internal/guard/workloads"
 	"headroom.internal/headroom/internal/model/admission"
@@ -69,17 +68,19 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return admission.ModeIn(shared.namespace(namespace), configv1.Mode(options.Mode)) == configv1.Warn
 	}
 
-	workloadsCheck, err := workloads.New(workloads.Config{
-		Client: client, Pods: shared.pods, Nodes: shared.nodes, Events: recorder, Kinds: options.Kinds, WarnOnly: warnOnly,
-	})
-	if err != nil {
-		return err
-	}
 	state, err := nodes.New(nodes.Sources{Pods: shared.pods, Nodes: shared.nodes, Reports: nodes.ReportsFrom(config), ClaimLifetime: pinned.ClaimLifetime})
 	if err != nil {
 		return err
 	}
 	classes, err := runtimeclasses.Start(ctx, client)
+	if err != nil {
+		return err
+	}
+	profiles := func() []admission.Profile { return leader.Profiles(target.lease()) }
+	workloadsCheck, err := workloads.New(workloads.Config{
+		Client: client, Pods: shared.pods, Nodes: shared.nodes, Events: recorder, Kinds: options.Kinds, WarnOnly: warnOnly,
+		Room: room.New(room.Config{Client: client, State: state, Nodes: shared.nodes.GetStore(), RuntimeClasses: classes.Handler, Profiles: profiles}),
+	})
 	if err != nil {
 		return err
 	}
@@ -96,7 +97,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 
 	questions := fits.New(fits.Config{
 		Enabled: options.AnswerFit, Client: client, State: state, Nodes: shared.nodes.GetStore(), RuntimeClasses: classes.Handler,
-		Profiles: func() []admission.Profile { return leader.Profiles(target.lease()) },
+		Profiles: profiles,
 	})
 
 	var warm atomic.Bool

@@ -39,6 +39,7 @@ type Node struct {
 }
 
 // Unread names what could not be read. A filter that cannot see its objects would refuse every node, so it is left out.
+// The volumes that are among the Objects all the same still keep their pods to the nodes that can reach them.
 type Unread struct {
 	Volumes, Devices, Pods bool
 }

@@ -56,6 +56,9 @@ func (s *Simulator) begin(ctx context.Context, pod *v1.Pod) *cycle {
 	case !result.AllNodes():
 		c.only(result.NodeNames.UnsortedList()...)
 	}
+	if s.unread.Volumes {
+		c.keepToVolumes()
+	}
 	if admission.PinnedTo(pod) != "" {
 		s.stock.IgnoreOthersAntiAffinity(ctx, c.state, pod, s.infos())
 		if s.profiles.of(pod).NodeAdmission == configv1.Enforce {

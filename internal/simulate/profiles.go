@@ -29,6 +29,9 @@ func (all profiles) of(pod *v1.Pod) admission.Profile {
 	return admission.DefaultProfile(pod.Spec.SchedulerName)
 }
 
+// ProfileOf is the profile by which a simulator of the cluster judges a pod.
+func (c Cluster) ProfileOf(pod *v1.Pod) admission.Profile { return profiles(c.Profiles).of(pod) }
+
 // sameScheduler tells whether one process places both pods.
 func (all profiles) sameScheduler(a, b *v1.Pod) bool {
 	return a.Spec.SchedulerName == b.Spec.SchedulerName || all.index(a.Spec.SchedulerName) >= 0 && all.index(b.Spec.SchedulerName) >= 0

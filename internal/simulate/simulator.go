@@ -39,6 +39,7 @@ type Simulator struct {
 	nominator nominator
 	snapshot  *shown
 	growth    growth
+	unread    Unread
 	informers informers.SharedInformerFactory
 	nodes     []*node
 	byName    map[string]*node
@@ -70,7 +71,7 @@ type Simulator struct {
 // New returns a simulator that lasts until ctx ends.
 func New(ctx context.Context, c Cluster) (*Simulator, error) {
 	s := &Simulator{
-		profiles: c.Profiles, informers: informers.NewSharedInformerFactory(nil, 0), byName: map[string]*node{},
+		profiles: c.Profiles, unread: c.Unread, informers: informers.NewSharedInformerFactory(nil, 0), byName: map[string]*node{},
 		claimTemplates: map[cache.ObjectName]*resourcev1.ResourceClaimTemplate{}, findTemplate: c.ClaimTemplate,
 		findNamespace: c.Namespace, namespaces: map[string]*v1.Namespace{},
 		findHandler: c.RuntimeClasses, appliedHandlers: map[string]string{}, successors: map[types.UID]*v1.Pod{},

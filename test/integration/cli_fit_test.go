@@ -139,7 +139,7 @@ func TestCLIFitPlaysAnUpdate(t *testing.T) {
 	cliExpect(u, "the replicas of 600m in 15 CPUs", scaled.Nodes[node.Name], 25)
 	cliExpect(u, "the spare replicas", *u.fit(web(3, "600m")).Spare, 22)
 	// 15 CPUs fit once the old pod has gone, which it does first only under Recreate.
-	u.says(1, "fit -f "+u.file(web(1, "15")), "0 of 1 updated replica", "would stall with 1 old pod still in place")
+	u.says(1, "fit -f "+u.file(web(1, "15")), "0 of 1 updated replica", "would stall with its only pod not updated", "holds the cpu that a new pod needs")
 	recreated := web(1, "15")
 	recreated.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
 	u.says(0, "fit -f "+u.file(recreated))

@@ -36,6 +36,9 @@ type WorkloadFit struct {
 	QuotaStops []string   `json:"quotaStops,omitempty"`
 	// Quota is the course of the change. It is null when quotas or LimitRanges could not be read.
 	Quota *Forecast `json:"quota"`
+	// Rollout is the course of an update over the nodes. It is left out where no pod is replaced, or where quota or
+	// missing rights kept the update from being played to its end.
+	Rollout *Rollout `json:"rollout,omitempty"`
 	// Pinning tells which containers get CPUs of their own, and in which zone.
 	Pinning *Pinning `json:"pinning,omitempty"`
 	Notes   []string `json:"notes,omitempty"`

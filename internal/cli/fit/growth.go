@@ -8,16 +8,8 @@ import (
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/model/workload"
+	"headroom.internal/headroom/internal/simulate"
 )
-
-// shortfall is where a trial stopped for lack of a node.
-type shortfall struct {
-	// pod is the replica that found none, and index its place among the replicas.
-	pod   *v1.Pod
-	index int
-	// allowed is how many replicas, that one included, quota would still let exist.
-	allowed int
-}
 
 // grow goes on with the replicas that found no node, and adds a node like the given one whenever the next finds none.
 func grow(ctx context.Context, trials []*trial, like string) *answer.Growth {
@@ -26,7 +18,7 @@ func grow(ctx context.Context, trials []*trial, like string) *answer.Growth {
 		if t.cutShort {
 			return &answer.Growth{Like: like, Obstacle: t.Ref.String() + ": " + tooManyWithAffinity}
 		}
-		if t.short == nil {
+		if t.played == nil || len(t.played.Refused) == 0 {
 			continue
 		}
 		if obstacle := g.placeRest(ctx, t); obstacle != "" {
@@ -47,30 +39,15 @@ func (g *grower) placeRest(ctx context.Context, t *trial) (obstacle string) {
 	if t.Kind == workload.DaemonSet || t.model.Spec.NodeName != "" {
 		return "its pods are tied to the nodes that refuse them."
 	}
-	_, replicas := t.replicas(nil)
-	index, left := -1, t.short.allowed
-	for r := range replicas {
-		if index++; index == t.result.Wanted || left == 0 {
-			break
-		}
-		switch {
-		case index < t.short.index || r.placed:
-			continue
-		case t.tooMany():
-			return tooManyWithAffinity
-		case index == t.short.index:
-			r.pod = t.short.pod
-		default:
-			t.create(r)
-		}
-		if obstacle := g.place(ctx, t, r.pod); obstacle != "" {
-			return obstacle
-		}
-		t.placed++
-		t.removeOld(ctx)
-		left--
+	t.played.Play(ctx, t.limit(), func(ctx context.Context, step simulate.Step) bool {
+		t.create(step)
+		obstacle = g.place(ctx, t, step.Pod)
+		return obstacle == ""
+	})
+	if obstacle == "" && t.tooMany() {
+		return tooManyWithAffinity
 	}
-	return ""
+	return obstacle
 }
 
 func (g *grower) place(ctx context.Context, t *trial, pod *v1.Pod) (obstacle string) {

@@ -10,6 +10,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
@@ -71,25 +72,23 @@ func unknownToGuard(companion runtime.Object) bool {
 }
 
 func (p *plan) asTrial() preview.Trial {
-	trial := preview.Trial{Model: *source.Trim(p.model), Replaced: len(p.old), Ahead: p.removedAhead()}
-	staying := map[*v1.Pod]bool{}
-	wanted, replicas := p.replicas(nil)
-	for r := range replicas {
-		if len(staying)+len(trial.Replicas) == wanted {
-			break
+	trial, script, gone := preview.Trial{Model: *source.Trim(p.model)}, p.script(nil), map[*v1.Pod]bool{}
+	leave := func(pods []*v1.Pod) (uids []types.UID) {
+		for _, pod := range pods {
+			if !gone[pod] {
+				gone[pod], uids = true, append(uids, pod.UID)
+			}
 		}
-		if r.placed {
-			staying[r.pod] = true
-		} else if len(p.Claims) > 0 {
-			trial.Replicas = append(trial.Replicas, preview.Replica{Volumes: r.pod.Spec.Volumes, Claims: r.claims})
-		} else {
-			trial.Replicas = append(trial.Replicas, preview.Replica{})
-		}
+		return uids
 	}
-	for _, pod := range slices.Concat(p.old, p.current) {
-		if !staying[pod] {
-			trial.Leaving = append(trial.Leaving, pod.UID)
+	for n := range script.Steps {
+		step := script.Step(n)
+		replica := preview.Replica{Leaving: leave(step.Leaving), Claims: step.Claims}
+		if len(p.Claims) > 0 {
+			replica.Volumes = step.Pod.Spec.Volumes
 		}
+		trial.Replicas = append(trial.Replicas, replica)
 	}
+	trial.Leaving = leave(script.Leaving)
 	return trial
 }

@@ -104,14 +104,3 @@ func hasReplicas(object *unstructured.Unstructured) bool {
 	_, found, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "replicas")
 	return found
 }
-
-// giveOperatedClaims gives the nth new replica the volumes of the pod that it replaces, or else new claims.
-func (p *plan) giveOperatedClaims(r *replica, n int) {
-	switch {
-	case len(p.Claims) == 0:
-	case n < len(p.old):
-		r.pod.Spec.Volumes = p.old[n].Spec.Volumes
-	default:
-		p.giveClaims(r)
-	}
-}

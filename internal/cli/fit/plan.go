@@ -5,7 +5,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"sort"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -13,11 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	quotav1 "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
 	"k8s.io/kubernetes/pkg/apis/core"
-	"k8s.io/kubernetes/pkg/controller"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
 	podregistry "k8s.io/kubernetes/pkg/registry/core/pod"
@@ -79,6 +76,7 @@ func newPlan(ctx context.Context, c *source.Cluster, w *manifest.Workload, t *te
 		p.notes = append(p.notes, "It is suspended or stopped, so it is tried as it would start.")
 	}
 	p.followAutoscaler()
+	w.Scheduled = p.addsJob()
 	if p.recreated = p.outgrows(pods); p.recreated {
 		p.live, w.UID = nil, ""
 		p.notes = append(p.notes, "Applying this does not replace the pods that exist, so it is tried as if they were deleted first.")
@@ -90,7 +88,6 @@ func newPlan(ctx context.Context, c *source.Cluster, w *manifest.Workload, t *te
 			p.old = append(p.old, pod)
 		}
 	}
-	sort.Sort(controller.ActivePods(p.old)) // In the order in which a controller gives them up.
 	subject := preview.Subject{Namespace: w.Ref.Namespace, After: w.Workload}
 	if p.live != nil {
 		subject.Before = p.live.Workload
@@ -257,22 +254,6 @@ func (p *plan) chargeWhole(state rollout.State) {
 			chargePod(p.tenant.Quotas, pod, quotav1.Subtract(nil, quota.Charge(pod, state.Now)))
 		}
 	}
-}
-
-// removedAhead is how many old pods go before the first new one has to fit. One more goes after each that does.
-// If it is negative, that many new pods must fit before this starts.
-func (p *plan) removedAhead() int {
-	surplus := len(p.old) + countBound(p.current) - int(p.Replicas)
-	if surge, _ := intstr.GetScaledValueFromIntOrPercent(&p.Plan.Surge, int(p.Replicas), true); p.Set != nil && surge > 0 {
-		return surplus + 1 - min(surge, max(1, len(p.old)))
-	}
-	d, ok := p.Object.(*appsv1.Deployment)
-	if !ok || !deploymentutil.IsRollingUpdate(d) {
-		return len(p.old)
-	}
-	scaled := *d
-	scaled.Spec.Replicas = &p.Replicas
-	return surplus + int(deploymentutil.MaxUnavailable(scaled))
 }
 
 func countBound(pods []*v1.Pod) (n int) {

@@ -3,7 +3,6 @@ package fit
 import (
 	"context"
 	"fmt"
-	"iter"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -15,7 +14,6 @@ import (
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
-	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/quota"
 	"headroom.internal/headroom/internal/model/rollout"
@@ -30,21 +28,19 @@ type trial struct {
 	cluster   *source.Cluster
 	simulator *source.Simulation
 	result    answer.WorkloadFit
-	// removed counts the old pods that have gone.
-	removed int
-	// placed counts the new pods that have been given a node, and short is set if one found none.
-	placed int
-	short  *shortfall
+	// played is nil where the nodes are not known.
+	played *simulate.Run
+	// allowed is how many new pods quota lets exist, and placed how many have been given a node, spare ones included.
+	allowed, placed int
 	// cutShort tells that there were too many replicas to try them all.
 	cutShort bool
-	// ahead counts the new pods that must yet be placed before an old one goes.
-	ahead int
-	pins  pins
+	pins     pins
 }
 
 func (t *trial) run(ctx context.Context, countSpare bool) {
 	nodes := t.simulator.Nodes()
-	wanted, replicas := t.replicas(nodes)
+	script := t.script(nodes)
+	wanted := script.Wanted
 	state := t.state(ctx, nodes)
 	forecast, allowed, doubt := t.forecast(ctx, state)
 	t.result = answer.WorkloadFit{Workload: t.Ref, Change: t.change(), Wanted: wanted, QuotaStops: forecast.Causes(), Notes: t.notes}
@@ -66,18 +62,15 @@ func (t *trial) run(ctx context.Context, countSpare bool) {
 	if !t.simulator.NodesKnown {
 		t.chargeWhole(state)
 	} else if forecast.Outcome == rollout.Finishes && rollout.AddsRevision(t.preview.Before, t.preview.After, state) {
-		chargeObject(t.tenant.Quotas, quota.Counted(t.Kind.RevisionResource()))
+		chargeObject(t.tenant.Quotas, quota.Counted(t.RecordResource()))
 	}
-	next, stop := iter.Pull(replicas)
-	defer stop()
 
 	refused := false
 	if t.simulator.NodesKnown {
-		fit := t.placeWanted(ctx, next, allowed)
+		t.played, t.allowed = t.simulator.Start(script), allowed-countBound(t.current)
+		fit := t.placeWanted(ctx)
 		refused = t.result.Obstacles != nil
-		for fit == wanted && t.removed < len(t.old) {
-			t.removeOld(ctx)
-		}
+		t.judgeRollout(ctx)
 		switch {
 		case t.cutShort:
 			t.note("At least %d of the %d would run: %s", fit, wanted, tooManyWithAffinity)
@@ -99,7 +92,7 @@ func (t *trial) run(ctx context.Context, countSpare bool) {
 	default:
 		t.result.Verdict = answer.Fits
 		if countSpare && t.Kind != workload.DaemonSet {
-			t.placeSpare(ctx, next)
+			t.placeSpare(ctx)
 		}
 	}
 	t.addNotes(ctx, refused)
@@ -107,57 +100,42 @@ func (t *trial) run(ctx context.Context, countSpare bool) {
 }
 
 // placeWanted places the replicas that quota allows, and returns how many have a node.
-func (t *trial) placeWanted(ctx context.Context, next func() (replica, bool), allowed int) (fit int) {
-	t.result.Nodes = map[string]int{}
-	for range t.removedAhead() {
-		t.removeOld(ctx)
+func (t *trial) placeWanted(ctx context.Context) (fit int) {
+	run := t.played
+	t.result.Placed, t.result.Nodes = len(run.Staying), map[string]int{}
+	for _, pod := range run.Staying {
+		t.result.Nodes[pod.Spec.NodeName]++
 	}
-	t.ahead = -t.removedAhead()
-	// Current pods that have no node are tried anew, and those that a scale-down leaves over go.
-	unclaimed := map[*v1.Pod]bool{}
-	for _, pod := range t.current {
-		unclaimed[pod] = true
-	}
-	var refused []*v1.Pod
-	// Once one replica is stopped, so are the others like it. Those that have a node already still count.
-	stopped, bound := false, countBound(t.current)
-	for i := 0; i < t.result.Wanted && (!stopped || t.result.Placed < bound); i++ {
-		r, _ := next()
-		if r.placed {
-			delete(unclaimed, r.pod)
-			t.result.Placed++
-			t.result.Nodes[r.pod.Spec.NodeName]++
-			fit++
-			continue
-		}
-		if stopped = stopped || bound+fit-t.result.Placed >= allowed; stopped {
-			continue
-		}
-		if t.cutShort = t.tooMany(); t.cutShort {
-			break
-		}
-		if node := t.place(ctx, r); node != "" {
-			t.removeOld(ctx)
+	run.Play(ctx, t.limit(), func(ctx context.Context, step simulate.Step) bool {
+		node := t.place(ctx, step)
+		if node != "" {
 			t.result.Nodes[node]++
-			fit++
-			continue
 		}
-		t.short = &shortfall{r.pod, i, allowed - (bound + fit - t.result.Placed)}
-		refused, stopped = append(refused, r.pod), t.Kind != workload.DaemonSet
+		return node != ""
+	})
+	t.cutShort = t.tooMany()
+	for _, pod := range run.Removed {
+		t.refund(pod)
+	}
+
+	var refused []*v1.Pod
+	for _, step := range run.Refused {
+		refused = append(refused, step.Pod)
+	}
+	if t.Kind == workload.DaemonSet && run.Wanted == 0 {
+		t.note("It matches no node, so none of its pods would run.")
+		refused = append(refused, t.model)
 	}
 	if len(refused) > 0 {
 		t.result.Obstacles = answer.NewObstacles(t.simulator.Survey(ctx, refused...))
 	}
-	for pod := range unclaimed {
-		t.remove(ctx, pod)
-	}
-	return fit
+	return t.result.Placed + run.Placed
 }
 
 // placeSpare goes on past the replicas wanted, to find what would stop the next one.
-func (t *trial) placeSpare(ctx context.Context, next func() (replica, bool)) {
+func (t *trial) placeSpare(ctx context.Context) {
 	one := *t.Workload.Workload
-	one.UID, one.Replicas = "", 1
+	one.UID, one.Replicas, one.Scheduled = "", 1, false
 	// One more replica needs no new revision.
 	revision := workload.NewRevision(one.UID, "", metav1.Time{}, one.Template)
 	state := rollout.State{Rules: t.rules, Revisions: []*workload.Revision{revision}, NextPod: t.model, Now: t.cluster.Now}
@@ -167,12 +145,8 @@ func (t *trial) placeSpare(ctx context.Context, next func() (replica, bool)) {
 			t.result.QuotaStops = forecast.Causes()
 			break
 		}
-		r, _ := next()
-		if r.placed {
-			r.pod = t.named(t.result.Wanted + spare) // It went with the scale-down.
-		}
-		if t.place(ctx, r) == "" {
-			t.result.Obstacles = answer.NewObstacles(t.simulator.Survey(ctx, r.pod))
+		if step := t.played.Step(t.played.Steps + spare); t.place(ctx, step) == "" {
+			t.result.Obstacles = answer.NewObstacles(t.simulator.Survey(ctx, step.Pod))
 			break
 		}
 	}
@@ -188,47 +162,45 @@ const (
 	tooManyWithAffinity = "no more than 5000 new replicas with pod affinity or topology spread are tried."
 )
 
-func (t *trial) tooMany() bool {
-	return t.placed == mostWithAffinity && simulate.NeedsOf([]*v1.Pod{t.model}).Affinity
-}
-
-func (t *trial) create(r replica) {
-	for _, claim := range r.claims {
-		if t.simulator.AddVolumeClaim(claim) {
-			chargeClaim(t.tenant.Quotas, t.rules.Claim(&claim.Spec))
-		}
+// limit is how many new pods are tried.
+func (t *trial) limit() int {
+	if simulate.NeedsOf([]*v1.Pod{t.model}).Affinity {
+		return min(t.allowed, mostWithAffinity)
 	}
-	t.simulator.Create(r.pod)
+	return t.allowed
 }
 
-func (t *trial) place(ctx context.Context, r replica) (node string) {
+// tooMany tells whether the run has stopped at mostWithAffinity.
+func (t *trial) tooMany() bool {
+	return !t.played.Done() && t.played.Placed == t.limit() && t.limit() < t.allowed
+}
+
+func (t *trial) create(step simulate.Step) {
+	for _, claim := range t.simulator.Prepare(step) {
+		chargeClaim(t.tenant.Quotas, t.rules.Claim(&claim.Spec))
+	}
+}
+
+func (t *trial) place(ctx context.Context, step simulate.Step) (node string) {
 	place := t.simulator.Place
 	if t.placed >= min(mostScored, t.result.Wanted) {
 		place = t.simulator.PlaceAnywhere
 	}
-	t.create(r)
-	if node = place(ctx, r.pod); node != "" {
+	t.create(step)
+	t.surveyPinning(ctx, step.Pod)
+	if node = place(ctx, step.Pod); node != "" {
 		t.placed++
-		t.notePinning(ctx, r.pod, node)
+		t.notePinning(ctx, step.Pod, node)
 	}
 	if node != "" && len(t.tenant.Quotas) > 0 {
-		chargePod(t.tenant.Quotas, r.pod, quota.Charge(r.pod, t.cluster.Now))
-		t.chargeDevices(r.pod, false)
+		chargePod(t.tenant.Quotas, step.Pod, quota.Charge(step.Pod, t.cluster.Now))
+		t.chargeDevices(step.Pod, false)
 	}
 	return node
 }
 
-func (t *trial) removeOld(ctx context.Context) {
-	if t.ahead > 0 {
-		t.ahead--
-	} else if t.removed < len(t.old) {
-		t.remove(ctx, t.old[t.removed])
-		t.removed++
-	}
-}
-
-func (t *trial) remove(ctx context.Context, pod *v1.Pod) {
-	t.simulator.Remove(ctx, pod)
+// refund takes a pod that has gone off the quotas.
+func (t *trial) refund(pod *v1.Pod) {
 	chargePod(t.tenant.Quotas, pod, quotav1.Subtract(nil, quota.Charge(pod, t.cluster.Now)))
 	t.chargeDevices(pod, true)
 }
@@ -261,9 +233,6 @@ func (t *trial) addNotes(ctx context.Context, refused bool) {
 	}
 	if group := admission.GroupOf(t.model); group != "" {
 		t.note("Its pods belong to the pod group %s. If that is a gang, none of them runs until its minCount fit.", group)
-	}
-	if left := len(t.old) - t.removed; left > 0 {
-		t.note("The rolling update would stall with %s still in place. A higher maxUnavailable would free their room first.", words.Count(left, "old pod"))
 	}
 	if corev1helpers.PodPriority(t.model) > 0 && ptr.Deref(spec.PreemptionPolicy, "") != v1.PreemptNever {
 		t.note("Its priority may let more run by preempting other pods, which is not counted.")

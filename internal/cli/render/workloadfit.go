@@ -54,6 +54,9 @@ func (p *Page) workloadFit(w answer.WorkloadFit) {
 	default:
 		p.prose(span{"  Quota: ", red}, w.Quota.Summary)
 	}
+	if r := w.Rollout; r != nil && r.Outcome != rollout.Finishes {
+		p.prose(span{"  Room:  ", red}, r.Summary+": "+strings.Join(r.Causes, "; "))
+	}
 	switch {
 	case w.Spare == nil:
 	case *w.Spare == answer.SpareLimit:

@@ -18,6 +18,7 @@ import (
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/simulate"
 	"headroom.internal/headroom/internal/state/preview"
 )
 
@@ -91,14 +92,14 @@ func confinePod(pod *v1.Pod, namespace string) error {
 	if pod.Spec.NodeName != "" || len(schedutil.GetHostPorts(pod)) > 0 {
 		return errors.New("it names a node or a host port, and the answer would tell what others use there")
 	}
-	if looksElsewhere(pod) {
+	if simulate.LooksElsewhere(pod) {
 		return errors.New("its pod affinity looks at other namespaces, whose pods the answer would tell of")
 	}
 	// The API server has folded these into the selectors, after which validation would call them repeats.
 	for i := range pod.Spec.TopologySpreadConstraints {
 		pod.Spec.TopologySpreadConstraints[i].MatchLabelKeys = nil
 	}
-	for _, term := range affinityTerms(pod) {
+	for _, term := range simulate.AffinityTerms(pod) {
 		term.MatchLabelKeys, term.MismatchLabelKeys = nil, nil
 	}
 	internal := &core.Pod{}
@@ -112,29 +113,4 @@ func invalid(what string, errs field.ErrorList) error {
 		return nil
 	}
 	return fmt.Errorf("a %s is invalid: %w", what, errs[0])
-}
-
-// looksElsewhere tells whether the labels of another namespace's pods could decide where the pod goes.
-func looksElsewhere(pod *v1.Pod) bool {
-	return slices.ContainsFunc(affinityTerms(pod), func(term *v1.PodAffinityTerm) bool {
-		return term.NamespaceSelector != nil || slices.ContainsFunc(term.Namespaces, func(name string) bool { return name != pod.Namespace })
-	})
-}
-
-func affinityTerms(pod *v1.Pod) (terms []*v1.PodAffinityTerm) {
-	add := func(required []v1.PodAffinityTerm, preferred []v1.WeightedPodAffinityTerm) {
-		for i := range required {
-			terms = append(terms, &required[i])
-		}
-		for i := range preferred {
-			terms = append(terms, &preferred[i].PodAffinityTerm)
-		}
-	}
-	if a := pod.Spec.Affinity; a != nil && a.PodAffinity != nil {
-		add(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
-	}
-	if a := pod.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
-		add(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
-	}
-	return terms
 }

@@ -72,9 +72,11 @@ func trial(replicas int, requests string, edits ...func(*preview.Trial)) preview
 	return t
 }
 
-func replacing(pod string, ahead int) func(*preview.Trial) {
+func replacing(pod string, first bool) func(*preview.Trial) {
 	return func(t *preview.Trial) {
-		t.Leaving, t.Replaced, t.Ahead = []types.UID{types.UID("pod-" + pod)}, 1, ahead
+		if t.Leaving = []types.UID{types.UID("pod-" + pod)}; first {
+			t.Replicas[0].Leaving, t.Leaving = t.Leaving, nil
+		}
 	}
 }
 
@@ -107,9 +109,9 @@ func TestATenantIsToldOnlyYesOrNo(t *testing.T) {
 		"room for both":                   {[]preview.Trial{trial(2, "cpu=1")}, yes},
 		"room for two of three":           {[]preview.Trial{trial(3, "cpu=1")}, no},
 		"one after another":               {[]preview.Trial{trial(1, "cpu=2"), trial(1, "cpu=2")}, `{"fits":[true,false]}`},
-		"in place of its own pod":         {[]preview.Trial{trial(1, "cpu=5", replacing("own", 1))}, yes},
-		"before its own pod has gone":     {[]preview.Trial{trial(1, "cpu=5", replacing("own", 0))}, no},
-		"in place of another tenant's":    {[]preview.Trial{trial(1, "cpu=5", replacing("foreign", 1))}, no},
+		"in place of its own pod":         {[]preview.Trial{trial(1, "cpu=5", replacing("own", true))}, yes},
+		"before its own pod has gone":     {[]preview.Trial{trial(1, "cpu=5", replacing("own", false))}, no},
+		"in place of another tenant's":    {[]preview.Trial{trial(1, "cpu=5", replacing("foreign", true))}, no},
 		"claiming another's namespace":    {[]preview.Trial{trial(1, "cpu=1", near(v1.PodAffinityTerm{}))}, no},
 		"with affinity to that namespace": {[]preview.Trial{trial(1, "cpu=1", near(v1.PodAffinityTerm{Namespaces: []string{"other"}}))}, "looks at other namespaces"},
 		"with affinity to any namespace":  {[]preview.Trial{trial(1, "cpu=1", near(v1.PodAffinityTerm{NamespaceSelector: &metav1.LabelSelector{}}))}, "looks at other namespaces"},
@@ -149,7 +151,7 @@ func TestADryRunWithNoQuestionIsLeftToTheNextCheck(t *testing.T) {
 }
 
 func FuzzAnyQuestionGetsAnAnswer(f *testing.F) {
-	f.Add(guardtest.Must(json.Marshal(preview.Question{Trials: []preview.Trial{trial(2, "cpu=1", replacing("own", -1))}})))
+	f.Add(guardtest.Must(json.Marshal(preview.Question{Trials: []preview.Trial{trial(2, "cpu=1", replacing("own", false))}})))
 	for _, seed := range []string{"", "null", `{"trials":[{}]}`, `{"trials":[{"replicas":[{"claims":[null]}]}]}`, `{"trials":[{"model":{"spec":{"overhead":{"cpu":"1e-999999999"}}}}]}`} {
 		f.Add([]byte(seed))
 	}

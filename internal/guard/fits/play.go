@@ -41,33 +41,30 @@ func (a *Answerer) play(ctx context.Context, namespace string, q *preview.Questi
 	return fits, simulator.Err()
 }
 
+// playTrial follows the script that the plugin has written into the question.
 func playTrial(ctx context.Context, simulator *simulate.Simulator, trial *preview.Trial, leaving map[types.UID]*v1.Pod) bool {
-	gone := 0
-	removeUpTo := func(n int) {
-		for ; gone < min(n, len(trial.Leaving)); gone++ {
-			if pod := leaving[trial.Leaving[gone]]; pod != nil {
-				simulator.Remove(ctx, pod)
+	pods := func(uids []types.UID) (found []*v1.Pod) {
+		for _, uid := range uids {
+			if pod := leaving[uid]; pod != nil {
+				found = append(found, pod)
 			}
 		}
+		return found
 	}
-	for n, replica := range trial.Replicas {
-		removeUpTo(min(n+trial.Ahead, trial.Replaced))
-		pod := trial.Model
+	run := simulator.Start(&simulate.Script{Leaving: pods(trial.Leaving), Steps: len(trial.Replicas), Step: func(n int) simulate.Step {
+		pod, replica := trial.Model, trial.Replicas[n]
 		// The claims of its ephemeral volumes are named after it.
 		pod.Name = string(uuid.NewUUID())
 		if replica.Volumes != nil {
 			pod.Spec.Volumes = replica.Volumes
 		}
-		for _, claim := range replica.Claims {
-			simulator.AddVolumeClaim(claim)
-		}
-		simulator.Create(&pod)
-		if simulator.Place(ctx, &pod) == "" {
-			return false
-		}
-	}
-	removeUpTo(len(trial.Leaving))
-	return true
+		return simulate.Step{Leaving: pods(replica.Leaving), Pod: &pod, Claims: replica.Claims}
+	}})
+	run.Play(ctx, run.Steps, func(ctx context.Context, step simulate.Step) bool {
+		simulator.Prepare(step)
+		return simulator.Place(ctx, step.Pod) != ""
+	})
+	return run.Done()
 }
 
 // copyCluster also finds the pods that the question takes away. Those of other namespaces stay.
@@ -75,6 +72,9 @@ func (a *Answerer) copyCluster(namespace string, q *preview.Question) (cluster s
 	named := sets.New[types.UID]()
 	for _, trial := range q.Trials {
 		named.Insert(trial.Leaving...)
+		for _, replica := range trial.Replicas {
+			named.Insert(replica.Leaving...)
+		}
 	}
 	leaves := func(pod *v1.Pod) bool { return pod.Namespace == namespace && named.Has(pod.UID) }
 

@@ -104,6 +104,14 @@ func (c *caches) limits(namespace string) quota.Rules {
 	}
 }
 
+// volumeOf is empty for a claim that is not there, or not bound.
+func (c *caches) volumeOf(namespace, claim string) string {
+	if cached := named[summary](c.claims, namespace, claim); cached != nil {
+		return cached.volume
+	}
+	return ""
+}
+
 // state adds to those limits the rest of what a forecast for the workload needs.
 func (c *caches) state(namespace string, limits quota.Rules, w *workload.Workload) rollout.State {
 	s := rollout.State{Rules: limits, Now: time.Now()}

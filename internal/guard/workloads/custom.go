@@ -28,7 +28,7 @@ var errUnreadable = errors.New("its pods cannot be told")
 func (k *Check) ReviewCustom(ctx context.Context, request *admissionv1.AdmissionRequest) (server.Answer, error) {
 	passed := server.Answer{Result: server.Passed}
 	limits := k.caches.limits(request.Namespace)
-	if limits.Unlimited() {
+	if limits.Unlimited() && !mayReplacePods(request) {
 		return passed, nil
 	}
 	changes, err := k.readCustom(request)
@@ -39,6 +39,7 @@ func (k *Check) ReviewCustom(ctx context.Context, request *admissionv1.Admission
 	if len(changes) > 0 {
 		k.addDeviceTemplates(ctx, request.Namespace, &limits)
 	}
+	answer := passed
 	for _, c := range changes {
 		state := k.stateFor(request.Namespace, limits, c)
 		pods := slices.DeleteFunc(slices.Clone(state.Pods), func(pod *rollout.Pod) bool { return pod.DeletionTimestamp != nil })
@@ -48,12 +49,18 @@ func (k *Check) ReviewCustom(ctx context.Context, request *admissionv1.Admission
 		}
 		// With two sets changing, one may free what the other needs, in an order that no description gives.
 		c.certain = len(changes) == 1 && c.surelyReplaces(pods)
-		if forecast, doubt := k.forecast(ctx, request.Namespace, c, limits); forecast.Outcome != rollout.Finishes {
-			return k.answer(ctx, request, c, forecast, doubt)
+		if !limits.Unlimited() {
+			if forecast, doubt := k.forecast(ctx, request.Namespace, c, limits); forecast.Outcome != rollout.Finishes {
+				return k.answer(ctx, request, c, byQuota, forecast, doubt), nil
+			}
+			limits.Quotas = rollout.Leaves(c.before, c.after, state)
 		}
-		limits.Quotas = rollout.Leaves(c.before, c.after, state)
+		// Each set's room is judged alone, so none is where another shrinks and may free it.
+		if answer.Result == server.Passed && (len(changes) == 1 || changes[0].growth() >= 0) {
+			answer = k.reviewRoom(ctx, request, c, limits)
+		}
 	}
-	return passed, err
+	return answer, err
 }
 
 // surelyReplaces tells whether the operator is sure to start on the pods at once. An operator may apply other

@@ -14,6 +14,8 @@ type summary struct {
 	metav1.ObjectMeta
 	workload *workload.Workload
 	revision *workload.Revision
+	// volume is the one that a claim is bound to.
+	volume string
 }
 
 // trim turns an object into what the caches keep of it. It may be given its own result again.
@@ -29,6 +31,9 @@ func trim(object any) (any, error) {
 		}}
 		if s.revision == nil {
 			s.workload, s.OwnerReferences = workload.Of(o.(runtime.Object)), meta.GetOwnerReferences()
+		}
+		if claim, ok := o.(*v1.PersistentVolumeClaim); ok {
+			s.volume = claim.Spec.VolumeName
 		}
 		return s, nil
 	}

@@ -1,4 +1,4 @@
-// Package workloads denies an update that quota would strand after it has taken running pods away.
+// Package workloads denies an update that would take running pods away and then be stranded, by quota or for lack of room.
 package workloads
 
 import (
@@ -19,6 +19,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/guard/room"
 	"headroom.internal/headroom/internal/guard/server"
 	"headroom.internal/headroom/internal/model/kinds"
 	"headroom.internal/headroom/internal/model/rollout"
@@ -29,7 +30,17 @@ import (
 const (
 	reasonRefused = "UpdateRefused"
 	reasonForced  = "UpdateForced"
-	reasonWarned  = "QuotaTooSmall"
+)
+
+// obstacle is what a forecast is about.
+type obstacle struct {
+	// reason is that of the Event for a warning, and foreseen starts the warning about a dry run that would be denied.
+	reason, foreseen string
+}
+
+var (
+	byQuota = obstacle{"QuotaTooSmall", "unless its limits are raised first, this update will be refused: "}
+	byRoom  = obstacle{"NoRoomForUpdate", "this update will be refused: "}
 )
 
 // Config is what the check needs from the rest of the guard.
@@ -37,6 +48,8 @@ type Config struct {
 	Client      kubernetes.Interface
 	Pods, Nodes cache.SharedIndexInformer
 	Events      record.EventRecorder
+	// Room may be nil, and then only quota is judged.
+	Room *room.Forecaster
 	// Kinds describes the custom resources that are judged.
 	Kinds *kinds.Catalog
 	// WarnOnly tells whether a namespace is in warn mode.
@@ -74,36 +87,47 @@ type change struct {
 // Review is the validating webhook.
 func (k *Check) Review(ctx context.Context, request *admissionv1.AdmissionRequest) (server.Answer, error) {
 	limits := k.caches.limits(request.Namespace)
-	if limits.Unlimited() {
+	if limits.Unlimited() && !mayReplacePods(request) {
 		return server.Answer{Result: server.Passed}, nil
 	}
 	c, err := k.readChange(request)
 	if err != nil || c.after == nil || c.before != nil && !rollout.Matters(c.before, c.after) {
 		return server.Answer{Result: server.Passed}, err
 	}
-	k.addDeviceTemplates(ctx, request.Namespace, &limits)
-	forecast, doubt := k.forecast(ctx, request.Namespace, c, limits)
-	return k.answer(ctx, request, c, forecast, doubt)
+	if !limits.Unlimited() {
+		k.addDeviceTemplates(ctx, request.Namespace, &limits)
+		if forecast, doubt := k.forecast(ctx, request.Namespace, c, limits); forecast.Outcome != rollout.Finishes || doubt != nil {
+			return k.answer(ctx, request, c, byQuota, forecast, doubt), nil
+		}
+	}
+	return k.reviewRoom(ctx, request, c, limits), nil
+}
+
+func mayReplacePods(request *admissionv1.AdmissionRequest) bool {
+	return request.Operation == admissionv1.Update && request.SubResource == ""
 }
 
 // answer turns a forecast into a denial, a warning or neither.
-func (k *Check) answer(ctx context.Context, request *admissionv1.AdmissionRequest, c change, forecast rollout.Forecast, doubt error) (server.Answer, error) {
+func (k *Check) answer(ctx context.Context, request *admissionv1.AdmissionRequest, c change, by obstacle, forecast rollout.Forecast, doubt error) server.Answer {
 	if forecast.Avoidable && doubt != nil {
-		return server.Answer{Result: server.Failed, Warnings: []string{fmt.Sprintf("%v (not refused, since this could not be confirmed: %v)", forecast, doubt)}}, nil
+		text := fmt.Sprintf("%v (not refused, since this could not be confirmed: %v)", forecast, doubt)
+		return server.Answer{Result: server.Failed, Warnings: []string{text}, Stalls: true}
 	}
 	if forecast.Outcome == rollout.Finishes {
 		if doubt != nil {
-			return server.Warning(fmt.Sprintf("%s %s may be unable to replace its pods: %v", c.after.Kind, c.after.Name, doubt)), nil
+			return server.Warning(fmt.Sprintf("%s %s may be unable to replace its pods: %v", c.after.Kind, c.after.Name, doubt))
 		}
-		return server.Answer{Result: server.Passed}, nil
+		return server.Answer{Result: server.Passed}
 	}
 
 	a := server.Warning(forecast.String())
+	a.Stalls = true
 	if !forecast.Avoidable {
-		if len(c.owners) > 0 {
-			k.record(request, c, reasonWarned, forecast.String())
+		// Neither an operator nor an autoscaler shows its user a warning.
+		if len(c.owners) > 0 || request.SubResource == "scale" {
+			k.record(request, c, by.reason, forecast.String())
 		}
-		return a, nil
+		return a
 	}
 	token := workload.Token(c.before, c.after)
 	refusal := fmt.Sprintf("%v. To go ahead anyway, annotate the %s with %s=%s", forecast, c.after.ShownKind(), names.ForceAnnotation, token)
@@ -118,12 +142,12 @@ func (k *Check) answer(ctx context.Context, request *admissionv1.AdmissionReques
 			k.record(request, c, names.UpdateWaived, text)
 		}
 	case server.IsDryRun(request):
-		a = server.Warning("unless its limits are raised first, this update will be refused: " + refusal)
+		a = server.Warning(by.foreseen + refusal)
 	default:
 		a = server.Answer{Result: server.Denied, Denial: refusal}
 		k.record(request, c, reasonRefused, refusal)
 	}
-	return a, nil
+	return a
 }
 
 // readChange leaves after nil if the request is about no workload that the guard knows.

@@ -3,12 +3,6 @@ package rollout
 import (
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
-	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
-	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
-
 	"headroom.internal/headroom/internal/model/workload"
 )
 
@@ -50,14 +44,14 @@ func (c *course) daemonSet() func(*play) bool {
 		if !p.addFresh(missing) {
 			return false
 		}
-		if scaled(c.Plan.Surge, p.wanted, true) > 0 {
+		if c.MaxSurge(p.wanted) > 0 {
 			return p.createFirst(old)
 		}
-		return p.deleteFirst(old, max(1, scaled(c.Plan.Unavailable, p.wanted, true)), c.Plan.Strategy == workload.Rolling)
+		return p.deleteFirst(old, c.MaxUnavailable(p.wanted), c.Plan.Strategy == workload.Rolling)
 	}
 }
 
-// eligibleNodes is NodeShouldRunDaemonPod for every node; that function would parse the affinity anew for each.
+// eligibleNodes has an entry, which is false, for each node that should have a pod.
 func (c *course) eligibleNodes() map[string]bool {
 	eligible := make(map[string]bool, len(c.state.Nodes))
 	if len(c.state.Nodes) == 0 {
@@ -68,15 +62,9 @@ func (c *course) eligibleNodes() map[string]bool {
 		}
 		return eligible
 	}
-	spec := c.Template.Spec.DeepCopy()
-	daemonutil.AddOrUpdateDaemonPodTolerations(spec)
-	affinity := nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity)
-	repels := func(t *v1.Taint) bool { return t.Effect != v1.TaintEffectPreferNoSchedule }
+	suits := c.DaemonNodes()
 	for _, node := range c.state.Nodes {
-		if matches, _ := affinity.Match(node); !matches || spec.NodeName != "" && spec.NodeName != node.Name {
-			continue
-		}
-		if _, repelled := schedulinghelpers.FindMatchingUntoleratedTaint(klog.Logger{}, node.Spec.Taints, spec.Tolerations, repels, true); !repelled {
+		if starts, _ := suits(node); starts {
 			eligible[node.Name] = false
 		}
 	}

@@ -41,7 +41,7 @@ func (c *course) deployment() func(*play) bool {
 			return p.pods >= p.wanted
 		}
 
-		keep := max(0, p.wanted-c.deploymentUnavailable()-p.updated)
+		keep := max(0, p.wanted-c.MaxUnavailable(p.wanted)-p.updated)
 		p.remove(&old, old.length()-keep)
 		// After a scale-up, the old ReplicaSet takes what room it can before the rollout starts.
 		if grown := p.add(c.another(last), false, keep-old.length()); grown > 0 {
@@ -50,13 +50,4 @@ func (c *course) deployment() func(*play) bool {
 		// Old pods that were never created are the first to be given up, and free nothing.
 		return p.addFresh(keep-old.length()) && p.createFirst(old) && p.addFresh(p.wanted-p.updated)
 	}
-}
-
-func (c *course) deploymentUnavailable() int64 {
-	replicas := int64(c.Replicas)
-	unavailable := scaled(c.Plan.Unavailable, replicas, false)
-	if unavailable == 0 && scaled(c.Plan.Surge, replicas, true) == 0 {
-		return 1
-	}
-	return unavailable
 }

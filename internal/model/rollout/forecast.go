@@ -47,7 +47,7 @@ type Forecast struct {
 	// it is neither just a change of scale nor a rollback to a template that is running.
 	Avoidable bool
 
-	// Obstacles forbid the new pod however much quota is free.
+	// Obstacles keep the new pod from running however much quota is free.
 	Obstacles []string
 	Shortages []Shortage
 }
@@ -62,6 +62,8 @@ type Shortage struct {
 	Each resource.Quantity
 	// ForRevision is set where a ReplicaSet or ControllerRevision takes the resource, and no pod does.
 	ForRevision bool
+	// ForJob is set where a CronJob's next Job does.
+	ForJob bool
 	// Least is the smallest hard limit with which the change would finish.
 	Least resource.Quantity
 }
@@ -70,6 +72,8 @@ func (s Shortage) String() string {
 	taker := "each new pod"
 	if s.ForRevision {
 		taker = "the new revision"
+	} else if s.ForJob {
+		taker = "its next Job"
 	}
 	return fmt.Sprintf("quota %s has too little %s (hard %s, used %s, %s %s): the least that would do is %s",
 		s.Quota, s.Resource, &s.Hard, &s.Used, taker, &s.Each, &s.Least)

@@ -36,9 +36,9 @@ func (c *course) operated() func(*play) bool {
 		if added := p.wanted - p.pods; p.add(withClaims, true, added) < added {
 			return false
 		}
-		surge := scaled(c.Plan.Surge, p.wanted, true)
+		surge := c.MaxSurge(p.wanted)
 		if surge == 0 {
-			return p.deleteFirst(old, max(1, scaled(c.Plan.Unavailable, p.wanted, false)), false)
+			return p.deleteFirst(old, max(1, c.MaxUnavailable(p.wanted)), false)
 		}
 		for len(old) > 0 {
 			batch := min(surge, old.length())

@@ -1,7 +1,5 @@
 package rollout
 
-import "k8s.io/apimachinery/pkg/util/intstr"
-
 // play is one run through a course. Pods are created as late as the controller allows, so that the ledger's peak is
 // the least quota with which the course finishes.
 type play struct {
@@ -142,10 +140,4 @@ func (p *play) deleteFirst(q queue, batch int64, eager bool) bool {
 // another is the cost of one more pod like those of the cohort.
 func (c *course) another(group *cohort) cost {
 	return c.tariff.creatable(group.sample.Pod, c.state.Now)
-}
-
-// scaled turns a number or percentage of total into a number. Validation has refused any other value.
-func scaled(value intstr.IntOrString, total int64, roundUp bool) int64 {
-	n, _ := intstr.GetScaledValueFromIntOrPercent(&value, int(total), roundUp)
-	return max(0, int64(n))
 }

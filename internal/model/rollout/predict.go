@@ -46,9 +46,9 @@ func Matters(before, after *workload.Workload) bool {
 	return after.Replicas != before.Replicas || StartsRollout(before, after)
 }
 
-// AddsRevision tells whether the change makes a ReplicaSet or ControllerRevision, in a namespace that has limits.
+// AddsRevision tells whether the change makes an object of after's RecordResource, in a namespace that has limits.
 func AddsRevision(before, after *workload.Workload, state State) bool {
-	return newCourse(cmp.Or(before, after), after, state, false).record != nil
+	return !state.Unlimited() && newCourse(cmp.Or(before, after), after, state, false).record != nil
 }
 
 // Restart forecasts replacing every pod with one just like it, as a new image or `kubectl rollout restart` would.
@@ -90,7 +90,7 @@ type course struct {
 	leaving []run
 	// fresh is the cost of a pod of the new template.
 	fresh cost
-	// record is the cost of the new template's ReplicaSet or ControllerRevision, or nil if none has to be created.
+	// record is the cost of the new template's ReplicaSet or ControllerRevision or of a CronJob's next Job, or nil if none has to be created.
 	record *cost
 	// newest is the cohort of the youngest pod, or nil.
 	newest *cohort
@@ -116,9 +116,6 @@ func courseOf(before, after *workload.Workload, state State) *course {
 
 func newCourse(before, after *workload.Workload, state State, restart bool) *course {
 	c := &course{Workload: after, state: state, tariff: newTariff(state.Rules), had: int64(before.Replicas)}
-	if state.Unlimited() {
-		return c
-	}
 	c.edited = !equality.Semantic.DeepEqual(before.Template, after.Template)
 	current := &workload.Revision{Digest: workload.DigestOf(after.Template)}
 	// A pod whose revision is not known is taken to be of the workload's latest.
@@ -182,7 +179,7 @@ func newCourse(before, after *workload.Workload, state State, restart bool) *cou
 
 	// Pods with no revision in sight mean that the revisions could not be read, not that there are none.
 	recorded = !restart && (recorded || !c.edited && len(revisions) == 0 && len(c.members) > 0)
-	if resource := after.Kind.RevisionResource(); !recorded && !resource.Empty() && after.Plan.Strategy != workload.Never {
+	if resource := after.RecordResource(); after.Scheduled || !recorded && !resource.Empty() && after.Plan.Strategy != workload.Never {
 		c.record = new(c.tariff.object(quota.Counted(resource)))
 	}
 	return c
@@ -237,6 +234,11 @@ func (c *course) forecast() Forecast {
 	f := Forecast{
 		Kind: c.ShownKind(), Name: c.Name, Outcome: Stalls, Wanted: p.wanted, Running: running, Pods: p.pods, Updated: p.updated,
 		Obstacles: unbounded.obstacles, Shortages: unbounded.shortages(c.record),
+	}
+	for i := range f.Shortages {
+		if s := &f.Shortages[i]; c.Scheduled && s.ForRevision {
+			s.ForRevision, s.ForJob = false, true
+		}
 	}
 	if lost := min(running, p.wanted) - p.running; lost > 0 {
 		f.Outcome, f.Lost, f.AtMost, f.OnDelete = Loses, lost, p.racy && lost > 1, c.Plan.Strategy == workload.OnDelete

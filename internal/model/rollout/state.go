@@ -56,7 +56,7 @@ type Pod struct {
 
 // NewPod keeps the pod, which must not change afterwards.
 func NewPod(pod *v1.Pod) *Pod {
-	p := &Pod{Pod: pod, revision: pod.Labels[appsv1.ControllerRevisionHashLabelKey], running: isRunning(pod)}
+	p := &Pod{Pod: pod, revision: pod.Labels[appsv1.ControllerRevisionHashLabelKey], running: IsRunning(pod)}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		p.Owner = owner.UID
 		switch workload.Kind(owner.Kind) {
@@ -109,8 +109,8 @@ func (p *Pod) Running() bool { return p.running }
 // leaving tells whether the pod no longer counts as a replica.
 func (p *Pod) leaving() bool { return p.DeletionTimestamp != nil || podutil.IsPodTerminal(p.Pod) }
 
-// isRunning counts a pod that is up but briefly unready, and leaves out one in a crash loop.
-func isRunning(pod *v1.Pod) bool {
+// IsRunning counts a pod that is up but briefly unready, and leaves out one in a crash loop.
+func IsRunning(pod *v1.Pod) bool {
 	down := func(c v1.ContainerStatus) bool { return c.State.Running == nil }
 	return podutil.IsPodReady(pod) || pod.Status.Phase == v1.PodRunning && !slices.ContainsFunc(pod.Status.ContainerStatuses, down)
 }

@@ -50,7 +50,7 @@ func (c *course) statefulSet() func(*play) bool {
 			}
 		}
 		p.remove(&condemned, p.pods)
-		return p.deleteFirst(old, max(1, scaled(c.Plan.Unavailable, p.wanted, false)), c.Plan.Parallel)
+		return p.deleteFirst(old, c.MaxUnavailable(p.wanted), c.Plan.Parallel)
 	}
 }
 

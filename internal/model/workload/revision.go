@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -39,6 +40,14 @@ func (k Kind) RevisionResource() schema.GroupResource {
 	case ReplicaSet, Job, Operated:
 	}
 	return schema.GroupResource{}
+}
+
+// RecordResource is the kind of object that must be created before the workload's new pods: a revision, or a CronJob's next Job.
+func (w *Workload) RecordResource() schema.GroupResource {
+	if w.Scheduled {
+		return batchv1.Resource("jobs")
+	}
+	return w.Kind.RevisionResource()
 }
 
 // RevisionOf reads a ReplicaSet or ControllerRevision. It returns nil for anything else, or one without an owner.

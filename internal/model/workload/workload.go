@@ -46,6 +46,8 @@ type Workload struct {
 	// Claims are templates of the volume claims that each pod gets, and that outlive it.
 	Claims []v1.PersistentVolumeClaim
 	Plan   Plan
+	// Scheduled marks a Job that a CronJob has yet to create.
+	Scheduled bool
 	// Custom is the kind of an Operated workload's custom resource.
 	Custom schema.GroupVersionKind
 }

@@ -62,6 +62,18 @@ func (p *Preview) Pod() *v1.Pod {
 	return p.pod
 }
 
+// Next is Pod with the labels and owner that its controller would give it. Doubt says why it is not wholly what a dry run showed.
+func (p *Preview) Next() (pod *v1.Pod, doubt error) {
+	whole := p.Pod()
+	if doubt = p.err; p.pod != nil && whole != p.pod {
+		doubt = errMoreContainers
+	}
+	return &v1.Pod{ObjectMeta: p.After.Draft(p.Namespace, p.estimate.Sibling).ObjectMeta, Spec: whole.Spec}, doubt
+}
+
+// Failed tells whether a doubt is that the dry run returned no pod.
+func Failed(doubt error) bool { return doubt != nil && !errors.Is(doubt, errMoreContainers) }
+
 // SchedulerName is the scheduler that the API server gave the pod to. It is empty if the dry run told nothing.
 func (p *Preview) SchedulerName() string {
 	if p.pod == nil {

@@ -40,15 +40,14 @@ type Trial struct {
 	// Model is what each new pod is like.
 	Model    v1.Pod    `json:"model"`
 	Replicas []Replica `json:"replicas"`
-	// Leaving are the pods that go, in order. By the time that the nth replica needs a node, counting from zero,
-	// n + Ahead of the first Replaced have gone. The rest go at the end.
-	Leaving  []types.UID `json:"leaving,omitempty"`
-	Replaced int         `json:"replaced"`
-	Ahead    int         `json:"ahead"`
+	// Leaving are the pods that go once all the replicas have a node.
+	Leaving []types.UID `json:"leaving,omitempty"`
 }
 
 // Replica is what sets one new pod apart from the model.
 type Replica struct {
+	// Leaving are the pods that go before it needs a node.
+	Leaving []types.UID                 `json:"leaving,omitempty"`
 	Volumes []v1.Volume                 `json:"volumes,omitempty"`
 	Claims  []*v1.PersistentVolumeClaim `json:"claims,omitempty"`
 }

@@ -48,6 +48,13 @@ rules:
   - apiGroups: [topology.node.k8s.io]
     resources: [noderesourcetopologies]
     verbs: [list, watch]
+  # To tell whether a volume ties an updated pod to its node, and whether DRA provides a resource that it asks for.
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [get]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses]
+    verbs: [list]
   # To run the scheduler's filters for "kubectl headroom fit".
   - apiGroups: [""]
     resources: [persistentvolumes]
@@ -56,7 +63,7 @@ rules:
     resources: [csinodes, csidrivers, csistoragecapacities, volumeattachments]
     verbs: [list]
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceslices, devicetaintrules, resourceclaims]
+    resources: [resourceslices, devicetaintrules, resourceclaims]
     verbs: [list]
   # To keep the caBundle and the paths current.
   - apiGroups: [admissionregistration.k8s.io]

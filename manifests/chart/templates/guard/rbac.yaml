@@ -37,6 +37,13 @@ rules:
   - apiGroups: [topology.node.k8s.io]
     resources: [noderesourcetopologies]
     verbs: [list, watch]
+  # To tell whether a volume ties an updated pod to its node, and whether DRA provides a resource that it asks for.
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [get]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses]
+    verbs: [list]
   {{- if .Values.guard.answerFit }}
   # To run the scheduler's filters for "kubectl headroom fit".
   - apiGroups: [""]
@@ -46,7 +53,7 @@ rules:
     resources: [csinodes, csidrivers, csistoragecapacities, volumeattachments]
     verbs: [list]
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceslices, devicetaintrules, resourceclaims]
+    resources: [resourceslices, devicetaintrules, resourceclaims]
     verbs: [list]
   {{- end }}
   # To keep the caBundle and the paths current.

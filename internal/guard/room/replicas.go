@@ -1,0 +1,135 @@
+package room
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/workqueue"
+
+	"headroom.internal/headroom/internal/model/workload"
+	"headroom.internal/headroom/internal/simulate"
+)
+
+// ofReplicas copies the workload's own nodes, and others that have room. A node that has none and that runs no pod of
+// the workload gains none from the rollout, so it can be left out.
+func (f *forecast) ofReplicas(ctx context.Context) (simulate.Course, error) {
+	needed := 1
+	if f.Grows {
+		needed = min(mostSteps, int(f.Workload.Replicas))
+	}
+	open, full, plenty := f.otherNodes(ctx, needed+spareNodes)
+	if ctx.Err() != nil || plenty && len(f.Workload.Claims)+len(claimsOf(f.Model)) == 0 {
+		return finishes, ctx.Err()
+	}
+	script := f.Script(nil)
+	limit := min(script.Steps, mostSteps)
+
+	whole, tight := !plenty, sets.New[string]()
+	for _, pod := range inTurn(script, limit) {
+		if node := f.State.Node(pod.Spec.NodeName); node != nil && !f.copied[node.Name] {
+			view := f.view(node)
+			if !f.copy(view) {
+				whole = false
+				break
+			}
+			if f.ask(view, nil) != takes {
+				tight.Insert(node.Name)
+			}
+		}
+	}
+	confined, err := f.readVolumes(ctx, script, limit, tight)
+	if err != nil || !whole && !confined && f.Model.Spec.NodeName == "" {
+		return finishes, err
+	}
+	for _, view := range open {
+		whole = f.copy(view) && whole
+	}
+	for _, view := range full {
+		f.copy(view)
+	}
+	course, err := f.play(ctx, script, limit, func(simulator *simulate.Simulator) simulate.Placer { return simulator.PlaceStep })
+	if !whole && !course.Tied {
+		// One of the nodes that were left out may take the pod.
+		return finishes, err
+	}
+	return course, err
+}
+
+// otherNodes looks among the nodes that the pod may use and the workload is not on, until enough have room for it.
+func (f *forecast) otherNodes(ctx context.Context, enough int) (open, full []simulate.Node, plenty bool) {
+	own := sets.New[string]()
+	for _, pod := range slices.Concat(f.Current, f.Old) {
+		own.Insert(pod.Spec.NodeName)
+	}
+	suits := workload.NodesFor(&f.Model.Spec)
+	for _, node := range f.allNodes() {
+		if starts, _ := suits(node); own.Has(node.Name) || !starts && node.Name != f.Model.Spec.NodeName {
+			continue
+		}
+		if plenty = len(open) == enough; plenty || ctx.Err() != nil {
+			break
+		}
+		if view := f.view(node); f.ask(view, nil) == takes {
+			open = append(open, view)
+		} else if len(full) < spareNodes {
+			full = append(full, view)
+		}
+	}
+	return open, full, plenty
+}
+
+// inTurn lists the workload's pods, first those that the steps which are played take away.
+func inTurn(script *simulate.Script, limit int) (pods []*v1.Pod) {
+	for n := range limit {
+		if old := script.Step(n).Replaces; old != nil {
+			pods = append(pods, old)
+		}
+	}
+	return slices.Concat(pods, script.Leaving, script.Staying)
+}
+
+func claimsOf(pod *v1.Pod) (claims []string) {
+	for _, volume := range pod.Spec.Volumes {
+		if source := volume.PersistentVolumeClaim; source != nil {
+			claims = append(claims, source.ClaimName)
+		}
+	}
+	return claims
+}
+
+// readVolumes gives the copy the volumes of the new pods that may lack room where their predecessors are, and tells
+// whether any is within reach of only some nodes. Tight are the workload's nodes that have no room for one more.
+func (f *forecast) readVolumes(ctx context.Context, script *simulate.Script, limit int, tight sets.Set[string]) (confined bool, err error) {
+	var claims []string
+	for n := 0; n < limit && len(tight) > 0; n++ {
+		if step := script.Step(n); step.Replaces == nil || step.Replaces.Spec.NodeName == "" || tight.Has(step.Replaces.Spec.NodeName) {
+			for _, claim := range claimsOf(step.Pod) {
+				if len(claims) < mostVolumes && f.VolumeOf(claim) != "" && !slices.Contains(claims, claim) {
+					claims = append(claims, claim)
+				}
+			}
+		}
+	}
+	volumes, errs := make([]*v1.PersistentVolume, len(claims)), make([]error, len(claims))
+	workqueue.ParallelizeUntil(ctx, 8, len(claims), func(i int) {
+		volume, err := f.Client.CoreV1().PersistentVolumes().Get(ctx, f.VolumeOf(claims[i]), metav1.GetOptions{ResourceVersion: "0"})
+		if err == nil {
+			volumes[i] = volume
+		} else if !apierrors.IsNotFound(err) {
+			errs[i] = err
+		}
+	})
+	for i, volume := range volumes {
+		if volume != nil && volume.Spec.NodeAffinity != nil {
+			confined, f.cluster.Objects = true, append(f.cluster.Objects, volume, &v1.PersistentVolumeClaim{
+				ObjectMeta: metav1.ObjectMeta{Namespace: f.Model.Namespace, Name: claims[i]}, Spec: v1.PersistentVolumeClaimSpec{VolumeName: volume.Name},
+			})
+		}
+	}
+	return confined, errors.Join(append(errs, ctx.Err())...)
+}
