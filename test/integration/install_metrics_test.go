@@ -47,8 +47,8 @@ func watchedNames(e *harness.Env) sets.Set[string] {
 			}
 		}
 	}
-	// PromQL's own words, and the label that Prometheus adds.
-	return names.Delete("sum", "max", "by", "or", "on", "unless", "job")
+	// PromQL's own words, its unit of minutes, and the label that Prometheus adds.
+	return names.Delete("sum", "max", "by", "or", "on", "unless", "offset", "m", "job")
 }
 
 // scaleUpNames are served only by a scheduler that asks for nodes.

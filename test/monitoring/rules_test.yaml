@@ -32,6 +32,69 @@ tests:
               summary: Kubelets keep rejecting pods with OutOfcpu.
               runbook: docs/runbooks.md#headroomrejectionstorm
 
+  - name: a storm goes to its namespace, even if its first scrape has all of it
+    interval: 1m
+    input_series:
+      - {series: 'headroom_kubelet_rejections_total{namespace="shop",reason="OutOfcpu",pod="a"}', values: _x20 40x30}
+      - {series: 'headroom_kubelet_rejections_total{namespace="shop",reason="OutOfcpu",pod="b"}', values: _x20 40x30}
+      - {series: 'headroom_kubelet_rejections_total{namespace="lab",reason="OutOfcpu",pod="a"}', values: _x20 2x30}
+    alert_rule_test:
+      - {alertname: HeadroomRejectionStorm, eval_time: 19m}
+      - alertname: HeadroomRejectionStorm
+        eval_time: 27m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, reason: OutOfcpu}
+            exp_annotations: &storm
+              summary: Kubelets keep rejecting pods with OutOfcpu.
+              runbook: docs/runbooks.md#headroomrejectionstorm
+      - {alertname: HeadroomRejectionStorm, eval_time: 35m}
+
+  - name: a storm that is spread over namespaces belongs to none
+    interval: 1m
+    input_series:
+      - {series: 'headroom_kubelet_rejections_total{namespace="shop",reason="OutOfcpu"}', values: 1+2x30}
+      - {series: 'headroom_kubelet_rejections_total{namespace="lab",reason="OutOfcpu"}', values: 1+2x30}
+    alert_rule_test:
+      - alertname: HeadroomRejectionStorm
+        eval_time: 25m
+        exp_alerts: [{exp_labels: {severity: warning, reason: OutOfcpu}, exp_annotations: *storm}]
+
+  - name: a namespace's first denial and a later one are each news for half an hour, and dry runs never
+    interval: 1m
+    input_series:
+      - {series: 'headroom_guard_reviews_total{namespace="shop",webhook="workloads",result="refused"}', values: _x10 1x49 2x40}
+      - {series: 'headroom_guard_reviews_total{namespace="lab",webhook="workloads",result="forced"}', values: _x10 1x90}
+      - {series: 'headroom_guard_reviews_total{webhook="pods",result="refused"}', values: 0+1x100}
+    alert_rule_test:
+      - {alertname: HeadroomGuardDenying, eval_time: 9m}
+      - alertname: HeadroomGuardDenying
+        eval_time: 11m
+        exp_alerts: &denied
+          - exp_labels: {severity: warning, namespace: shop, webhook: workloads}
+            exp_annotations:
+              summary: The guard has denied a request in shop (workloads), so a change was not applied.
+              runbook: docs/runbooks.md#headroomguarddenying
+      - {alertname: HeadroomGuardDenying, eval_time: 45m}
+      - {alertname: HeadroomGuardDenying, eval_time: 62m, exp_alerts: *denied}
+      - {alertname: HeadroomGuardDenying, eval_time: 95m}
+
+  - name: a stalled rollout is seen also after its namespace's series had ended
+    interval: 1m
+    input_series:
+      - {series: headroom_guard_stalled_rollouts_total, values: 0x130}
+      - {series: 'headroom_guard_stalled_rollouts_total{namespace="shop"}', values: _x10 1x67 stale _x41 1x10}
+    alert_rule_test:
+      - {alertname: HeadroomRolloutStalled, eval_time: 9m}
+      - alertname: HeadroomRolloutStalled
+        eval_time: 11m
+        exp_alerts: &stalled
+          - exp_labels: {severity: warning, namespace: shop}
+            exp_annotations:
+              summary: A workload in shop was changed in a way that quota or room will not let finish.
+              runbook: docs/runbooks.md#headroomrolloutstalled
+      - {alertname: HeadroomRolloutStalled, eval_time: 45m}
+      - {alertname: HeadroomRolloutStalled, eval_time: 122m, exp_alerts: *stalled}
+
   - name: one missed rejection is news for half an hour
     interval: 1m
     input_series:
@@ -99,14 +162,14 @@ tests:
   - name: holds
     interval: 1m
     input_series:
-      - {series: 'headroom_held_pods{plugin="NodeAdmission",reason="ZoneShortage",hidden_from_autoscaler="true"}', values: 3x30 0x40}
-      - {series: 'headroom_held_pods{plugin="NodeAdmission",reason="Pressure",hidden_from_autoscaler="false"}', values: 1x70}
+      - {series: 'headroom_held_pods{namespace="shop",plugin="NodeAdmission",reason="ZoneShortage",hidden_from_autoscaler="true"}', values: 3x30 0x40}
+      - {series: 'headroom_held_pods{namespace="lab",plugin="NodeAdmission",reason="Pressure",hidden_from_autoscaler="false"}', values: 1x70}
     alert_rule_test:
       - {alertname: HeadroomHoldsHiddenFromAutoscaler, eval_time: 10m}
       - alertname: HeadroomHoldsHiddenFromAutoscaler
         eval_time: 20m
         exp_alerts:
-          - exp_labels: {severity: warning, plugin: NodeAdmission, reason: ZoneShortage}
+          - exp_labels: {severity: warning, namespace: shop, plugin: NodeAdmission, reason: ZoneShortage}
             exp_annotations:
               summary: No autoscaler will add a node for the 3 pod(s) held for ZoneShortage.
               runbook: docs/runbooks.md#headroomholdshiddenfromautoscaler
@@ -114,7 +177,7 @@ tests:
       - alertname: HeadroomPodsHeldLong
         eval_time: 65m
         exp_alerts:
-          - exp_labels: {severity: warning, plugin: NodeAdmission, reason: Pressure}
+          - exp_labels: {severity: warning, namespace: lab, plugin: NodeAdmission, reason: Pressure}
             exp_annotations:
               summary: For an hour NodeAdmission has been holding pods for Pressure.
               runbook: docs/runbooks.md#headroompodsheldlong

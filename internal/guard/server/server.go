@@ -40,10 +40,9 @@ func (c Config) Handler() http.Handler {
 				return
 			}
 			start := time.Now()
-			result, err := c.serve(w, r, review)
-			if err != nil {
+			if err := c.serve(w, r, hook, review); err != nil {
 				// To the API server an HTTP error is a failed call, which its failure policy ignores.
-				result = Failed
+				reviews.Inc("", hook, string(Failed))
 				status := http.StatusBadRequest
 				if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 					status, err = http.StatusRequestEntityTooLarge, fmt.Errorf("the body is larger than %d bytes", maxBodyBytes)
@@ -51,7 +50,6 @@ func (c Config) Handler() http.Handler {
 				http.Error(w, err.Error(), status)
 				klog.ErrorS(err, "A request was not judged", "webhook", hook)
 			}
-			reviews.WithLabelValues(hook, string(result)).Inc()
 			reviewSeconds.WithLabelValues(hook).Observe(time.Since(start).Seconds())
 		})
 	}
@@ -76,24 +74,24 @@ func timeToJudge(r *http.Request) time.Duration {
 	return timeout * 5 / 6
 }
 
-func (c Config) serve(w http.ResponseWriter, r *http.Request, review Reviewer) (Result, error) {
+func (c Config) serve(w http.ResponseWriter, r *http.Request, hook string, review Reviewer) error {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
 	if err != nil {
-		return Failed, err
+		return err
 	}
 	var question admissionv1.AdmissionReview
 	if err := json.Unmarshal(body, &question); err != nil {
-		return Failed, fmt.Errorf("the body is no AdmissionReview: %w", err)
+		return fmt.Errorf("the body is no AdmissionReview: %w", err)
 	}
 	if question.Request == nil {
-		return Failed, errors.New("the AdmissionReview has no request")
+		return errors.New("the AdmissionReview has no request")
 	}
 	a := Answer{Result: Cold}
 	if c.Warm() {
 		ctx, cancel := context.WithTimeout(r.Context(), timeToJudge(r))
 		defer cancel()
 		if a, err = review(ctx, question.Request); err != nil {
-			return Failed, err
+			return err
 		}
 	}
 
@@ -105,5 +103,9 @@ func (c Config) serve(w http.ResponseWriter, r *http.Request, review Reviewer) (
 		response.Result = &metav1.Status{Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: a.Denial, Details: a.Details}
 	}
 	w.Header().Set("Content-Type", "application/json")
-	return a.Result, json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: question.TypeMeta, Response: response})
+	if err := json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: question.TypeMeta, Response: response}); err != nil {
+		return err
+	}
+	count(hook, question.Request, a)
+	return nil
 }

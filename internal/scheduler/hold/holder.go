@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -81,16 +80,7 @@ func New(ctx context.Context, handle fwk.Handle, plugin string, mode configv1.Mo
 		return nil, err
 	}
 	go wait.UntilWithContext(ctx, h.wake, wakeInterval)
-	published := map[string]bool{}
-	go wait.UntilWithContext(ctx, func(context.Context) {
-		census := h.Census()
-		for reason := range census {
-			published[reason] = true
-		}
-		for reason := range published {
-			metrics.HeldPods.WithLabelValues(handle.ProfileName(), plugin, reason, strconv.FormatBool(byNode)).Set(float64(census[reason]))
-		}
-	}, censusInterval)
+	go h.publishCensus(ctx, byNode)
 	return h, nil
 }
 

@@ -150,16 +150,3 @@ func (r *Room) Due(now time.Time) map[string]*v1.Pod {
 	}
 	return due
 }
-
-// Census counts the held pods by reason. A pod that is held for several counts under each.
-func (r *Room) Census() map[string]int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	census := map[string]int{}
-	for _, ticket := range r.tickets {
-		for reason := range ticket.reasons.Range {
-			census[reason.(string)]++
-		}
-	}
-	return census
-}

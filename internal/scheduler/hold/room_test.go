@@ -75,7 +75,7 @@ func TestCensusCountsPodsWhileTheyWait(t *testing.T) {
 		})
 	}
 	filters.Wait()
-	if got := room.Census(); !maps.Equal(got, map[string]int{"Sysctl": 1, "Pressure": 1}) {
+	if got := room.Census(); !maps.Equal(got, map[Cause]int{{ticket.pod.Namespace, "Sysctl"}: 1, {ticket.pod.Namespace, "Pressure"}: 1}) {
 		t.Errorf("census: %v", got)
 	}
 	room.Due(start.Add(2 * abandonedAfter))

@@ -18,7 +18,7 @@ func Measure(ctx context.Context, client kubernetes.Interface) rejections.Observ
 	metrics.Register()
 	logs := rate.NewLimiter(0.1, 10)
 	return rejections.Observer{
-		Counted: func(r lessons.Rejection) { metrics.Rejections.WithLabelValues(r.Reason).Inc() },
+		Counted: func(namespace string, r lessons.Rejection) { metrics.Rejections.Inc(namespace, r.Reason) },
 		Rejected: func(failure rejections.Failure) {
 			if !failure.Scene.Informed || failure.Late ||
 				admission.Decide(admission.NewPod(failure.Pod), failure.Node, admission.Policy{}).Outcome != admission.Admit {

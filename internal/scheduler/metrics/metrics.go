@@ -6,12 +6,14 @@ import (
 
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
+
+	"headroom.internal/headroom/internal/base/bynamespace"
 )
 
 var (
 	// Rejections is counted by every replica, since standbys watch too.
-	Rejections = counter("headroom_kubelet_rejections_total",
-		"Pods that a kubelet rejected, whichever scheduler placed them, by the kubelet's reason. Every replica counts them.", "reason")
+	Rejections = bynamespace.NewCounter("headroom_kubelet_rejections_total",
+		"Pods that a kubelet rejected, whichever scheduler placed them, by the kubelet's reason. Every replica counts them.", "namespace", "reason")
 	// MissedRejections should stay at zero, but for failing device plugins.
 	MissedRejections = counter("headroom_missed_rejections_total",
 		"Rejections on a node with live NodeFacts that the model would have admitted, by the kubelet's reason.", "reason")
@@ -31,9 +33,9 @@ var (
 		"Pods that a plugin in warn mode let through and would otherwise have kept off their node.", "plugin", "reason")
 
 	// HeldPods is zero on standbys.
-	HeldPods = gauge("headroom_held_pods",
+	HeldPods = bynamespace.NewGauge("headroom_held_pods",
 		"Pending pods that a plugin keeps off at least one node. hidden_from_autoscaler is true where the stock filters "+
-			"accept that node, so that a cluster autoscaler sees no need for another.", "profile", "plugin", "reason", "hidden_from_autoscaler")
+			"accept that node, so that a cluster autoscaler sees no need for another.", "namespace", "profile", "plugin", "reason", "hidden_from_autoscaler")
 	// Lessons is the same on every replica.
 	Lessons = gauge("headroom_lessons", "Lessons that RejectionBackoff remembers.", "profile")
 
@@ -50,11 +52,12 @@ var (
 
 // Register may be called any number of times.
 var Register = sync.OnceFunc(func() {
-	legacyregistry.MustRegister(Rejections, MissedRejections, BindRefusals, UnknownVerdicts, SplitPlacements, WaivedHolds, HeldPods, Lessons)
+	legacyregistry.CustomMustRegister(Rejections, HeldPods)
+	legacyregistry.MustRegister(MissedRejections, BindRefusals, UnknownVerdicts, SplitPlacements, WaivedHolds, Lessons)
 	legacyregistry.MustRegister(LargestPod, FreeDevices, UnusableDevices)
 	// A series must exist before its first increase for a rate to show it.
 	for _, reason := range []string{"OutOfcpu", "OutOfmemory", "OutOfpods", "TopologyAffinityError", "SMTAlignmentError", "UnexpectedAdmissionError"} {
-		Rejections.WithLabelValues(reason)
+		Rejections.Declare(reason)
 		MissedRejections.WithLabelValues(reason)
 	}
 })

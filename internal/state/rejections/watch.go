@@ -39,7 +39,7 @@ type Failure struct {
 // Observer is told of failures. Any field may be nil, and none may block.
 type Observer struct {
 	// Counted is called for each rejection since the start, even of a pod that had run before.
-	Counted func(lessons.Rejection)
+	Counted func(namespace string, r lessons.Rejection)
 	// Rejected is also called at the start for each node's recent rejections, oldest first, and Replayed after those.
 	Rejected func(Failure)
 	Replayed func()
@@ -178,7 +178,7 @@ func (w *Watch) report(failure Failure) {
 	teaches := !w.ranBefore(failure) && w.setScene(&failure)
 	for _, o := range w.observers {
 		if w.listed && o.Counted != nil {
-			o.Counted(failure.Rejection)
+			o.Counted(failure.Pod.Namespace, failure.Rejection)
 		}
 		if teaches && o.Rejected != nil {
 			o.Rejected(failure)

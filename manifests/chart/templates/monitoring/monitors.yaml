@@ -21,6 +21,8 @@ spec:
   endpoints:
     - port: https
       scheme: https
+      # Otherwise Headroom's own namespace would replace that of the pods which a series is about.
+      honorLabels: true
       bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
       # Like the stock scheduler, it signs its own certificate at each start.
       tlsConfig: {insecureSkipVerify: true}
@@ -41,6 +43,10 @@ spec:
   podMetricsEndpoints:
     - port: {{ $scheme }}
       scheme: {{ $scheme }}
+      {{- if eq $component "guard" }}
+      # Otherwise Headroom's own namespace would replace that of the requests which a series is about.
+      honorLabels: true
+      {{- end }}
       {{- if eq $scheme "https" }}
       tlsConfig: {insecureSkipVerify: true}
       {{- end }}

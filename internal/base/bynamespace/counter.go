@@ -1,0 +1,103 @@
+package bynamespace
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/component-base/metrics"
+	"k8s.io/utils/clock"
+)
+
+// QuietFor is how long a series outlasts its last event. It is longer than any alert looks back. It is no round period,
+// because a series that ends and starts again between two scrapes can hide one event.
+const QuietFor = 67 * time.Minute
+
+// Counter counts events by namespace. A series starts with its first event, at 1, which increase() does not show.
+// A query must therefore add the series that are new, as the shipped alerts do.
+type Counter struct {
+	family
+	clock clock.PassiveClock
+
+	mu    sync.Mutex
+	named map[key]*tally
+	// lasting are the series with no namespace, and those of Other.
+	lasting map[key]float64
+}
+
+type tally struct {
+	// served is the count at the latest scrape.
+	count, served float64
+	latest        time.Time
+}
+
+// NewCounter takes the label of the namespace first. Register the result with CustomMustRegister.
+func NewCounter(name, help string, labels ...string) *Counter {
+	return &Counter{family: newFamily(metrics.CounterValue, name, help, labels), clock: clock.RealClock{},
+		named: map[key]*tally{}, lasting: map[key]float64{}}
+}
+
+// Declare serves a series with no namespace from the start, so that a sum is zero and not absent. Only declared values
+// are kept apart under Other, since a tenant may be able to invent the others.
+func (c *Counter) Declare(values ...string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lasting[keyOf("", values)] += 0
+}
+
+// Inc counts one event. With the empty namespace, the values must come from a fixed set.
+func (c *Counter) Inc(namespace string, values ...string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	k := keyOf(namespace, values)
+	if namespace == "" {
+		c.lasting[k]++
+		return
+	}
+	if c.named[k] == nil {
+		if len(c.named) == MostSeries {
+			c.dropQuietest()
+		}
+		c.named[k] = &tally{}
+	}
+	c.named[k].count++
+	c.named[k].latest = c.clock.Now()
+}
+
+func (c *Counter) dropQuietest() {
+	var quietest key
+	var found *tally
+	for k, t := range c.named {
+		if found == nil || t.latest.Before(found.latest) {
+			quietest, found = k, t
+		}
+	}
+	delete(c.named, quietest)
+	if found.count == found.served {
+		return
+	}
+	// The events that no scrape has seen would be lost with the series.
+	if _, declared := c.lasting[quietest.in("")]; !declared {
+		for i := range quietest {
+			quietest[i] = Other
+		}
+	}
+	c.lasting[quietest.in(Other)] += found.count - found.served
+}
+
+// CollectWithStability implements metrics.StableCollector. It also ends the series that have been quiet.
+func (c *Counter) CollectWithStability(out chan<- metrics.Metric) { c.serve(out, c.scrape()) }
+
+func (c *Counter) scrape() map[key]float64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	values := maps.Clone(c.lasting)
+	for k, t := range c.named {
+		if t.served == t.count && c.clock.Since(t.latest) > QuietFor {
+			delete(c.named, k)
+		} else {
+			values[k], t.served = t.count, t.count
+		}
+	}
+	return values
+}
