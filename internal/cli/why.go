@@ -21,6 +21,9 @@ func (p *plugin) whyCommand() *cobra.Command {
 		Long: `Give the cause, the evidence and the next step for a pod or anything that owns pods, an
 operator's custom resource included. It changes nothing.
 
+Of pods that look meant to be pinned, it also gives each container's exclusive CPUs and NUMA
+zone, or what keeps it from having them. A pod that is not pinned still counts as healthy.
+
 Exits 0 if healthy, 1 if not, and 2 on an error.`,
 		Example: `  # A pod
   kubectl headroom why web-6d5f7c9b8-x2k4q

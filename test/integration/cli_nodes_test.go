@@ -45,7 +45,7 @@ func TestCLIShowsWhatIsReallyFree(t *testing.T) {
 	if len(busy.Zones) != 2 || len(busy.Pods) != 2 {
 		t.Fatalf("want 2 zones and 2 pods: %+v", busy)
 	}
-	cliExpect(u, "cpu of zone 0", cliAccount(busy.Zones[0].Resources, "cpu"), "7 4 3")
+	cliExpect(u, "cpu of zone 0", cliAccount(busy.Zones[0].Resources, "cpu"), "7 4 2500m")
 	cliExpect(u, "hugepages of zone 0", cliAccount(busy.Zones[0].Resources, "hugepages-1Gi"), "4Gi 4Gi 0")
 	cliExpect(u, "hugepages of zone 1", cliAccount(busy.Zones[1].Resources, "hugepages-1Gi"), "4Gi 0 4Gi")
 	cliExpect(u, "the second pod is hidden", busy.Pods[1].Hidden, true)

@@ -3,7 +3,11 @@
 // bound the newest series keep their namespace, and the rest is summed under Other.
 package bynamespace
 
-import "k8s.io/component-base/metrics"
+import (
+	"slices"
+
+	"k8s.io/component-base/metrics"
+)
 
 const (
 	// MostSeries is how many series of one metric name a namespace.
@@ -26,6 +30,14 @@ func keyOf(namespace string, values []string) key {
 func (k key) in(namespace string) key {
 	k[0] = namespace
 	return k
+}
+
+// underOther keeps the other labels only if they are known, since a tenant may be able to invent values for them.
+func (k key) underOther(known map[key]float64) key {
+	if _, found := known[k.in("")]; found {
+		return k.in(Other)
+	}
+	return key(slices.Repeat([]string{Other}, mostLabels))
 }
 
 // family is what counters and gauges have in common.

@@ -37,8 +37,7 @@ func NewCounter(name, help string, labels ...string) *Counter {
 		named: map[key]*tally{}, lasting: map[key]float64{}}
 }
 
-// Declare serves a series with no namespace from the start, so that a sum is zero and not absent. Only declared values
-// are kept apart under Other, since a tenant may be able to invent the others.
+// Declare serves a series with no namespace from the start, so that a sum is zero and not absent.
 func (c *Counter) Declare(values ...string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -64,6 +63,7 @@ func (c *Counter) Inc(namespace string, values ...string) {
 	c.named[k].latest = c.clock.Now()
 }
 
+// dropQuietest moves the events that no scrape has seen under Other, so that a sum loses none.
 func (c *Counter) dropQuietest() {
 	var quietest key
 	var found *tally
@@ -73,16 +73,9 @@ func (c *Counter) dropQuietest() {
 		}
 	}
 	delete(c.named, quietest)
-	if found.count == found.served {
-		return
+	if unseen := found.count - found.served; unseen > 0 {
+		c.lasting[quietest.underOther(c.lasting)] += unseen
 	}
-	// The events that no scrape has seen would be lost with the series.
-	if _, declared := c.lasting[quietest.in("")]; !declared {
-		for i := range quietest {
-			quietest[i] = Other
-		}
-	}
-	c.lasting[quietest.in(Other)] += found.count - found.served
 }
 
 // CollectWithStability implements metrics.StableCollector. It also ends the series that have been quiet.

@@ -32,7 +32,7 @@ func NewGauge(name, help string, labels ...string) *Gauge {
 	return &Gauge{family: newFamily(metrics.GaugeValue, name, help, labels), levels: map[key]level{}, seen: map[key]float64{}}
 }
 
-// Set gives a series its value, and zero ends it. The other labels' values must come from a fixed set.
+// Set gives a series its value, and zero ends it.
 func (g *Gauge) Set(value float64, namespace string, values ...string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -43,7 +43,9 @@ func (g *Gauge) Set(value float64, namespace string, values ...string) {
 	}
 	g.begun++
 	g.levels[k] = level{value, cmp.Or(g.levels[k].order, g.begun)}
-	g.seen[k.in("")] = 0
+	if len(g.seen) < MostSeries {
+		g.seen[k.in("")] = 0
+	}
 }
 
 // CollectWithStability implements metrics.StableCollector.
@@ -57,7 +59,7 @@ func (g *Gauge) scrape() map[key]float64 {
 	for i, k := range slices.SortedFunc(maps.Keys(g.levels), newestFirst) {
 		served := k
 		if i >= MostSeries {
-			served = k.in(Other)
+			served = k.underOther(g.seen)
 		}
 		values[served] += g.levels[k].value
 	}

@@ -65,6 +65,9 @@ type Resource struct {
 	Free *resource.Quantity `json:"free"`
 	// TakenByHost is hugepages that are in use outside all pods, and so are not free.
 	TakenByHost *resource.Quantity `json:"takenByHost,omitempty"`
+	// Unpinned is what the kubelet has not pinned of a zone. It is given where Free is less, because the zones together
+	// never show more than their node has free.
+	Unpinned *resource.Quantity `json:"unpinned,omitempty"`
 	// RequestedAtLeast stands in for Requested when only one namespace could be read.
 	RequestedAtLeast *resource.Quantity `json:"requestedAtLeast,omitempty"`
 }

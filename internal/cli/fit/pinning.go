@@ -4,12 +4,87 @@ import (
 	"context"
 
 	v1 "k8s.io/api/core/v1"
+
+	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/cli/pinning"
+	"headroom.internal/headroom/internal/cli/words"
+	"headroom.internal/headroom/internal/model/numa"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
-type pins struct{}
+// pins is what a trial learns of pinning as it places replicas.
+type pins struct {
+	tally    pinning.Tally
+	surveyed bool
+	// noted counts the new replicas that are wanted.
+	noted int
+	// unmapped counts those whose hugepages the host has taken, and unmappedSpare the spare ones.
+	unmapped, unmappedSpare int
+}
 
-func (t *trial) surveyPinning(context.Context, *v1.Pod) {}
+// nextIsSpare tells that every wanted replica has a node.
+func (t *trial) nextIsSpare() bool { return t.pins.noted >= t.result.Wanted-t.result.Placed }
 
-func (t *trial) notePinning(context.Context, *v1.Pod, string) {}
+// nodesMatter is false for an ordinary pod, which no node would pin.
+func (t *trial) nodesMatter() bool {
+	return t.simulator.Complete && numa.IntentOf(t.model) != numa.Indifferent
+}
 
-func (t *trial) concludePinning(context.Context) {}
+// surveyPinning looks at every node that could take the first new replica, since the scheduler may not choose as the
+// simulation does. A DaemonSet's pods have no choice.
+func (t *trial) surveyPinning(ctx context.Context, pod *v1.Pod) {
+	if t.pins.surveyed || t.nextIsSpare() || t.Kind == workload.DaemonSet || !t.nodesMatter() {
+		return
+	}
+	t.pins.surveyed = true
+	for _, p := range t.simulator.PinningAnywhere(ctx, pod, t.result.Wanted-t.result.Placed) {
+		t.pins.tally.AddElsewhere(p)
+	}
+}
+
+// notePinning takes in a replica that has just been placed.
+func (t *trial) notePinning(_ context.Context, pod *v1.Pod, node string) {
+	if !t.nodesMatter() || t.nextIsSpare() && numa.IntentOf(pod) != numa.Plain {
+		return
+	}
+	p, unmapped := t.simulator.PinningOfLatest(pod, node), &t.pins.unmappedSpare
+	if !t.nextIsSpare() {
+		t.pins.noted++
+		t.pins.tally.Add(p)
+		unmapped = &t.pins.unmapped
+	}
+	if p.Has(numa.HostPages) {
+		*unmapped++
+	}
+}
+
+func (t *trial) concludePinning(context.Context) {
+	tally := &t.pins.tally
+	if t.nodesMatter() {
+		for _, pod := range t.current {
+			if p, stays := t.simulator.PinningOfResident(pod); stays {
+				tally.Add(p)
+			}
+		}
+	}
+	switch {
+	case !tally.Empty():
+	case t.simulator.Complete:
+		tally.AddUnplaced(t.model, pinning.NoNode)
+	default:
+		tally.AddUnplaced(t.model, pinning.Unread)
+	}
+	t.result.Pinning = tally.Answer(t.model)
+	t.discountUnmapped()
+}
+
+// discountUnmapped takes out the replicas that a kubelet would admit, and that could not map their hugepages.
+func (t *trial) discountUnmapped() {
+	if t.pins.unmapped > 0 && t.result.Fit != nil {
+		t.result.Verdict, t.result.Fit, t.result.Spare = answer.DoesNotFit, new(*t.result.Fit-t.pins.unmapped), nil
+		t.note("%s would get a node, but not the hugepages that its host has taken.", words.Count(t.pins.unmapped, "more replica"))
+	} else if t.pins.unmappedSpare > 0 && t.result.Spare != nil {
+		t.result.Spare = new(*t.result.Spare - t.pins.unmappedSpare)
+		t.note("The spare room leaves out %s whose hugepages a host has taken.", words.Count(t.pins.unmappedSpare, "replica"))
+	}
+}

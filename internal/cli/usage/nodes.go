@@ -140,31 +140,6 @@ func compareResources(a, b answer.Resource) int {
 	return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Name, b.Name))
 }
 
-func (b Books) zones(node *admission.Node) (zones []answer.Zone, unknown string) {
-	view := node.Zones()
-	switch {
-	case !b.census.NodesKnown || !b.census.PodsKnown:
-		return nil, "they depend on what you may not read"
-	case view == nil:
-		return nil, "neither a live Headroom agent nor a topology exporter reports them"
-	case view.Doubt() != "":
-		return nil, fmt.Sprintf("what is reported of them cannot be modelled (%s)", view.Doubt())
-	}
-	for _, usage := range view.Zones() {
-		zone := answer.Zone{ID: usage.ID}
-		for _, r := range usage.Resources {
-			counted := account(r.Name, r.Allocatable, r.Allocatable-r.Free)
-			zone.Resources = append(zone.Resources, withoutHostPages(counted, r.Free, node.TakenByHost(r.Name, 1<<usage.ID)))
-		}
-		slices.SortFunc(zone.Resources, compareResources)
-		zones = append(zones, zone)
-	}
-	if !slices.ContainsFunc(zones, func(zone answer.Zone) bool { return len(zone.Resources) > 0 }) {
-		return nil, "the kubelet pins nothing to them"
-	}
-	return zones, ""
-}
-
 func account(name v1.ResourceName, allocatable, requested int64) answer.Resource {
 	return answer.Resource{Name: string(name), Allocatable: answer.Quantity(name, allocatable),
 		Requested: answer.Quantity(name, requested), Free: answer.Quantity(name, max(0, allocatable-requested))}

@@ -40,6 +40,8 @@ type attempt struct {
 	pinned    []block
 	need      memoryNeed
 	asks      []ask
+	// served, if set, is called with the index of each container that has got all it asks for.
+	served func(int)
 
 	// oneZone limits the hints to single zones. unpreferred tells that some container got a hint that is not preferred.
 	oneZone, unpreferred bool
@@ -70,7 +72,7 @@ func newAttempt(m *machine) *attempt {
 }
 
 func (a *attempt) done() {
-	a.machine, a.pod = nil, nil
+	a.machine, a.pod, a.served = nil, nil, nil
 	attempts.Put(a)
 }
 
@@ -147,6 +149,9 @@ func (a *attempt) runKubelet(from *state, p *Pod) bool {
 				a.refusal.Container = c.Name
 			}
 			return false
+		}
+		if a.served != nil {
+			a.served(i)
 		}
 	}
 	return true

@@ -33,6 +33,8 @@ type Node struct {
 type resident struct {
 	uid    types.UID
 	static bool
+	// owners names the container of each block. It is nil if the blocks all lie in the same zones.
+	owners []string
 	holding
 }
 
@@ -177,6 +179,7 @@ func (n *Node) readPods(facts *v1alpha1.NodeFactsSpec) error {
 		if err != nil {
 			return fmt.Errorf("pod %q: %w", pod.UID, err)
 		}
+		r.owners = ownersOf(r.blocks, pod.Memory)
 	}
 	slices.SortFunc(n.residents, func(a, b resident) int { return cmp.Compare(a.uid, b.uid) })
 	for i := 1; i < len(n.residents); i++ {

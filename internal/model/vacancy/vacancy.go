@@ -59,7 +59,7 @@ func Of(node *admission.Node) (rooms []Room) {
 		if allocatable <= 0 || !device && name != v1.ResourceCPU && name != v1.ResourceMemory && !v1helper.IsHugePageResourceName(name) {
 			continue
 		}
-		room := Room{Resource: name, Allocatable: allocatable, Free: node.Free(name)}
+		room := Room{Resource: name, Allocatable: allocatable, Free: node.Usable(name)}
 		for rest, left := node, room.Free; len(room.Pieces) < zoneset.MaxZones; {
 			pod, amount := largest(rest, name, left)
 			if amount == 0 {
@@ -87,11 +87,16 @@ func largest(node *admission.Node, name v1.ResourceName, free int64) (*v1.Pod, i
 	asks[name] = free - free%step
 	for probes, exclusive := 0, true; probes < mostProbes && asks[name] > 0; probes++ {
 		pod := probe(asks, exclusive)
-		d := admission.Decide(admission.NewPod(pod), node, admission.Policy{})
+		prepared := admission.NewPod(pod)
+		d := admission.Decide(prepared, node, admission.Policy{})
 		r := d.First()
 		switch {
 		case d.Outcome != admission.Refuse:
-			return pod, asks[name]
+			short := node.Unmappable(prepared, name)
+			if short == 0 {
+				return pod, asks[name]
+			}
+			asks[name] -= short
 		case r.Cause == refusal.PartialCore && name == v1.ResourceCPU:
 			step = r.Free
 			asks[name] -= asks[name] % step

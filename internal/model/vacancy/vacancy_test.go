@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 	"headroom.internal/headroom/test/apistub"
 	"headroom.internal/headroom/test/objects"
 )
@@ -61,5 +62,25 @@ func BenchmarkOf(b *testing.B) {
 	node := machine(b, "single-numa-node", "cpu=5 "+gpu+"=1", "cpu=4 "+gpu+"=1")
 	for b.Loop() {
 		Of(node)
+	}
+}
+
+func TestTheHostsHugepagesAreNoRoom(t *testing.T) {
+	const pages = "hugepages-1Gi"
+	for policy, want := range map[string]int64{"Static": 1 << 30, "None": 5 << 30} {
+		spec := &objects.ZonedFacts("a", 8, 8).Spec
+		spec.Kubelet.MemoryManagerPolicy = policy
+		for i := range spec.Zones {
+			spec.Zones[i].Memory = []v1alpha1.ZoneMemory{{Resource: pages, Total: 4 << 30, Allocatable: 4 << 30}, {Resource: "memory", Total: 1 << 35, Allocatable: 1 << 35}}
+		}
+		spec.Zones[0].Memory[0].TakenByHost = 3 << 30 // The kubelet tries this zone first.
+		facts, err := admission.NewFacts(spec)
+		if err != nil {
+			t.Fatal(err)
+		}
+		rooms := Of(admission.NewNode(apistub.Node("a", "cpu=16 "+pages+"=8Gi"), nil, admission.Knowledge{Facts: facts}))
+		if room := rooms[slices.IndexFunc(rooms, func(r Room) bool { return r.Resource == pages })]; room.Free != 5<<30 || room.Largest() != want {
+			t.Errorf("with the memory policy %s the room is %+v, want %d for one pod", policy, room, want)
+		}
 	}
 }
