@@ -145,7 +145,7 @@ func TestTheDPDKPageShowsWhatHappens(t *testing.T) {
 		u.Must(err)
 		command, shown, _ := strings.Cut(strings.TrimPrefix(block, "$ kubectl headroom "), "\n")
 		var parts []string
-		for part := range strings.SplitSeq(shown, "...\n") {
+		for part := range strings.SplitSeq(strings.ReplaceAll(shown, " in default ", " in "+u.Namespace+" "), "...\n") {
 			parts = append(parts, strings.Join(strings.Fields(part), " "))
 		}
 		u.says(code, strings.Replace(command, "dpdk.yaml", path, 1), parts...)
@@ -160,6 +160,7 @@ func TestTheDPDKPageShowsWhatHappens(t *testing.T) {
 	_, document, _ := strings.Cut(manifest, "---\n")
 	u.Must(yaml.UnmarshalStrict([]byte(document), deployment))
 	deployment.Spec.Template.Spec.Containers[0].Resources.Limits[device] = resource.MustParse("1")
+	deployment.Spec.Template.Spec.Volumes[0].EmptyDir.Medium = v1.StorageMediumDefault // A kubelet in a user namespace cannot mount hugetlbfs.
 	u.Create(deployment)
 	u.waitReady("forwarder", 1)
 	u.reportedPinning("deployment/forwarder")
