@@ -65,7 +65,7 @@ data:
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "ops", "min": 0}, "overrides": []},
           "targets": [
-            {"refId": "A", "legendFormat": "{{reason}}", "expr": "max by (reason) (rate(headroom_kubelet_rejections_total[$__rate_interval]))"},
+            {"refId": "A", "legendFormat": "{{reason}}", "expr": "sum by (reason) (max by (namespace, reason) (rate(headroom_kubelet_rejections_total[$__rate_interval])))"},
             {"refId": "B", "legendFormat": "missed by the model: {{reason}}", "expr": "max by (reason) (rate(headroom_missed_rejections_total[$__rate_interval]))"}
           ]
         },
@@ -150,6 +150,26 @@ data:
           "fieldConfig": {"defaults": {"unit": "s", "min": 0}, "overrides": []},
           "targets": [
             {"refId": "A", "legendFormat": "{{webhook}}", "expr": "histogram_quantile(0.99, sum by (le, webhook) (rate(headroom_guard_review_duration_seconds_bucket[$__rate_interval])))"}
+          ]
+        },
+        {
+          "id": 13, "type": "timeseries", "title": "By namespace: pods held, and rejections in 10 minutes",
+          "gridPos": {"x": 0, "y": 56, "w": 12, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0}, "overrides": []},
+          "targets": [
+            {"refId": "A", "legendFormat": "{{namespace}}: held", "expr": "sum by (namespace) (headroom_held_pods) > 0"},
+            {"refId": "B", "legendFormat": "{{namespace}}: {{reason}}", "expr": "max by (namespace, reason) ((headroom_kubelet_rejections_total unless headroom_kubelet_rejections_total offset 10m) or increase(headroom_kubelet_rejections_total[10m])) > 0"}
+          ]
+        },
+        {
+          "id": 14, "type": "timeseries", "title": "By namespace: denials and stalled rollouts in 30 minutes",
+          "gridPos": {"x": 12, "y": 56, "w": 12, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0}, "overrides": []},
+          "targets": [
+            {"refId": "A", "legendFormat": "{{namespace}}: denied", "expr": "sum by (namespace) ((headroom_guard_reviews_total{result=\"refused\", namespace!=\"\"} unless headroom_guard_reviews_total offset 30m) or increase(headroom_guard_reviews_total{result=\"refused\", namespace!=\"\"}[30m])) > 0"},
+            {"refId": "B", "legendFormat": "{{namespace}}: stalled", "expr": "sum by (namespace) ((headroom_guard_stalled_rollouts_total unless headroom_guard_stalled_rollouts_total offset 30m) or increase(headroom_guard_stalled_rollouts_total[30m])) > 0"}
           ]
         }
       ]

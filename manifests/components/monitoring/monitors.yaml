@@ -52,6 +52,8 @@ spec:
   podMetricsEndpoints:
     - port: https
       scheme: https
+      # Otherwise Headroom's own namespace would replace that of the requests which a series is about.
+      honorLabels: true
       tlsConfig: {insecureSkipVerify: true}
       relabelings:
         - {action: replace, targetLabel: job, replacement: headroom-guard}
@@ -72,6 +74,8 @@ spec:
   endpoints:
     - port: https
       scheme: https
+      # Otherwise Headroom's own namespace would replace that of the pods which a series is about.
+      honorLabels: true
       bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
       # Like the stock scheduler, it signs its own certificate at each start.
       tlsConfig: {insecureSkipVerify: true}

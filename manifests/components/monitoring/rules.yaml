@@ -10,6 +10,7 @@ metadata:
   namespace: kube-system
 spec:
   # A plain Prometheus rules file. Every replica sees every rejection and report, so those take max and not sum.
+  # A namespace's counter starts at 1, which increase() does not show. "x unless x offset ..." adds the series that are new.
   groups:
     - name: headroom
       rules:
@@ -21,7 +22,16 @@ spec:
             summary: No replica of Headroom's scheduler leads, so its pods stay Pending.
             runbook: docs/runbooks.md#headroomschedulerdown
         - alert: HeadroomRejectionStorm
-          expr: max by (reason) (increase(headroom_kubelet_rejections_total[10m])) > 30
+          # A storm that is spread over namespaces, with none past the threshold, has no namespace.
+          expr: >-
+            max by (namespace, reason) (
+              (headroom_kubelet_rejections_total unless headroom_kubelet_rejections_total offset 10m)
+              or increase(headroom_kubelet_rejections_total[10m])
+            ) > 30
+            or on (reason) sum by (reason) (max by (namespace, reason) (
+              (headroom_kubelet_rejections_total unless headroom_kubelet_rejections_total offset 10m)
+              or increase(headroom_kubelet_rejections_total[10m])
+            )) > 30
           for: 5m
           labels: {severity: warning}
           annotations:
@@ -41,7 +51,7 @@ spec:
             summary: The {{ $labels.source }} of {{ $value }} node(s) is {{ $labels.state }}, and is not used.
             runbook: docs/runbooks.md#headroomstalefacts
         - alert: HeadroomPodsHeldLong
-          expr: sum by (plugin, reason) (headroom_held_pods) > 0
+          expr: sum by (namespace, plugin, reason) (headroom_held_pods) > 0
           for: 1h
           labels: {severity: warning}
           annotations:
@@ -49,7 +59,7 @@ spec:
             runbook: docs/runbooks.md#headroompodsheldlong
         - alert: HeadroomHoldsHiddenFromAutoscaler
           expr: >-
-            sum by (plugin, reason) (headroom_held_pods{hidden_from_autoscaler="true"}) > 0
+            sum by (namespace, plugin, reason) (headroom_held_pods{hidden_from_autoscaler="true"}) > 0
             unless on () (sum(headroom_requested_nodes) > 0 unless sum(headroom_node_request_pods{stage="NodeNotRequested"}) > 0)
           for: 15m
           labels: {severity: warning}
@@ -63,6 +73,27 @@ spec:
           annotations:
             summary: '{{ $value }} held pod(s) did not get the node that they need ({{ $labels.stage }}).'
             runbook: docs/runbooks.md#headroomnoderequestsfailing
+        # Dry runs have no namespace.
+        - alert: HeadroomGuardDenying
+          expr: >-
+            sum by (namespace, webhook) (
+              (headroom_guard_reviews_total{result="refused", namespace!=""} unless headroom_guard_reviews_total offset 30m)
+              or increase(headroom_guard_reviews_total{result="refused", namespace!=""}[30m])
+            ) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: The guard has denied a request in {{ $labels.namespace }} ({{ $labels.webhook }}), so a change was not applied.
+            runbook: docs/runbooks.md#headroomguarddenying
+        - alert: HeadroomRolloutStalled
+          expr: >-
+            sum by (namespace) (
+              (headroom_guard_stalled_rollouts_total unless headroom_guard_stalled_rollouts_total offset 30m)
+              or increase(headroom_guard_stalled_rollouts_total[30m])
+            ) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: A workload in {{ $labels.namespace }} was changed in a way that quota or room will not let finish.
+            runbook: docs/runbooks.md#headroomrolloutstalled
         # A guard that is down counts nothing, but the API server does.
         - alert: HeadroomGuardFailingOpen
           expr: >-
