@@ -120,11 +120,11 @@ func (u cliUser) fit(objects ...runtime.Object) answer.WorkloadFit {
 // follow runs the suggested command that has a word, split as a shell would split it.
 func (u cliUser) follow(f answer.Finding, word string) {
 	u.T.Helper()
-	i := slices.IndexFunc(f.Next, func(step answer.Step) bool { return strings.Contains(step.Command, word) })
+	i := slices.IndexFunc(f.Next, func(step answer.Advice) bool { return strings.Contains(step.Command, word) })
 	if i < 0 {
 		u.T.Fatalf("no step has %q: %+v", word, f.Next)
 	}
-	u.runStep(f.Next[i])
+	u.runStep(f.Next[i].Step)
 }
 
 func (u cliUser) runStep(step answer.Step) {

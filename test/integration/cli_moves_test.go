@@ -72,7 +72,7 @@ func (u cliUser) followMoves(running int, wantMoved ...string) {
 				u.WaitPods(move.Owner.Name, 1, "placed anew", func(pod *v1.Pod) bool { return pod.Spec.NodeName == move.To.Node })
 			}
 		}
-		u.runStep(step)
+		u.runStep(step.Step)
 	}
 	u.WaitRunning("large", 1)
 	after := u.places(running + 1)

@@ -15,6 +15,8 @@ type Quotas struct {
 	Quotas    List[Quota] `json:"quotas"`
 	// Stuck are the pods that should have gone, or are on a lost node, and still count.
 	Stuck List[StuckCharge] `json:"stuck"`
+	// Leftovers do no work, and still count.
+	Leftovers List[Leftover] `json:"leftovers"`
 	// Blocked are the workloads that could not replace their pods with pods just like them.
 	Blocked List[Blocked] `json:"blocked"`
 }

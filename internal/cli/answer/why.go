@@ -38,6 +38,12 @@ const (
 	NotCreated          Cause = "NotCreated"
 )
 
+// Why a workload has pods of an earlier template.
+const (
+	NotUpdated    Cause = "NotUpdated"
+	WrongRevision Cause = "WrongRevision"
+)
+
 // What became of a pod on its node.
 const (
 	Rejected             Cause = "Rejected"
@@ -70,7 +76,7 @@ type Finding struct {
 	Count    int          `json:"count"`
 	Examples List[string] `json:"examples"`
 	Evidence List[string] `json:"evidence"`
-	Next     List[Step]   `json:"next"`
+	Next     List[Advice] `json:"next"`
 
 	// Room is given for a pod that would run if others were moved. Next then has the steps that move them.
 	Room *Room `json:"room,omitempty"`
@@ -82,6 +88,8 @@ type Finding struct {
 	OOM       *OOM        `json:"oom,omitempty"`
 	Quota     []Shortfall `json:"quota,omitempty"`
 
+	// Leftovers hold part of a quota that is too small.
+	Leftovers []Leftover `json:"leftovers,omitempty"`
 	// NodeRequest is set for a held pod if Headroom asks an autoscaler for nodes.
 	NodeRequest *NodeRequest `json:"nodeRequest,omitempty"`
 }

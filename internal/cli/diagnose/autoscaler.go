@@ -17,10 +17,10 @@ func (q *inquiry) aboutNewNodes(ctx context.Context, pod *v1.Pod, f *answer.Find
 		f.Evidence = append(f.Evidence, story.Text)
 		switch story.Stage {
 		case scaleup.Requested:
-			f.Next = append(f.Next, answer.Step{Text: "If no node comes, an administrator can read the autoscaler's answer.",
-				Command: q.Kubectl(names.ScaleUpNamespace, "events")})
+			f.Next = append(f.Next, answer.Inspect.Advise("If no node comes, an administrator can read the autoscaler's answer.",
+				q.Kubectl(names.ScaleUpNamespace, "events")))
 		case scaleup.GaveUp, scaleup.NotRequested, scaleup.Failed:
-			f.Next = append(f.Next, answer.Step{Text: "If another node would help, add it by hand."})
+			f.Next = append(f.Next, answer.AddNode.Advise("If another node would help, add it by hand.", ""))
 		}
 		return
 	}
@@ -33,6 +33,6 @@ func (q *inquiry) aboutNewNodes(ctx context.Context, pod *v1.Pod, f *answer.Find
 		if served && profile.Autoscaler == "" {
 			step += " Headroom asks for such nodes itself once it is installed with scaleUp.autoscaler set to cluster-autoscaler or karpenter."
 		}
-		f.Next = append(f.Next, answer.Step{Text: step})
+		f.Next = append(f.Next, answer.AddNode.Advise(step, ""))
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/model/quota"
 )
 
 // awaited is a claim that may be what holds a pod.
@@ -24,6 +25,8 @@ type awaited struct {
 	// settled marks a claim that has its volume or its devices, and so can only tie the pod to some nodes.
 	settled bool
 	warning string
+	// refusal is why a controller could not create a claim that it makes for the pod.
+	refusal string
 }
 
 // nameClaims adds the claims behind a refusal, of which the stock filters speak only in general.
@@ -42,8 +45,14 @@ func (q *inquiry) nameClaims(ctx context.Context, f *answer.Finding, pod *v1.Pod
 		if sentences = append(sentences, claim.sentence); claim.warning != "" {
 			f.Evidence = append(f.Evidence, fmt.Sprintf("The latest warning about %s: %s", claim.ref.Name, claim.warning))
 		}
+		if denial, denied := quota.DenialIn(claim.refusal); denied {
+			f.Cause, f.Evidence = answer.RefusedByQuota, append(f.Evidence, "The controller that makes the claim was last told: "+claim.refusal)
+			sentences = append(sentences, "Quota refuses it.")
+			f.Quota = shortfalls(q.limitsOf(ctx, pod.Namespace).Quotas, denial, f.Count)
+			f.Next = append(f.Next, q.raiseQuota(pod.Namespace, f.Quota, "Free some of the quota, or have it raised. The claim is tried again within 17 minutes.")...)
+		}
 		if claim.ref.Name != "" {
-			f.Next = append(f.Next, answer.Step{Text: "See the state of " + claim.ref.Name + ".", Command: q.kubectl("describe", claim.ref)})
+			f.Next = append(f.Next, answer.Inspect.Advise("See the state of "+claim.ref.Name+".", q.kubectl("describe", claim.ref)))
 		}
 	}
 	return sentences
@@ -72,6 +81,9 @@ func (q *inquiry) volumeClaims(ctx context.Context, pod *v1.Pod) (claims []await
 			continue
 		case claim == nil:
 			found = awaited{sentence: fmt.Sprintf("Its volume claim %s does not exist.", name)}
+			if mounted.Ephemeral != nil {
+				found.refusal = q.Warning(ctx, pod, "FailedBinding")
+			}
 		case claim.DeletionTimestamp != nil:
 			found.sentence = fmt.Sprintf("Its volume claim %s is being deleted.", name)
 		case claim.Status.Phase == v1.ClaimBound:
@@ -93,7 +105,8 @@ func (q *inquiry) deviceClaims(ctx context.Context, pod *v1.Pod) (claims []await
 	for _, wanted := range pod.Spec.ResourceClaims {
 		name, _, err := resourceclaim.Name(pod, &wanted)
 		if err != nil && wanted.ResourceClaimTemplateName != nil {
-			claims = append(claims, awaited{sentence: fmt.Sprintf("No device claim has been made from its template %s.", *wanted.ResourceClaimTemplateName)})
+			claims = append(claims, awaited{sentence: fmt.Sprintf("No device claim has been made from its template %s.", *wanted.ResourceClaimTemplateName),
+				refusal: q.Warning(ctx, pod, "FailedResourceClaimCreation")})
 		}
 		if name == nil {
 			continue

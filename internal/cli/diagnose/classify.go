@@ -214,9 +214,9 @@ func (s symptom) headline(count int) string {
 
 // urgency orders causes: first those that are the root of others.
 var urgency = []answer.Cause{
-	answer.NodeDown, answer.Stuck, answer.Rejected, answer.RefusedByQuota, answer.RefusedByLimitRange, answer.NoScheduler,
+	answer.NodeDown, answer.Stuck, answer.Rejected, answer.RefusedByQuota, answer.RefusedByLimitRange, answer.WrongRevision, answer.NoScheduler,
 	answer.DevicesNotPrepared, answer.Unschedulable, answer.OOMKilled, answer.RejectedAfterRestart, answer.RuntimeUnsupported, answer.ResourceNotListed, answer.NotCreated,
-	answer.NodePressure, answer.QuotaFull, answer.NotReady, answer.ResizeStuck, answer.Gated, answer.Failed, answer.HiddenStaticPods,
+	answer.NotUpdated, answer.NodePressure, answer.QuotaFull, answer.NotReady, answer.ResizeStuck, answer.Gated, answer.Failed, answer.HiddenStaticPods,
 }
 
 func compareCauses(a, b answer.Cause) int { return slices.Index(urgency, a) - slices.Index(urgency, b) }

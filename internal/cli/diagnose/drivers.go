@@ -17,14 +17,14 @@ func (q *inquiry) devicesNotPrepared(ctx context.Context, g *group) answer.Findi
 	f.Evidence = append(f.Evidence, "The kubelet said: "+q.DriverFailure(ctx, pod),
 		fmt.Sprintf("%s has waited for %s.", pod.Name, words.Span(pod.CreationTimestamp.Time, q.Now)))
 	f.Next = append(f.Next,
-		answer.Step{Text: "If the error is about the claim's configuration, correct that.", Command: q.Kubectl(pod.Namespace, "describe", "resourceclaims")},
-		answer.Step{Text: "Otherwise read the log of the driver's pod on that node.",
-			Command: q.Kubectl("", "get", "pods", "--all-namespaces", "--field-selector", "spec.nodeName="+node)})
+		answer.Inspect.Advise("If the error is about the claim's configuration, correct that.", q.Kubectl(pod.Namespace, "describe", "resourceclaims")),
+		answer.Inspect.Advise("Otherwise read the log of the driver's pod on that node.",
+			q.Kubectl("", "get", "pods", "--all-namespaces", "--field-selector", "spec.nodeName="+node)))
 	again := "Deleting the pod lets its controller create it again."
 	if q.toChange(ctx, pod).Kind == "Pod" {
 		again = "Delete the pod and create it again."
 	}
-	f.Next = append(f.Next, answer.Step{Text: again + " Headroom's scheduler then keeps it off that node for a while.", Command: q.kubectl("delete", podRef(pod))})
+	f.Next = append(f.Next, answer.LeaveFailingDriver.Advise(again+" Headroom's scheduler then keeps it off that node for a while.", q.kubectl("delete", podRef(pod))))
 	return f
 }
 

@@ -37,19 +37,18 @@ func (q *inquiry) oomKilled(ctx context.Context, g *group) answer.Finding {
 		pod.Name, words.Span(killed.FinishedAt.Time, q.Now), killed.ExitCode, words.Count(int(status.RestartCount), "restart")))
 	owner := q.toChange(ctx, pod)
 	if resources == nil {
-		f.Next = append(f.Next, answer.Step{Text: "Give it a memory request that covers what it uses, so that it is placed where there is room.", Command: q.kubectl("edit", owner)})
+		f.Next = append(f.Next, q.edit(owner, answer.RequestMemory, "Give it a memory request that covers what it uses, so that it is placed where there is room."))
+		f.Next = append(f.Next, q.afterEdit(ctx, g)...)
 		return f
 	}
 
 	limit := resources.Limits[v1.ResourceMemory]
-	higher := new(limit.DeepCopy())
-	higher.Add(limit)
+	higher := new(times(limit, 2))
 	oom.Limit, oom.Higher, oom.LimitOwner = &limit, higher, &owner
 	f.Summary = fmt.Sprintf("Container %s is killed at its own memory limit of %s. Placement is not the cause: it would be killed on any node, however empty.", status.Name, &limit)
-	change := []string{"--limits=memory=" + higher.String()}
 	// A request that equals the limit goes up with it, which keeps the pod's QoS class.
 	if resources.Requests.Memory().Equal(limit) {
-		resources.Requests[v1.ResourceMemory], change = *higher, append(change, "--requests=memory="+higher.String())
+		resources.Requests[v1.ResourceMemory] = *higher
 	}
 	resources.Limits[v1.ResourceMemory] = *higher
 	raised.Status = v1.PodStatus{}
@@ -60,21 +59,28 @@ func (q *inquiry) oomKilled(ctx context.Context, g *group) answer.Finding {
 	} else {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("The limit belongs to %s.", owner))
 	}
-	f.Evidence = append(f.Evidence, q.higherOnNode(ctx, pod, raised, oom), q.higherInQuota(ctx, pod, raised, oom))
+	f.Evidence = append(f.Evidence, q.higherOnNode(ctx, pod, raised, oom))
+	q.higherInQuota(ctx, &f, pod, raised)
 
-	step := answer.Step{Text: fmt.Sprintf("Raise the limit in %s, or in the manifest or chart that it comes from. %s is a first try, not a measurement.", owner, higher)}
+	// The request is always spelt out. Left to its default, it would become the new limit, and take more quota than was checked.
+	request := resources.Requests.Memory()
+	advice := q.edit(owner, answer.RaiseMemoryLimit, fmt.Sprintf(
+		"Raise the limit in %s, or in the manifest or chart that it comes from. %s, with a request of %s, is a first try, not a measurement.", owner, higher, request))
+	w := q.workloadOf(ctx, pod)
 	switch {
-	case owner.Kind == "Pod":
-		step.Text = fmt.Sprintf("Create the pod again with a higher limit. %s is a first try, not a measurement.", higher)
-	case owner.Group == "apps" && resources != raised.Spec.Resources:
-		step.Command = q.kubectl("set resources", owner, append([]string{"-c", status.Name}, change...)...)
+	case w != nil && w.Ref() == owner && !immutable(owner) && resources != raised.Spec.Resources && declares(w.Template, status.Name):
+		advice.Command = q.kubectl("set resources", owner, "-c", status.Name, "--limits=memory="+higher.String(), "--requests=memory="+request.String())
 	case strings.Contains(owner.Group, "."):
-		step.Text, step.Command = step.Text+" Its operator would undo a change to anything below it.", q.kubectl("edit", owner)
-	default:
-		step.Command = q.kubectl("edit", owner)
+		advice.Text += " Its operator would undo a change to anything below it."
+	case w != nil && !declares(w.Template, status.Name):
+		advice.Text += " The container is not in the template, so change the settings of whatever injects it."
 	}
-	f.Next = append(f.Next, step)
+	f.Next = slices.Concat(f.Next, []answer.Advice{advice}, q.afterEdit(ctx, g))
 	return f
+}
+
+func declares(template *v1.PodTemplateSpec, container string) bool {
+	return slices.ContainsFunc(slices.Concat(template.Spec.InitContainers, template.Spec.Containers), func(c v1.Container) bool { return c.Name == container })
 }
 
 // limitingMemory finds the resources that cap a container's memory: its own, or else the pod's.
@@ -121,32 +127,29 @@ func (q *inquiry) higherOnNode(ctx context.Context, pod, raised *v1.Pod, oom *an
 		refusal.Amount(v1.ResourceMemory, node.Free(v1.ResourceMemory)>>20<<20))
 }
 
-func (q *inquiry) higherInQuota(ctx context.Context, pod, raised *v1.Pod, oom *answer.OOM) string {
-	limits := q.limitsOf(ctx, pod.Namespace)
+// higherInQuota adds what quota makes of the higher limit, and the steps that must come before it is set.
+func (q *inquiry) higherInQuota(ctx context.Context, f *answer.Finding, pod, raised *v1.Pod) {
+	limits, oom := q.limitsOf(ctx, pod.Namespace), f.OOM
 	if !limits.Known {
-		return fmt.Sprintf("Whether %s would fit the quota is unknown.", oom.Higher)
+		f.Evidence = append(f.Evidence, fmt.Sprintf("Whether %s would fit the quota is unknown.", oom.Higher))
+		return
 	}
-	forecast := q.forecastRaise(ctx, limits, pod, raised)
-	if oom.FitsQuota = new(forecast.Outcome == rollout.Finishes); !*oom.FitsQuota {
-		return fmt.Sprintf("With %s it would not fit the namespace: %s.", oom.Higher, strings.Join(forecast.Causes(), "; "))
+	forecast := answer.NewForecast(q.forecastRaise(ctx, limits, pod, raised))
+	if oom.FitsQuota = new(forecast.Outcome == rollout.Finishes); *oom.FitsQuota {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("No quota or LimitRange stands in the way of %s.", oom.Higher))
+		return
 	}
-	return fmt.Sprintf("No quota or LimitRange stands in the way of %s.", oom.Higher)
+	f.Evidence = append(f.Evidence, fmt.Sprintf("With %s it would not fit the namespace: %s.", oom.Higher, strings.Join(forecast.Causes, "; ")))
+	if len(forecast.Forbidden) > 0 {
+		f.Next = append(f.Next, q.widenLimitRange(pod.Namespace))
+	}
+	f.Next = append(f.Next, q.raiseQuota(pod.Namespace, forecast.Shortfalls, "First have the quota raised, or the pods with the higher limit cannot be created.")...)
 }
 
 // forecastRaise asks what quota makes of giving the pod, and every replica of it, the resources of raised.
 func (q *inquiry) forecastRaise(ctx context.Context, limits *source.Limits, pod, raised *v1.Pod) rollout.Forecast {
-	workloads, _ := q.Workloads(ctx, pod.Namespace)
-	var family source.Family
-	q.EachPod(ctx, pod.Namespace, "", func(other *v1.Pod) {
-		if !podutil.IsPodTerminal(other) {
-			family.Add(q.Cluster, source.Trim(other))
-		}
-	})
-	owners := q.KnownOwners(pod)
-	for _, live := range workloads {
-		if live.Plan.Strategy == workload.Never || !slices.ContainsFunc(owners, func(o source.Owner) bool { return o.UID == live.UID }) {
-			continue
-		}
+	family, owners := q.familyIn(ctx, pod.Namespace), q.KnownOwners(pod)
+	if live := q.workloadOf(ctx, pod); live != nil && live.Plan.Strategy != workload.Never {
 		// The pod's containers stand in for the template's, since they have the defaults and the injected sidecars.
 		after := *live.Workload
 		after.Template = live.Template.DeepCopy()
@@ -160,7 +163,7 @@ func (q *inquiry) forecastRaise(ctx context.Context, limits *source.Limits, pod,
 	if len(owners) > 0 && len(family.ByOwner[owners[0].UID]) > 0 {
 		replicas = family.ByOwner[owners[0].UID]
 	}
-	leaving := family.Terminating
+	leaving := slices.Clone(family.Terminating)
 	for _, replica := range replicas {
 		if !podutil.IsPodTerminal(replica) {
 			replica = replica.DeepCopy()

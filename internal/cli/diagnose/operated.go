@@ -91,20 +91,36 @@ func (q *inquiry) notOperated(ctx context.Context, object *source.Operated, set 
 
 	limits := q.limitsOf(ctx, ref.Namespace)
 	state := limits.State(ctx, set.Workload, nil, slices.Concat(object.Pods[set.Part], q.family.Terminating))
+	tried := attempt{by: ref, owner: q.result.Subject, count: missing, workload: set.Workload, rules: state.Rules}
 	if forecast := answer.NewForecast(rollout.Ahead(set.Workload, state)); forecast.Outcome != rollout.Finishes {
-		q.blameLimits(&f, ref, set.Template, state, forecast)
+		q.blameLimits(ctx, &f, tried, forecast)
 		if set.Note != "" {
 			f.Evidence = append(f.Evidence, set.Note)
 		}
 		return f
 	}
-	if limits.Known {
-		f.Summary += ". Quotas and LimitRanges allow " + words.Agree(missing, "it", "them") + " now, so its operator is waiting, is not running, or meets another refusal."
+	if i := slices.IndexFunc(f.Evidence, tellsOfRefusal); i >= 0 {
+		q.blameRefusal(ctx, &f, tried, f.Evidence[i])
+	} else if limits.Known {
+		f.Summary += ". No refusal is in sight, so most likely its operator is waiting or is not running."
 	} else {
 		f.Summary += "."
 	}
-	f.Next = append(f.Next, answer.Step{Text: "Read its status, and the operator's logs.", Command: q.kubectl("describe", ref)})
+	f.Next = append(f.Next, answer.Inspect.Advise("Read its status, and the operator's logs.", q.kubectl("describe", ref)))
 	return f
+}
+
+// refusedByOwnAccount is for a custom resource that lacks no pod that we know of, and whose conditions tell of a refusal.
+func (q *inquiry) refusedByOwnAccount(ctx context.Context) []answer.Finding {
+	ref := q.result.Subject
+	conditions := unmetConditions(q.subject)
+	i := slices.IndexFunc(conditions, tellsOfRefusal)
+	if i < 0 || manifest.BuiltIn(ref.Group) {
+		return nil
+	}
+	f := answer.Finding{Summary: ref.String() + " cannot create all that it needs", Evidence: conditions}
+	q.blameRefusal(ctx, &f, attempt{by: ref, owner: ref, count: 1}, conditions[i])
+	return []answer.Finding{f}
 }
 
 // unmetConditions quotes the first few of an object's conditions that tell of trouble.

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -20,7 +18,6 @@ import (
 	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/quota"
-	"headroom.internal/headroom/internal/model/workload"
 )
 
 // startupPatience is how long a pod or a workload may be unready before that is worth a look.
@@ -33,6 +30,8 @@ type glance struct {
 	namespace string
 	result    answer.Overview
 	ailing    map[groupKey]*ailing
+	// headcounts are by controller.
+	headcounts map[identity]headcount
 }
 
 // ailing is the pods of one owner that share a symptom.
@@ -44,7 +43,7 @@ type ailing struct {
 
 // Overview gives the cluster's totals, and what needs attention in a namespace, or in all if it is empty.
 func Overview(ctx context.Context, c *source.Cluster, namespace string) answer.Overview {
-	g := &glance{Cluster: c, namespace: namespace, ailing: map[groupKey]*ailing{}}
+	g := &glance{Cluster: c, namespace: namespace, ailing: map[groupKey]*ailing{}, headcounts: map[identity]headcount{}}
 	census := c.Census(ctx, source.Query{Visit: func(pod *v1.Pod, node *v1.Node) { g.addPod(ctx, pod, node) }})
 	if census.NodesKnown {
 		g.addNodes(ctx, census)
@@ -53,8 +52,9 @@ func Overview(ctx context.Context, c *source.Cluster, namespace string) answer.O
 	if !census.PodsKnown {
 		g.namespace = c.Namespace
 	}
-	g.addWorkloads(ctx)
-	g.addQuotas(ctx)
+	quotas, _ := c.Quotas(ctx, g.namespace)
+	g.addWorkloads(ctx, quotas)
+	g.addQuotas(quotas)
 	slices.SortFunc(g.result.Attention, func(a, b answer.Concern) int {
 		return cmp.Or(compareCauses(a.Cause, b.Cause), b.Pods-a.Pods, cmp.Compare(a.Command, b.Command), cmp.Compare(a.Summary, b.Summary))
 	})
@@ -72,6 +72,9 @@ func (g *glance) addPod(ctx context.Context, pod *v1.Pod, node *v1.Node) {
 		return
 	}
 	key := groupKey{symptom: classify(ctx, g.Cluster, pod, node), owner: controllerOf(pod)}
+	if metav1.GetControllerOfNoCopy(pod) != nil {
+		g.headcounts[key.owner] = g.headcounts[key.owner].with(pod)
+	}
 	starting := g.Now.Sub(pod.CreationTimestamp.Time) < startupPatience
 	switch {
 	case key.cause == "", key.cause == answer.Gated, key.cause == answer.Failed: // These wait or end by design.
@@ -132,41 +135,7 @@ func (g *glance) addNodes(ctx context.Context, census *source.Census) {
 	g.result.Totals = usage.Totals(ready)
 }
 
-// addWorkloads finds the workloads whose trouble is the pods that they do not have.
-func (g *glance) addWorkloads(ctx context.Context) {
-	explained := map[identity]bool{}
-	for key := range g.ailing {
-		explained[key.owner] = true
-	}
-	g.EachWorkload(ctx, g.namespace, func(object source.Object) {
-		var cause answer.Cause
-		var summary string
-		switch o := object.(type) {
-		case *appsv1.Deployment:
-			if failure := replicaFailure(o); failure != "" {
-				cause, summary = answer.NotCreated, "its pods cannot be created"
-				if strings.Contains(failure, " quota: ") {
-					cause, summary = answer.RefusedByQuota, "quota refuses its pods"
-				}
-			}
-		case *appsv1.StatefulSet:
-			if o.Status.Replicas < *o.Spec.Replicas && o.Status.ReadyReplicas == o.Status.Replicas {
-				cause, summary = answer.NotCreated, "it "+lacks(int(*o.Spec.Replicas-o.Status.Replicas), int(*o.Spec.Replicas))
-			}
-		case *appsv1.DaemonSet:
-			if have, want := o.Status.CurrentNumberScheduled, o.Status.DesiredNumberScheduled; have < want {
-				cause, summary = answer.NotCreated, "it "+lacks(int(want-have), int(want))
-			}
-		}
-		if cause != "" && !explained[identity{object.GetNamespace(), object.GetUID()}] {
-			ref := source.NewWorkload(object).Ref()
-			g.add(cause, ref, 0, summary, "why", ref.String())
-		}
-	}, workload.ReplicaSet, workload.Job)
-}
-
-func (g *glance) addQuotas(ctx context.Context) {
-	quotas, _ := g.Quotas(ctx, g.namespace)
+func (g *glance) addQuotas(quotas []*v1.ResourceQuota) {
 	for _, q := range quotas {
 		var full []string
 		headroom := quota.Headroom(q)

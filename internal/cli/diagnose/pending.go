@@ -32,7 +32,7 @@ func (q *inquiry) pendingFindings(ctx context.Context) (findings []answer.Findin
 	gangs := map[cache.ObjectName]*gang{}
 	groupOf := func(pod *v1.Pod) cache.ObjectName { return cache.NewObjectName(pod.Namespace, admission.GroupOf(pod)) }
 	for _, g := range q.groups {
-		if g.cause != answer.NoScheduler && g.cause != answer.Unschedulable {
+		if g.outdated || g.cause != answer.NoScheduler && g.cause != answer.Unschedulable {
 			continue
 		}
 		members, read := gangs[groupOf(g.pod)]
@@ -109,7 +109,7 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 	switch {
 	case overQuota != "":
 		f.Summary = overQuota
-		f.Next = append(f.Next, answer.Step{Text: "See what uses the quota.", Command: q.Kubectl(pod.Namespace, "headroom", "quota")})
+		f.Next = append(f.Next, answer.Inspect.Advise("See what uses the quota.", q.Kubectl(pod.Namespace, "headroom", "quota")))
 	case obstacles == nil:
 		f.Summary = "No node has taken the pod. You may not read enough to check the nodes, so go by what the scheduler said."
 	case len(obstacles.Open) == 0:
@@ -123,7 +123,7 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 		f.Summary = "The pod is new, and its scheduler has not looked at it yet."
 	case byDriver != "":
 		f.Summary = byDriver
-		f.Next = append(f.Next, answer.Step{Text: "See the pods that are stranded there.", Command: q.Kubectl(pod.Namespace, "headroom")})
+		f.Next = append(f.Next, answer.Inspect.Advise("See the pods that are stranded there.", q.Kubectl(pod.Namespace, "headroom")))
 	default:
 		f.Summary = fmt.Sprintf("By the stock filters and the kubelet's rules the pod fits on %s. "+
 			"Its scheduler has yet to try again, or holds it for a reason of its own, such as a recent rejection.", words.AFew(obstacles.Open))
@@ -139,20 +139,20 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 	return f
 }
 
-func (q *inquiry) lookCloser(pod *v1.Pod, obstacles *answer.Obstacles) answer.Step {
+func (q *inquiry) lookCloser(pod *v1.Pod, obstacles *answer.Obstacles) answer.Advice {
 	by := func(filters ...string) bool { return refusedBy(obstacles, filters...) }
 	const room = "See what is free, and who holds the rest."
 	switch {
 	case obstacles.TooLargeForZones:
-		return answer.Step{Text: "See how large the zones are.", Command: q.Kubectl("", "headroom", "nodes", "--zones")}
+		return answer.Inspect.Advise("See how large the zones are.", q.Kubectl("", "headroom", "nodes", "--zones"))
 	case by(simulate.KubeletFilter):
-		return answer.Step{Text: room, Command: q.Kubectl("", "headroom", "nodes", "--zones", "--pods")}
+		return answer.Inspect.Advise(room, q.Kubectl("", "headroom", "nodes", "--zones", "--pods"))
 	case by(stock.VolumeBinding, stock.VolumeZone, stock.VolumeRestrictions):
-		return answer.Step{Text: "See the state of its volume claims.", Command: q.Kubectl(pod.Namespace, "describe", "persistentvolumeclaims")}
+		return answer.Inspect.Advise("See the state of its volume claims.", q.Kubectl(pod.Namespace, "describe", "persistentvolumeclaims"))
 	case by(stock.NodeResourcesFit, stock.DynamicResources):
-		return answer.Step{Text: room, Command: q.Kubectl("", "headroom", "nodes", "--pods")}
+		return answer.Inspect.Advise(room, q.Kubectl("", "headroom", "nodes", "--pods"))
 	}
-	return answer.Step{Text: "Compare its constraints with the nodes' labels and taints.", Command: q.Kubectl("", "get", "nodes", "--show-labels")}
+	return answer.Inspect.Advise("Compare its constraints with the nodes' labels and taints.", q.Kubectl("", "get", "nodes", "--show-labels"))
 }
 
 // overQuota explains the one hold of Headroom's scheduler that has nothing to do with nodes.
@@ -194,17 +194,13 @@ func (q *inquiry) noScheduler(ctx context.Context, g *group) answer.Finding {
 		f.Evidence = append(f.Evidence, down)
 	}
 	if _, known := leases[scheduler]; known {
-		f.Next = append(f.Next, answer.Step{Text: "Check that the scheduler is installed and running.", Command: q.Kubectl(metav1.NamespaceSystem, "get", "pods")})
+		f.Next = append(f.Next, answer.Inspect.Advise("Check that the scheduler is installed and running.", q.Kubectl(metav1.NamespaceSystem, "get", "pods")))
 		return f
 	}
 	owner := q.toChange(ctx, pod)
-	step := answer.Step{Text: fmt.Sprintf("Start that scheduler, or set schedulerName to %s or %s", names.Scheduler, v1.DefaultSchedulerName)}
-	if owner.Kind == "Pod" {
-		step.Text += " and create the pod again: the field cannot be changed."
-	} else {
-		step.Text, step.Command = step.Text+" in "+owner.String()+".", q.kubectl("edit", owner)
-	}
-	f.Next = append(f.Next, step)
+	f.Next = append(f.Next, q.edit(owner, answer.NameScheduler,
+		fmt.Sprintf("Start that scheduler, or set schedulerName to %s or %s in %s.", names.Scheduler, v1.DefaultSchedulerName, owner)))
+	f.Next = append(f.Next, q.afterEdit(ctx, g)...)
 	return f
 }
 

@@ -79,8 +79,8 @@ func (g *gang) incomplete() string {
 func (q *inquiry) incompleteGang(g *group, why string) answer.Finding {
 	g.cause = answer.Unschedulable
 	f := g.finding("%s", why)
-	f.Next = append(f.Next, answer.Step{Text: "Find out what should create the rest, and whether a quota stops it.",
-		Command: q.Kubectl(g.pod.Namespace, "get", "podgroups,pods,resourcequotas")})
+	f.Next = append(f.Next, answer.Inspect.Advise("Find out what should create the rest, and whether a quota stops it.",
+		q.Kubectl(g.pod.Namespace, "get", "podgroups,pods,resourcequotas")))
 	return f
 }
 

@@ -8,14 +8,12 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/lessons"
 	"headroom.internal/headroom/internal/model/message"
-	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
 func (g *group) addRejection(pod *v1.Pod, r lessons.Rejection) {
@@ -59,24 +57,16 @@ func (q *inquiry) rejected(ctx context.Context, g *group) answer.Finding {
 	switch {
 	case g.cause == answer.RejectedAfterRestart:
 		f.Next = append(f.Next, q.restartStep(pod))
-	case owner.Kind == "Pod":
-	case q.pinned(pod):
-		f.Next = append(f.Next, answer.Step{Text: "Its template sets nodeName, so no scheduler checks it. Replace that with a nodeSelector, and the pods wait instead of failing.",
-			Command: q.kubectl("edit", owner)})
-	case pod.Spec.SchedulerName != names.Scheduler:
-		f.Next = append(f.Next, answer.Step{Text: fmt.Sprintf("Set schedulerName: %s in its template, if Headroom's scheduler is installed. "+
-			"It keeps pods off a node that rejects them.", names.Scheduler), Command: q.kubectl("edit", owner)})
-	case q.onlyWarns(ctx, pod):
-		f.Next = append(f.Next, answer.Step{Text: "Headroom is in warn mode in this namespace, so it lets these pods through. Enforce, and such pods wait instead of failing.",
-			Command: q.Kubectl("", "label", "namespace", pod.Namespace, names.ModeLabel+"="+string(configv1.Enforce), "--overwrite")})
+	case owner.Kind != "Pod":
+		f.Next = append(f.Next, q.stopRejections(ctx, pod)...)
 	}
 	if owner.Kind == "Pod" {
-		f.Next = append(f.Next, answer.Step{Text: "Nothing owns this pod, so create it again once the cause is gone."})
+		f.Next = append(f.Next, answer.CreateAgain.Advise("Nothing owns this pod, so create it again once the cause is gone.", ""))
 	}
 	if g.cause == answer.RejectedAfterRestart {
-		f.Next = append(f.Next, answer.Step{Text: "Read its logs before you delete it.", Command: q.kubectl("logs", podRef(pod), "--all-containers")})
+		f.Next = append(f.Next, answer.Inspect.Advise("Read its logs before you delete it.", q.kubectl("logs", podRef(pod), "--all-containers")))
 	} else {
-		f.Next = append(f.Next, answer.Step{Text: "List the rejected pods, and add --yes to delete them.", Command: q.Kubectl(pod.Namespace, "headroom", "clean")})
+		f.Next = append(f.Next, answer.CleanRejected.Advise("List the rejected pods, and add --yes to delete them.", q.Kubectl(pod.Namespace, "headroom", "clean")))
 	}
 	return f
 }
@@ -97,23 +87,9 @@ func (q *inquiry) stoppedCleanly(ctx context.Context, g *group) answer.Finding {
 	return f
 }
 
-func (q *inquiry) restartStep(pod *v1.Pod) answer.Step {
-	return answer.Step{Text: "Find what the node lost over the restart: a device plugin that was not back yet, a label, or room. " +
-		"Draining a node before its kubelet restarts avoids this.", Command: q.Kubectl("", "headroom", "nodes", pod.Spec.NodeName)}
-}
-
-// onlyWarns tells whether the pod's scheduler is in warn mode, by its own default or by the namespace's label.
-func (q *inquiry) onlyWarns(ctx context.Context, pod *v1.Pod) bool {
-	profile, served := q.ProfileFor(ctx, pod)
-	return served && profile.NodeAdmission == configv1.Warn
-}
-
-// pinned tells whether the pod's workload names the node.
-func (q *inquiry) pinned(pod *v1.Pod) bool {
-	owners := q.KnownOwners(pod)
-	return slices.ContainsFunc(q.workloads, func(w *source.Workload) bool {
-		return w.Template.Spec.NodeName != "" && slices.ContainsFunc(owners, func(o source.Owner) bool { return o.UID == w.UID })
-	})
+func (q *inquiry) restartStep(pod *v1.Pod) answer.Advice {
+	return answer.Inspect.Advise("Find what the node lost over the restart: a device plugin that was not back yet, a label, or room. "+
+		"Draining a node before its kubelet restarts avoids this.", q.Kubectl("", "headroom", "nodes", pod.Spec.NodeName))
 }
 
 // judgeAgain says whether the node would reject the pod today, where that can be proven.

@@ -34,17 +34,16 @@ func (q *inquiry) resizeStuck(g *group) answer.Finding {
 	var f answer.Finding
 	switch g.detail {
 	case v1.PodReasonDeferred:
-		f = g.finding("The pod runs at its old size. It asks for %s, which must wait until %s has the room. "+
-			"What would help: free room on that node, take the resize back, or have the pod made anew at the new size.", wanted, node)
+		f = g.finding("The pod runs at its old size. It asks for %s, which must wait until %s has the room.", wanted, node)
 		f.Evidence = append(f.Evidence, "Schedulers count the new size already, so they keep new pods off that room.")
-		f.Next = append(f.Next, answer.Step{Text: "See who holds the room.", Command: q.Kubectl("", "headroom", "nodes", node, "--pods")})
+		f.Next = append(f.Next, answer.FreeRoomForResize.Advise("Free that much on the node, and the resize is made. This shows who holds the room.", q.Kubectl("", "headroom", "nodes", node, "--pods")))
 	case v1.PodReasonInfeasible:
-		f = g.finding("The pod runs at its old size. It asks for %s, which the kubelet of %s will never grant. "+
-			"What would help: take the resize back, or have the pod made anew at the new size.", wanted, node)
+		f = g.finding("The pod runs at its old size. It asks for %s, which the kubelet of %s will never grant.", wanted, node)
 	default:
-		f = g.finding("The kubelet of %s has granted a resize, and fails to apply it. What would help: mend what it reports, or take the resize back.", node)
+		f = g.finding("The kubelet of %s has granted a resize, and fails to apply it.", node)
 	}
 	f.Evidence = append(f.Evidence, fmt.Sprintf("For %s the kubelet has said of %s: %s", words.Span(condition.LastTransitionTime.Time, q.Now), pod.Name, condition.Message))
-	f.Next = append(f.Next, answer.Step{Text: "To take it back, set the old size again.", Command: q.kubectl("edit", podRef(pod), "--subresource=resize")})
+	f.Next = append(f.Next, answer.TakeResizeBack.Advise("To take it back, set the old size again.", q.kubectl("edit", podRef(pod), "--subresource=resize")),
+		answer.CreateAgain.Advise("Or have the pod made anew at the new size.", ""))
 	return f
 }

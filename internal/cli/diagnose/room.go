@@ -27,6 +27,9 @@ func (q *inquiry) adviseMoves(ctx context.Context, f *answer.Finding, pod *v1.Po
 	}
 	q.searches++
 	if room, steps := evict.MakeRoom(ctx, q.Cluster, pod, closest); room != nil {
-		f.Room, f.Next, q.searches = room, steps, mostSearches
+		f.Room, f.Next, q.searches = room, nil, mostSearches
+		for _, step := range steps {
+			f.Next = append(f.Next, answer.MovePods.Take(step))
+		}
 	}
 }

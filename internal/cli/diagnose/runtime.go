@@ -30,8 +30,8 @@ func (q *inquiry) runtimeUnsupported(ctx context.Context, g *group) answer.Findi
 		f.Evidence = append(f.Evidence, "Its latest warning: "+warning)
 	}
 	f.Next = append(f.Next,
-		answer.Step{Text: "See what the node's runtime supports.",
-			Command: q.Kubectl("", "get", "node", pod.Spec.NodeName, "-o", "jsonpath={.status.runtimeHandlers}")},
-		answer.Step{Text: "A pod cannot change its node. Have it created again with no nodeName, under Headroom's scheduler, which avoids such nodes."})
+		answer.Inspect.Advise("See what the node's runtime supports.",
+			q.Kubectl("", "get", "node", pod.Spec.NodeName, "-o", "jsonpath={.status.runtimeHandlers}")),
+		answer.CreateAgain.Advise("A pod cannot change its node. Have it created again with no nodeName, under Headroom's scheduler, which avoids such nodes.", ""))
 	return f
 }

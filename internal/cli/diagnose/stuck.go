@@ -46,7 +46,7 @@ func (q *inquiry) stuck(ctx context.Context, g *group) answer.Finding {
 	case signedOff:
 	case !nodeKnown:
 		hold(answer.HeldByKubelet, "the kubelet of "+pod.Spec.NodeName+" has not confirmed that it stopped")
-		f.Next = append(f.Next, answer.Step{Text: "Ask someone who may read nodes whether " + pod.Spec.NodeName + " is up."}, q.forceStep(pod))
+		f.Next = append(f.Next, answer.AskAboutNode.Advise("Ask someone who may read nodes whether "+pod.Spec.NodeName+" is up.", ""), q.forceStep(pod))
 	case node == nil || message.Lost(node):
 		hold(answer.HeldByLostNode, "its node "+pod.Spec.NodeName+" is lost, and only that node's kubelet can confirm that it stopped")
 		q.lostNode(&f, pod, node)
@@ -87,35 +87,34 @@ func (q *inquiry) lostNode(f *answer.Finding, pod *v1.Pod, node *v1.Node) {
 		f.Evidence = append(f.Evidence, "The pod has not been evicted: it still tolerates an unreachable node, for 5 minutes by default.")
 	}
 	f.Next = append(f.Next,
-		answer.Step{Text: "Bring " + node.Name + " back if you can. Its kubelet then settles this by itself, with no risk."},
-		answer.Step{
-			Text:    "Otherwise make sure that the machine is powered off, then mark it out of service. That removes its pods and detaches their volumes.",
-			Risk:    twoCopies + " Remove the taint before the node returns.",
-			Command: q.Kubectl("", "taint", "node", node.Name, v1.TaintNodeOutOfService+"=nodeshutdown:NoExecute"),
-		})
+		answer.BringNodeBack.Advise("Bring "+node.Name+" back if you can. Its kubelet then settles this by itself, with no risk.", ""),
+		answer.MarkOutOfService.Advise("Otherwise make sure that the machine is powered off, then mark it out of service. That removes its pods and detaches their volumes.",
+			q.Kubectl("", "taint", "node", node.Name, v1.TaintNodeOutOfService+"=nodeshutdown:NoExecute")).
+			Risking(twoCopies+" Remove the taint before the node returns."))
 }
 
 func (q *inquiry) kubeletTrouble(ctx context.Context, f *answer.Finding, pod *v1.Pod, suspect string) {
 	if warning := q.Warning(ctx, pod, ""); warning != "" {
 		f.Evidence = append(f.Evidence, "Its latest warning: "+warning)
 	}
-	f.Next = append(f.Next, answer.Step{Text: fmt.Sprintf("Read the logs of the kubelet and of %s on %s. Once they work again, the pod goes by itself.",
-		suspect, pod.Spec.NodeName)}, q.forceStep(pod))
+	f.Next = append(f.Next, answer.MendNode.Advise(fmt.Sprintf("Read the logs of the kubelet and of %s on %s. Once they work again, the pod goes by itself.",
+		suspect, pod.Spec.NodeName), ""), q.forceStep(pod))
 }
 
-func (q *inquiry) forceStep(pod *v1.Pod) answer.Step {
-	return answer.Step{Text: "As a last resort, once you know that it has stopped, remove the pod from the API.",
-		Risk: "This stops and unmounts nothing. " + twoCopies, Command: q.kubectl("delete", podRef(pod), "--force", "--grace-period=0")}
+func (q *inquiry) forceStep(pod *v1.Pod) answer.Advice {
+	return answer.ForceDelete.Advise("As a last resort, once you know that it has stopped, remove the pod from the API.", q.kubectl("delete", podRef(pod), "--force", "--grace-period=0")).
+		Risking("This stops and unmounts nothing. " + twoCopies)
 }
 
-func (q *inquiry) finalizerSteps(pod *v1.Pod) []answer.Step {
+func (q *inquiry) finalizerSteps(pod *v1.Pod) []answer.Advice {
 	first := pod.Finalizers[0]
 	// The test keeps the patch from removing another finalizer that has moved up.
 	patch := fmt.Sprintf(`[{"op":"test","path":"/metadata/finalizers/0","value":%q},{"op":"remove","path":"/metadata/finalizers/0"}]`, first)
-	return []answer.Step{
-		{Text: "Find the controller that added " + first + " and get it running. It removes the finalizer when its work is done."},
-		{Text: "If that controller is gone for good, remove the finalizer yourself.", Risk: "Whatever it was to clean up stays behind.",
-			Command: q.kubectl("patch", podRef(pod), "--type=json", "-p", patch)},
+	return []answer.Advice{
+		answer.RunFinalizer.Advise("Find the controller that added "+first+" and get it running. It removes the finalizer when its work is done.", ""),
+		answer.RemoveFinalizer.Advise("If that controller is gone for good, remove the finalizer yourself.",
+			q.kubectl("patch", podRef(pod), "--type=json", "-p", patch)).
+			Risking("Whatever it was to clean up stays behind."),
 	}
 }
 

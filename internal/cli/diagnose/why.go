@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -27,11 +28,20 @@ type inquiry struct {
 	subject *unstructured.Unstructured
 	catalog *kinds.Catalog
 	nodes   *source.NodeCache
-	limits  map[string]*source.Limits
+	// These are read when first needed. The maps are by namespace, since a subject need not have one.
+	failures           *source.CreateFailures
+	limits             map[string]*source.Limits
+	namespaceWorkloads map[string][]*source.Workload
+	families           map[string]*source.Family
+	leftovers          map[string][]answer.Leftover
 
 	// workloads are the subject's, and family is its pods that have not ended.
-	workloads []*source.Workload
-	family    source.Family
+	workloads  []*source.Workload
+	family     source.Family
+	headcounts map[types.UID]headcount
+	cronJobs   []*batchv1.CronJob
+	// unsettled tells that one of the workloads is not as its spec asks.
+	unsettled bool
 	// operated are the custom resources that ask for pods: the subject, or else those below it.
 	operated []*source.Operated
 	groups   []*group
@@ -46,6 +56,10 @@ type group struct {
 	symptom
 	count    int
 	examples []string
+	// unready names the first of them that are not ready.
+	unready []string
+	// outdated marks pods of an earlier template that their controller will not replace.
+	outdated bool
 	// pod is the one that is examined: the longest stuck, the last rejected, or else the first.
 	pod *v1.Pod
 	// rejections is set for rejected pods.
@@ -55,8 +69,12 @@ type group struct {
 type groupKey struct {
 	symptom
 	// owner keeps apart the pods whose specs may differ.
-	owner identity
+	owner    identity
+	outdated bool
 }
+
+// mostUnready bounds the pods that one command deletes.
+const mostUnready = 50
 
 // identity has the namespace because a pod can name the UID of another tenant's object as its owner.
 type identity struct {
@@ -75,6 +93,8 @@ func controllerOf(pod *v1.Pod) identity {
 // Why explains a pod, or the pods and workloads under any other object.
 func Why(ctx context.Context, c *source.Cluster, catalog *kinds.Catalog, subject *unstructured.Unstructured) answer.Why {
 	q := &inquiry{Cluster: c, catalog: catalog, subject: subject, nodes: c.NodeCache(), limits: map[string]*source.Limits{},
+		failures: c.CreateFailures(subject.GetNamespace()), namespaceWorkloads: map[string][]*source.Workload{}, families: map[string]*source.Family{},
+		leftovers: map[string][]answer.Leftover{}, headcounts: map[types.UID]headcount{},
 		byKey: map[groupKey]*group{}, result: answer.Why{Subject: manifest.RefOf(subject)}}
 	switch subject.GroupVersionKind() {
 	case v1.SchemeGroupVersion.WithKind("Pod"):
@@ -102,7 +122,7 @@ func Why(ctx context.Context, c *source.Cluster, catalog *kinds.Catalog, subject
 func (q *inquiry) gather(ctx context.Context) {
 	namespace, uid := q.subject.GetNamespace(), q.subject.GetUID()
 	q.Remember(q.result.Subject, q.subject)
-	workloads, _ := q.Workloads(ctx, namespace)
+	workloads := q.workloadsIn(ctx, namespace)
 	// Between a workload and its pods there are only workloads. Under a custom resource there may be others like it.
 	builtIn := slices.ContainsFunc(workloads, func(w *source.Workload) bool { return w.UID == uid })
 	descends := func(object metav1.Object) bool {
@@ -114,6 +134,22 @@ func (q *inquiry) gather(ctx context.Context) {
 		if w.UID == uid || !w.Managed && descends(w.Object) {
 			q.workloads = append(q.workloads, w)
 		}
+	}
+	custom := !manifest.BuiltIn(q.result.Subject.Group)
+	if custom || q.subject.GetKind() == "ReplicationController" {
+		q.EachReplicationController(ctx, namespace, func(w *source.Workload) {
+			if w.UID == uid || descends(w.Object) {
+				q.Remember(w.Ref(), w.Object)
+				q.workloads = append(q.workloads, w)
+			}
+		})
+	}
+	if custom || q.subject.GetKind() == "CronJob" {
+		q.EachCronJob(ctx, namespace, func(cron *batchv1.CronJob) {
+			if cron.UID == uid || descends(cron) {
+				q.cronJobs = append(q.cronJobs, cron)
+			}
+		})
 	}
 	q.findOperated(ctx)
 	whole := q.EachPod(ctx, namespace, "", func(pod *v1.Pod) {
@@ -137,6 +173,12 @@ func (q *inquiry) add(ctx context.Context, pod *v1.Pod) {
 	if !podutil.IsPodTerminal(pod) {
 		q.family.Add(q.Cluster, source.Trim(pod))
 	}
+	for _, owner := range q.KnownOwners(pod) {
+		q.headcounts[owner.UID] = q.headcounts[owner.UID].with(pod)
+	}
+	if key.outdated = q.outdated(ctx, pod, key.cause); key.outdated {
+		key.owner = controllerOf(pod)
+	}
 	switch key.cause {
 	case "":
 		q.result.HealthyPods++
@@ -147,11 +189,14 @@ func (q *inquiry) add(ctx context.Context, pod *v1.Pod) {
 
 	g := q.byKey[key]
 	if g == nil {
-		g = &group{symptom: key.symptom, pod: pod}
+		g = &group{symptom: key.symptom, pod: pod, outdated: key.outdated}
 		q.byKey[key], q.groups = g, append(q.groups, g)
 	}
 	if g.count++; g.count <= words.Few {
 		g.examples = append(g.examples, pod.Name)
+	}
+	if len(g.unready) < mostUnready && !podutil.IsPodReady(pod) {
+		g.unready = append(g.unready, pod.Name)
 	}
 	if g.cause == answer.Stuck && pod.DeletionTimestamp != nil && (g.pod.DeletionTimestamp == nil || pod.DeletionTimestamp.Before(g.pod.DeletionTimestamp)) {
 		g.pod = pod
@@ -167,6 +212,10 @@ func (g *group) finding(format string, args ...any) answer.Finding {
 
 func (q *inquiry) podFindings(ctx context.Context) (findings []answer.Finding) {
 	for _, g := range q.groups {
+		if g.outdated {
+			findings = append(findings, q.wrongRevision(ctx, g))
+			continue
+		}
 		switch g.cause {
 		case answer.Rejected, answer.RejectedAfterRestart:
 			findings = append(findings, q.rejected(ctx, g))
@@ -198,7 +247,7 @@ func (q *inquiry) markPast(findings []answer.Finding) {
 	if q.subject.GetKind() == "Pod" || q.result.HealthyPods == 0 && len(q.workloads) == 0 {
 		return
 	}
-	if q.operatedLackPods() {
+	if q.unsettled || q.operatedLackPods() {
 		return
 	}
 	for _, w := range q.workloads {
@@ -208,7 +257,7 @@ func (q *inquiry) markPast(findings []answer.Finding) {
 				ready++
 			}
 		}
-		if ready < w.Wanted() || rollingOut(w) || jobFailure(w) != nil {
+		if ready < w.Wanted() {
 			return
 		}
 	}
@@ -226,14 +275,6 @@ func (q *inquiry) limitsOf(ctx context.Context, namespace string) *source.Limits
 		q.limits[namespace] = q.Limits(ctx, namespace)
 	}
 	return q.limits[namespace]
-}
-
-// toChange is the object whose spec decides the pod's: its topmost owner, or the pod itself.
-func (q *inquiry) toChange(ctx context.Context, pod *v1.Pod) answer.Ref {
-	if owner := q.TopOwner(ctx, pod); owner != nil {
-		return *owner
-	}
-	return podRef(pod)
 }
 
 func podRef(pod *v1.Pod) answer.Ref {

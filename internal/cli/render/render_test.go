@@ -20,7 +20,7 @@ func FuzzNoOutputSteersATerminal(f *testing.F) {
 			Header:  answer.Header{Missing: []answer.Gap{{Resource: text, Namespace: text, Effect: text}}},
 			Subject: answer.Ref{Kind: text, Name: text, Namespace: text},
 			Findings: []answer.Finding{{Summary: text, Examples: []string{text}, Evidence: []string{text},
-				Next: []answer.Step{{Text: text, Command: text, Risk: text}}}},
+				Next: []answer.Advice{answer.Inspect.Advise(text, text).Risking(text)}}},
 		}
 		var out, data strings.Builder
 		page := NewPage(&out, false)

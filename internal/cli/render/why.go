@@ -51,7 +51,9 @@ func (p *Page) Why(a answer.Why) {
 		}
 		if len(finding.Next) > 0 {
 			p.line(span{"  Next:", bold})
-			p.steps("    ", finding.Next)
+			for _, advice := range finding.Next {
+				p.steps("    ", []answer.Step{advice.Step})
+			}
 		}
 		if o := finding.Obstacles; o != nil && len(o.Groups)+len(o.Open) > 0 {
 			p.line(span{"  Node by node:", bold})

@@ -143,9 +143,14 @@ func (l *Limits) State(ctx context.Context, w *workload.Workload, live *Workload
 			state.Revisions = append(state.Revisions, workload.RevisionOf(set.Object))
 		}
 	case w.Kind == workload.StatefulSet, w.Kind == workload.DaemonSet:
-		state.Revisions = l.controllerRevisions(ctx)[live.UID]
+		state.Revisions = l.Revisions(ctx, live)
 	}
 	return state
+}
+
+// Revisions are the templates that a StatefulSet or DaemonSet has had.
+func (l *Limits) Revisions(ctx context.Context, w *Workload) []*workload.Revision {
+	return l.controllerRevisions(ctx)[w.UID]
 }
 
 func (l *Limits) controllerRevisions(ctx context.Context) map[types.UID][]*workload.Revision {

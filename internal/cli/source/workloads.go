@@ -7,14 +7,16 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/model/workload"
 )
 
-// Workload is a live Deployment, StatefulSet, DaemonSet, ReplicaSet or Job.
+// Workload is a live Deployment, StatefulSet, DaemonSet, ReplicaSet or Job, or a ReplicationController modelled as a ReplicaSet.
 type Workload struct {
 	*workload.Workload
 	Object Object
@@ -27,8 +29,11 @@ type Workload struct {
 // Ref names the workload.
 func (w *Workload) Ref() answer.Ref {
 	ref := answer.Ref{Group: appsv1.GroupName, Kind: string(w.Kind), Namespace: w.Object.GetNamespace(), Name: w.Name}
-	if w.Kind == workload.Job {
+	switch w.Object.(type) {
+	case *batchv1.Job:
 		ref.Group = batchv1.GroupName
+	case *v1.ReplicationController:
+		ref.Group, ref.Kind = v1.GroupName, "ReplicationController"
 	}
 	return ref
 }
@@ -39,11 +44,19 @@ func (w *Workload) Wanted() int {
 	case *appsv1.DaemonSet:
 		return int(o.Status.DesiredNumberScheduled)
 	case *batchv1.Job:
+		if slices.ContainsFunc(o.Status.Conditions, endsJob) {
+			return 0
+		}
 		if o.Spec.Completions == nil && o.Status.Succeeded > 0 {
 			return int(o.Status.Active) // Such a Job starts no more pods after its first success.
 		}
 	}
 	return int(w.Replicas)
+}
+
+// endsJob tells of a Job that only waits for its last pods to stop.
+func endsJob(c batchv1.JobCondition) bool {
+	return c.Status == v1.ConditionTrue && (c.Type == batchv1.JobFailureTarget || c.Type == batchv1.JobSuccessCriteriaMet)
 }
 
 // EachWorkload visits the workloads of a namespace, or of all if it is empty, and tells whether it saw them all.
@@ -90,4 +103,20 @@ func (c *Cluster) Workloads(ctx context.Context, namespace string) (workloads []
 		workloads = append(workloads, w)
 	})
 	return workloads, whole
+}
+
+// EachReplicationController visits those of a namespace, or of all if it is empty.
+func (c *Cluster) EachReplicationController(ctx context.Context, namespace string, visit func(*Workload)) {
+	read := Read{Resource: "replicationcontrollers", Namespace: namespace, Effect: "they are left out"}
+	Each(ctx, c, read, c.CoreV1().ReplicationControllers(namespace).List, metav1.ListOptions{}, func(rc *v1.ReplicationController) {
+		set := &appsv1.ReplicaSet{ObjectMeta: rc.ObjectMeta,
+			Spec: appsv1.ReplicaSetSpec{Replicas: rc.Spec.Replicas, Template: ptr.Deref(rc.Spec.Template, v1.PodTemplateSpec{})}}
+		visit(&Workload{Workload: workload.Of(set), Object: rc})
+	})
+}
+
+// EachCronJob visits those of a namespace, or of all if it is empty.
+func (c *Cluster) EachCronJob(ctx context.Context, namespace string, visit func(*batchv1.CronJob)) {
+	read := Read{Resource: "cronjobs", Namespace: namespace, Effect: "they are left out"}
+	Each(ctx, c, read, c.BatchV1().CronJobs(namespace).List, metav1.ListOptions{}, visit)
 }

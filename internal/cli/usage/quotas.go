@@ -43,8 +43,9 @@ func addNamespace(ctx context.Context, c *source.Cluster, namespace string, node
 	workloads, _ := c.Workloads(ctx, namespace)
 	var family source.Family
 	var stuck []*v1.Pod
+	leftovers := NewLeftovers(limits, c.Now)
 	podsKnown := c.EachPod(ctx, namespace, "", func(pod *v1.Pod) {
-		if podutil.IsPodTerminal(pod) {
+		if leftovers.AddPod(pod); podutil.IsPodTerminal(pod) {
 			return
 		}
 		pod = source.Trim(pod)
@@ -54,6 +55,9 @@ func addNamespace(ctx context.Context, c *source.Cluster, namespace string, node
 		}
 	})
 
+	if podsKnown {
+		result.Leftovers = append(result.Leftovers, leftovers.Find(ctx, workloads)...)
+	}
 	for _, q := range limits.Quotas {
 		held := v1.ResourceList{}
 		for _, pod := range stuck {

@@ -39,7 +39,13 @@ const Few = 3
 func AFew(names []string) string { return Some(names[:min(len(names), Few)], len(names)) }
 
 // Span is the time between two moments, as kubectl prints an age. Clocks may disagree, so it is never negative.
-func Span(from, to time.Time) string { return duration.HumanDuration(max(0, to.Sub(from))) }
+// A missing timestamp is Go's zero time or, from a container runtime, the start of 1970.
+func Span(from, to time.Time) string {
+	if from.Unix() <= 0 || to.Unix() <= 0 {
+		return "an unknown time"
+	}
+	return duration.HumanDuration(max(0, to.Sub(from)))
+}
 
 var plainName = regexp.MustCompile(`^\w[\w@+:.-]{0,252}$`)
 

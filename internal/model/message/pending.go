@@ -22,24 +22,27 @@ import (
 )
 
 // advice is for a stock filter whose refusals have no amounts.
-type advice struct{ plugin, text string }
+type advice struct {
+	plugin string
+	help   Help
+}
 
 // Both lists start with the filter that runs last, which refused the nodes that came closest.
 var (
 	afterFit = []advice{
-		{stock.DynamicResources, "check its resource claims, or free the devices that they ask for"},
-		{stock.InterPodAffinity, "add a node, or loosen its pod affinity and anti-affinity"},
-		{stock.PodTopologySpread, "add a node to the emptiest domain, or loosen its spread constraints"},
-		{stock.VolumeZone, "add a node in the zone of its volume"},
-		{stock.VolumeBinding, "check its volume claims, and that their volumes can reach a node"},
-		{stock.NodeVolumeLimits, "detach volumes from a node, or add one"},
-		{stock.VolumeRestrictions, "stop the pod that uses its volume"},
-		{stock.NodeDeclaredFeatures, "upgrade a node so that it declares the features that the pod uses"},
+		{stock.DynamicResources, CheckDeviceClaims},
+		{stock.InterPodAffinity, LoosenPodAffinity},
+		{stock.PodTopologySpread, LoosenSpread},
+		{stock.VolumeZone, AddNodeInZone},
+		{stock.VolumeBinding, CheckVolumeClaims},
+		{stock.NodeVolumeLimits, DetachVolumes},
+		{stock.VolumeRestrictions, StopVolumeUser},
+		{stock.NodeDeclaredFeatures, UpgradeNode},
 	}
 	beforeFit = []advice{
-		{stock.NodeAffinity, "loosen its node selector or affinity, or label a node to match"},
-		{stock.TaintToleration, "tolerate the taints of a node, or add a node without them"},
-		{stock.NodeUnschedulable, "uncordon a node, or add one"},
+		{stock.NodeAffinity, LoosenSelector},
+		{stock.TaintToleration, TolerateTaints},
+		{stock.NodeUnschedulable, Uncordon},
 	}
 )
 
@@ -149,7 +152,7 @@ func (s *survey) sentences() Sentences {
 		candidates = slices.Concat(afterFit, beforeFit)
 	}
 	if i := slices.IndexFunc(candidates, func(a advice) bool { return s.stockPlugins[a.plugin] }); i >= 0 {
-		sentences = append(sentences, RemedyLead+candidates[i].text+".")
+		sentences = append(sentences, candidates[i].help.sentence())
 	}
 	return sentences
 }
@@ -161,7 +164,7 @@ func Refusal(r refusal.Refusal, node string, all ...refusal.Refusal) string {
 	if i := slices.IndexFunc(all, func(other refusal.Refusal) bool { return other.Lasting }); i >= 0 && r.Resource != "" {
 		remedy = all[i].Remedy()
 	}
-	return advise(Details(r, node, all...), remedy)
+	return advise(Details(r, node, all...), Help(remedy))
 }
 
 // mostShortages keeps the remedy within an Event.
@@ -188,7 +191,7 @@ func Hold(hold lessons.Hold, node string) string {
 	case lessons.Unreported:
 		return Lesson(hold, node)
 	case lessons.Unprepared:
-		return Lesson(hold, node) + " What would help: mend the driver there, or the claim's configuration."
+		return Lesson(hold, node) + " " + MendDriver.sentence()
 	}
 	return Lesson(hold, node) + " It is tried there again when the node changes, or after a wait."
 }
@@ -220,7 +223,7 @@ func Lesson(hold lessons.Hold, node string) string {
 func GaveUpEvicting(node string, rounds int, pause time.Duration) string {
 	return advise(fmt.Sprintf("The pod evicts nobody for %d minutes, because %d times the room that it cleared, last on %s, "+
 		"went to another scheduler's pod of lower priority", int(pause.Minutes()), rounds, node),
-		"have one scheduler place both pods, since the stock scheduler does not honour another's nomination")
+		UseOneScheduler)
 }
 
 // Lost tells whether the control plane no longer hears from a node.

@@ -15,7 +15,7 @@ func OverQuota(over quota.Overrun, stuck []*v1.Pod, namespace string) Sentences 
 	sentences := Sentences{advise(
 		fmt.Sprintf("The namespace is over its ResourceQuota %s: the pod needs %s of %s, and pods already on nodes hold %s of the %s allowed",
 			over.Quota, &over.Needed, over.Resource, &over.Placed, &over.Hard),
-		fmt.Sprintf("raise it to %s, or remove pods", &least))}
+		Help(fmt.Sprintf(string(RaiseQuota), &least)))}
 	if len(stuck) > 0 {
 		sentences = append(sentences, "Part of it is held by pods that are Terminating or on a lost node: "+NamePods(stuck, namespace)+".")
 	}

@@ -115,9 +115,9 @@ func (s *roomSurvey) sentences() Sentences {
 	if s.othersHaveRoom {
 		finding = "On the other nodes, the pod " + finding
 	}
-	remedy := "lower the request, free that much or add a node"
+	remedy := FreeOrAddNode
 	if len(s.evictable) == 0 {
-		remedy = "lower the request or add a larger node"
+		remedy = AddLargerNode
 	}
 	sentences := append(never, advise(finding, remedy))
 	if terminating := s.heldByTerminating(); terminating != "" {
@@ -147,9 +147,9 @@ func (s *roomSurvey) neverAllAtOnce() string {
 func (s *roomSurvey) neverFits(w want) string {
 	need := "needs " + refusal.Need(w.name, w.needed)
 	if w.largest.amount == 0 && !slices.ContainsFunc(s.all, func(node fwk.NodeInfo) bool { return lists(node, w.name) }) {
-		finding, remedy := need+", but no node lists that resource", "correct the name or install its device plugin"
+		finding, remedy := need+", but no node lists that resource", CorrectName
 		if strings.HasPrefix(string(w.name), v1.ResourceHugePagesPrefix) {
-			remedy = "correct the size or set such pages aside on a node"
+			remedy = SetPagesAside
 		}
 		if nearest := nearestListed(w.name, s.all); nearest != "" {
 			finding += "; the nearest name that one does is " + string(nearest)
@@ -161,9 +161,9 @@ func (s *roomSurvey) neverFits(w want) string {
 	largeEnough := func(node fwk.NodeInfo) bool { return amount(node.GetAllocatable(), w.name) >= w.needed }
 	if s.refused < len(s.all) && slices.ContainsFunc(s.all, largeEnough) {
 		return advise(need+", which none of the nodes that it may use could ever fit: "+largest,
-			"lower the request or open a larger node to it")
+			OpenLargerNode)
 	}
-	return advise(need+", which no node could ever fit: "+largest, "lower the request or add a larger node")
+	return advise(need+", which no node could ever fit: "+largest, AddLargerNode)
 }
 
 func lists(node fwk.NodeInfo, name v1.ResourceName) bool {

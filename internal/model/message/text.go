@@ -33,13 +33,13 @@ func (s Sentences) Within(limit int) string {
 }
 
 // advise makes a sentence of a finding and its remedy. A finding may start with a node's name, which keeps its case.
-func advise(finding, remedy string) string {
+func advise(finding string, help Help) string {
 	for _, verb := range []string{"needs ", "asks ", "sets ", "names ", "may ", "does "} {
 		if strings.HasPrefix(finding, verb) {
 			finding = "The pod " + finding
 		}
 	}
-	return finding + ". " + RemedyLead + remedy + "."
+	return finding + ". " + help.sentence()
 }
 
 // quote keeps foreign text on one line, printable and short.
