@@ -89,8 +89,11 @@ func (r *containerRuntime) StartContainer(ctx context.Context, request *cri.Star
 	r.RuntimeService.Lock()
 	defer r.RuntimeService.Unlock()
 	if container, ok := r.RuntimeService.Containers[request.ContainerId]; ok {
-		if exit, ok := exits[container.Image.GetUserSpecifiedImage()]; ok {
+		image := container.Image.GetUserSpecifiedImage()
+		if exit, ok := exits[image]; ok {
 			exit.end(container)
+		} else if image == objects.HungryImage && container.LinuxResources.GetMemoryLimitInBytes() < 200*Mi {
+			OOMKilled.end(container)
 		}
 	}
 	return response, err

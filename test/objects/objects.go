@@ -21,6 +21,8 @@ const (
 	CompletingImage = "completes:1"
 	// OOMKilledImage is killed for its memory at once, each time it starts.
 	OOMKilledImage = "oom-killed:1"
+	// HungryImage is OOMKilledImage under a memory limit of less than 200Mi, or with none, and Image under any other.
+	HungryImage = "hungry:1"
 )
 
 // AppLabel carries the name of the workload, or bare pod, on its pods.

@@ -33,6 +33,7 @@ func (p *Page) Quotas(a answer.Quotas) {
 		pod := answer.Ref{Kind: "Pod", Namespace: stuck.Namespace, Name: stuck.Pod}
 		p.prose(span{"  - ", plain}, title(pod)+" holds "+strings.Join(holds, ", ")+". "+stuck.Release)
 	}
+	p.leftovers(a.Leftovers)
 
 	p.gap()
 	switch {
