@@ -7,8 +7,11 @@ type LeftoverKind string
 
 // The kinds.
 const (
-	EndedPods      LeftoverKind = "EndedPods"
-	FinishedJobs   LeftoverKind = "FinishedJobs"
+	// EndedPods have succeeded or failed, and count under count/pods.
+	EndedPods LeftoverKind = "EndedPods"
+	// FinishedJobs count under count/jobs.batch.
+	FinishedJobs LeftoverKind = "FinishedJobs"
+	// OldReplicaSets are a Deployment's earlier revisions, which have no pods.
 	OldReplicaSets LeftoverKind = "OldReplicaSets"
 	// ScaledDownClaims are a StatefulSet's claims for replicas that it no longer has.
 	ScaledDownClaims LeftoverKind = "ScaledDownClaims"

@@ -26,44 +26,66 @@ type Cause string
 
 // Why a pod has no node.
 const (
+	// Unschedulable means that no node takes the pod.
 	Unschedulable Cause = "Unschedulable"
-	NoScheduler   Cause = "NoScheduler"
-	Gated         Cause = "Gated"
+	// NoScheduler means that no scheduler has answered for 10 seconds.
+	NoScheduler Cause = "NoScheduler"
+	// Gated means that the pod has a scheduling gate.
+	Gated Cause = "Gated"
 )
 
 // Why a pod does not exist.
 const (
-	RefusedByQuota      Cause = "RefusedByQuota"
+	// RefusedByQuota means that a quota is too small, requires a value that is missing, or must exist and does not.
+	RefusedByQuota Cause = "RefusedByQuota"
+	// RefusedByLimitRange means that the pod or its claim breaks a LimitRange.
 	RefusedByLimitRange Cause = "RefusedByLimitRange"
-	NotCreated          Cause = "NotCreated"
+	// NotCreated means that something else refuses the pod, such as Pod Security or a webhook, or that no reason is known.
+	NotCreated Cause = "NotCreated"
 )
 
 // Why a workload has pods of an earlier template.
 const (
-	NotUpdated    Cause = "NotUpdated"
+	// NotUpdated means that an update is under way, or that its controller has not acted on it.
+	NotUpdated Cause = "NotUpdated"
+	// WrongRevision means that an ailing pod of an earlier template stays until someone deletes it.
 	WrongRevision Cause = "WrongRevision"
 )
 
 // What became of a pod on its node.
 const (
-	Rejected             Cause = "Rejected"
+	// Rejected means that a kubelet did not admit the pod.
+	Rejected Cause = "Rejected"
+	// RejectedAfterRestart means that a kubelet restarted and rejected a pod that had been running.
 	RejectedAfterRestart Cause = "RejectedAfterRestart"
-	Stuck                Cause = "Stuck"
-	OOMKilled            Cause = "OOMKilled"
-	ResourceNotListed    Cause = "ResourceNotListed"
-	RuntimeUnsupported   Cause = "RuntimeUnsupported"
-	DevicesNotPrepared   Cause = "DevicesNotPrepared"
-	Failed               Cause = "Failed"
-	NotReady             Cause = "NotReady"
-	ResizeStuck          Cause = "ResizeStuck"
+	// Stuck means that the pod is overdue in Terminating, or is on a lost node.
+	Stuck Cause = "Stuck"
+	// OOMKilled means that a container was killed for lack of memory.
+	OOMKilled Cause = "OOMKilled"
+	// ResourceNotListed means that the pod runs without a device that its node does not list.
+	ResourceNotListed Cause = "ResourceNotListed"
+	// RuntimeUnsupported means that the node's container runtime cannot start the pod.
+	RuntimeUnsupported Cause = "RuntimeUnsupported"
+	// DevicesNotPrepared means that a DRA driver fails to prepare the pod's devices.
+	DevicesNotPrepared Cause = "DevicesNotPrepared"
+	// Failed means that an admitted pod, or a Job, has failed.
+	Failed Cause = "Failed"
+	// NotReady means that the pod has a node and is not ready.
+	NotReady Cause = "NotReady"
+	// ResizeStuck means that the kubelet has put off, turned down or failed a resize.
+	ResizeStuck Cause = "ResizeStuck"
 )
 
 // Causes that only the overview gives.
 const (
-	NodeDown         Cause = "NodeDown"
-	NodePressure     Cause = "NodePressure"
+	// NodeDown means that a node is lost or not ready.
+	NodeDown Cause = "NodeDown"
+	// NodePressure means that a node is short of memory, disk or process IDs.
+	NodePressure Cause = "NodePressure"
+	// HiddenStaticPods means that a node runs static pods which the API does not show.
 	HiddenStaticPods Cause = "HiddenStaticPods"
-	QuotaFull        Cause = "QuotaFull"
+	// QuotaFull means that a quota has nothing left of some resource.
+	QuotaFull Cause = "QuotaFull"
 )
 
 // Finding is one cause, shared by some pods.
