@@ -50,12 +50,12 @@ func Run(ctx context.Context, args []string, env Environment) int {
 // plugin is the state that the commands share.
 type plugin struct {
 	Environment
-	connection *genericclioptions.ConfigFlags
+	connection *access
 	output     format
 }
 
 func newRoot(env Environment) *cobra.Command {
-	p := &plugin{Environment: env, connection: genericclioptions.NewConfigFlags(true)}
+	p := &plugin{Environment: env, connection: &access{ConfigFlags: genericclioptions.NewConfigFlags(true)}}
 	p.connection.WrapConfigFn = func(config *rest.Config) *rest.Config {
 		config.QPS, config.Burst = 100, 300
 		config.UserAgent = "kubectl-headroom/" + version.Headroom
@@ -74,9 +74,10 @@ func newRoot(env Environment) *cobra.Command {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(p.nodesCommand(), p.quotaCommand(), p.whyCommand(), p.fitCommand(), p.drainCommand(),
-		p.auditCommand(), p.cleanCommand(), p.doctorCommand(), p.uninstallCommand())
+		p.auditCommand(), p.cleanCommand(), p.doctorCommand(), p.snapshotCommand(), p.uninstallCommand())
 
 	root.PersistentFlags().VarP(&p.output, "output", "o", "Output format: json, yaml or wide")
+	root.PersistentFlags().StringVar(&p.connection.snapshotPath, "snapshot", "", "Answer from this file, saved by the snapshot command, and not from a cluster")
 	connection := pflag.NewFlagSet("connection", pflag.ContinueOnError)
 	p.connection.AddFlags(connection)
 	// Like kubectl, keep the twenty connection flags out of every help.

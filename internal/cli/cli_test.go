@@ -42,7 +42,7 @@ func TestAMistakeOnTheCommandLineExitsWith2(t *testing.T) {
 }
 
 func TestEveryHelpHasExamples(t *testing.T) {
-	for _, command := range []string{"", "nodes", "quota", "why", "fit", "drain", "audit", "clean", "doctor", "uninstall"} {
+	for _, command := range []string{"", "nodes", "quota", "why", "fit", "drain", "audit", "clean", "doctor", "snapshot", "uninstall"} {
 		stdout, _, code := run(t, os.DevNull, strings.Fields(command+" --help")...)
 		if _, examples, _ := strings.Cut(stdout, "Examples:"); code != 0 || !strings.Contains(examples, "  kubectl headroom "+command) {
 			t.Errorf("the help of %q exits %d with:\n%s", command, code, stdout)

@@ -33,11 +33,21 @@ Workloads, operators' custom resources among them, are placed in the order given
 those before it. Quotas, LimitRanges, autoscalers, volumes, claims and classes in the files
 are taken as applied. If you may not list nodes, it asks the guard for a yes or no.
 
+Every object, and a pod of every workload, is put to the API server as a dry run, and objects
+are added up under quota. Where there can be no dry run it says so, and checks Pod Security
+and the common immutable fields itself. Helm's tests are skipped, and each hook is tried alone.
+
+A Node in the files is a node added, with its DaemonSets' pods and any NodeFacts given. A pod's
+Multus networks bring the devices that their NetworkAttachmentDefinitions name.
+
 Exits 0 if everything fits, 1 if not, and 2 on an error or if some of it could not be judged.`,
 		Example: `  # Before applying a file, a folder or a chart
   kubectl headroom fit -f web.yaml
   kubectl headroom fit -R -f manifests/
   helm template shop ./chart | kubectl headroom fit -f -
+
+  # With no access to the cluster, and a node that is on order
+  kubectl headroom fit --snapshot prod.json -f web.yaml -f new-node.yaml
 
   # Before scaling
   kubectl headroom fit deployment/web --replicas 40
@@ -59,9 +69,9 @@ Exits 0 if everything fits, 1 if not, and 2 on an error or if some of it could n
 			if err != nil {
 				return err
 			}
-			bundle, err := manifest.Read(p.connection, catalog, files, args)
-			if err != nil {
-				return err
+			bundle, readErr := manifest.Read(p.connection, catalog, files, args)
+			if readErr != nil && !errors.Is(readErr, manifest.ErrNoWorkload) {
+				return readErr
 			}
 			if cmd.Flags().Changed("replicas") {
 				if err := bundle.Scale(replicas); err != nil {
@@ -69,6 +79,10 @@ Exits 0 if everything fits, 1 if not, and 2 on an error or if some of it could n
 				}
 			}
 			result := fit.Fit(cmd.Context(), c, bundle, strings.TrimPrefix(like, "node/"))
+			// Files with no workload may still be refused. Otherwise they are likely the wrong files.
+			if readErr != nil && len(result.Refused) == 0 {
+				return readErr
+			}
 			judgePinning(&result)
 			if err := show(p, c, result, (*render.Page).Fit); err != nil {
 				return err

@@ -129,7 +129,7 @@ func TestFitsMeansThatAllWasJudged(t *testing.T) {
 	}{
 		"a live pod as it is":            {all{injected}, all{objects.Pod("solo", sized("cpu=3"))}, 0, []string{"1 placed already", "!deleted first"}},
 		"a live pod at 400 CPUs":         {all{livePod()}, all{objects.Pod("solo", sized("cpu=400"))}, 1, []string{"deleted first", "Insufficient cpu"}},
-		"a live pod within its own room": {all{livePod(), apistub.Quota("q", "requests.cpu=4", "requests.cpu=3")}, all{objects.Pod("solo", sized("cpu=4"))}, 0, nil},
+		"a live pod within its own room": {all{livePod(), apistub.Quota("q", "requests.cpu=4", "requests.cpu=3")}, all{objects.Pod("solo", sized("cpu=4"))}, 1, []string{"may not change the size", "Quota: not in the way"}},
 		"a live pod beyond its quota":    {all{livePod(), apistub.Quota("q", "requests.cpu=3", "requests.cpu=3")}, all{objects.Pod("solo", sized("cpu=4"))}, 1, []string{"would do is 4"}},
 		"a live Job at 400 CPUs":         {all{job, jobsPod}, all{objects.Job("once", 1, sized("cpu=400"))}, 1, nil},
 		"a suspended Job":                {nil, all{suspended}, 1, []string{"as it would start"}},

@@ -14,7 +14,9 @@ func (p *plugin) quotaCommand() *cobra.Command {
 		Aliases: []string{"quotas"},
 		Short:   "Show each quota's headroom, what stuck pods hold, and what could not roll out",
 		Long: `Show hard, used and headroom for each ResourceQuota, what stuck pods hold of it and when
-that is released, and which workloads could not roll out now, even with unchanged resources.`,
+that is released, and which workloads could not roll out now, even with unchanged resources.
+
+With -A, also set the requests that all quotas together promise beside what the nodes have.`,
 		Example: `  # The current namespace
   kubectl headroom quota
 
@@ -25,7 +27,11 @@ that is released, and which workloads could not roll out now, even with unchange
 	}
 	namespace := namespaceScope(cmd)
 	cmd.RunE = p.connected(func(cmd *cobra.Command, c *source.Cluster, _ []string) error {
-		return show(p, c, usage.Quotas(cmd.Context(), c, namespace(c)), (*render.Page).Quotas)
+		result := usage.Quotas(cmd.Context(), c, namespace(c))
+		if result.Namespace == "" {
+			usage.AddPromises(cmd.Context(), c, &result)
+		}
+		return show(p, c, result, (*render.Page).Quotas)
 	})
 	return cmd
 }

@@ -16,17 +16,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"headroom.internal/headroom/internal/cli/replay"
 )
 
 // Namespace is where an object goes that names none, and the namespace of the kubeconfig.
@@ -37,16 +35,19 @@ type Server struct {
 	t   testing.TB
 	url string
 
-	mu       sync.Mutex
-	kinds    []schema.GroupVersionKind
-	objects  []*unstructured.Unstructured
-	failures map[string]*apierrors.StatusError
-	requests []string
+	mu          sync.Mutex
+	reads       replay.Server
+	collections map[schema.GroupVersionResource]*replay.Collection
+	failures    map[string]*apierrors.StatusError
+	requests    []string
 }
 
 // New serves the objects until the test ends.
 func New(t testing.TB, objects ...runtime.Object) *Server {
-	s := &Server{t: t, kinds: slices.Clone(builtIn), failures: map[string]*apierrors.StatusError{}}
+	s := &Server{t: t, collections: map[schema.GroupVersionResource]*replay.Collection{}, failures: map[string]*apierrors.StatusError{}}
+	for _, kind := range builtIn {
+		s.serve(kind)
+	}
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
 	s.url = server.URL
@@ -65,9 +66,6 @@ func (s *Server) Add(objects ...runtime.Object) {
 		if kinds, _, err := scheme.Scheme.ObjectKinds(object); err == nil {
 			kind = kinds[0]
 		}
-		if !slices.Contains(s.kinds, kind) {
-			s.kinds = append(s.kinds, kind)
-		}
 		meta := object.(metav1.Object)
 		if meta.GetNamespace() == "" && namespaced(kind) {
 			meta.SetNamespace(Namespace)
@@ -82,7 +80,10 @@ func (s *Server) Add(objects ...runtime.Object) {
 		stored := &unstructured.Unstructured{Object: content}
 		stored.SetGroupVersionKind(kind)
 		stored.SetResourceVersion("1")
-		s.objects = append(s.objects, stored)
+		text, err := stored.MarshalJSON()
+		if err := errors.Join(err, s.serve(kind).Add(text)); err != nil {
+			s.t.Fatal(err)
+		}
 	}
 }
 
@@ -125,79 +126,23 @@ func (s *Server) Kubeconfig() string {
 	return path
 }
 
-var paths = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
-
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests = append(s.requests, r.Method+" "+r.URL.Path)
-	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
-	answer, failure := s.answer(r)
-	if failure != nil {
-		status := failure.Status()
-		status.APIVersion, status.Kind = "v1", "Status"
-		w.WriteHeader(int(status.Code))
-		answer = &status
-	}
-	_ = json.NewEncoder(w).Encode(answer) // The client may have gone.
-}
-
-func (s *Server) answer(r *http.Request) (runtime.Object, *apierrors.StatusError) {
-	info, err := paths.NewRequestInfo(r)
-	if err != nil {
-		return nil, apierrors.NewBadRequest(err.Error())
-	}
-	if !info.IsResourceRequest {
-		return s.discover(r.URL.Path)
-	}
-	if failure := s.failures[info.Resource]; failure != nil {
-		return nil, failure
-	}
-	resource := schema.GroupResource{Group: info.APIGroup, Resource: info.Resource}
-	k := slices.IndexFunc(s.kinds, func(kind schema.GroupVersionKind) bool {
-		return resourceOf(kind) == resource.WithVersion(info.APIVersion)
-	})
-	if k < 0 {
-		return nil, apierrors.NewNotFound(resource, "")
-	}
-	inScope := func(object *unstructured.Unstructured) bool {
-		return object.GroupVersionKind() == s.kinds[k] && (info.Namespace == "" || !namespaced(s.kinds[k]) || info.Namespace == object.GetNamespace())
-	}
-	switch info.Verb {
-	case "list":
-		return s.list(r, s.kinds[k], inScope)
-	case "get", "delete":
-		i := slices.IndexFunc(s.objects, func(object *unstructured.Unstructured) bool { return inScope(object) && object.GetName() == info.Name })
-		if i < 0 {
-			return nil, apierrors.NewNotFound(resource, info.Name)
-		}
-		object := s.objects[i]
+	switch info, err := replay.Parse(r); {
+	case err == nil && s.failures[info.Resource] != nil:
+		replay.Fail(w, s.failures[info.Resource])
+	case err == nil && info.Verb == "delete":
 		var options metav1.DeleteOptions
-		if _ = json.NewDecoder(r.Body).Decode(&options); info.Verb == "delete" && options.DryRun == nil {
-			s.objects = slices.Delete(s.objects, i, i+1)
+		_ = json.NewDecoder(r.Body).Decode(&options) // A deletion need not have any.
+		r.Method = http.MethodGet
+		s.reads.ServeHTTP(w, r)
+		resource := schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}
+		if collection := s.collections[resource]; collection != nil && options.DryRun == nil {
+			collection.Remove(info.Namespace, info.Name)
 		}
-		return object, nil
+	default:
+		s.reads.ServeHTTP(w, r)
 	}
-	return nil, apierrors.NewMethodNotSupported(resource, info.Verb)
-}
-
-func (s *Server) list(r *http.Request, kind schema.GroupVersionKind, inScope func(*unstructured.Unstructured) bool) (runtime.Object, *apierrors.StatusError) {
-	byField, fieldErr := fields.ParseSelector(r.FormValue("fieldSelector"))
-	byLabel, labelErr := labels.Parse(r.FormValue("labelSelector"))
-	if err := errors.Join(fieldErr, labelErr); err != nil {
-		return nil, apierrors.NewBadRequest(err.Error())
-	}
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	list.SetResourceVersion("1")
-	for _, object := range s.objects {
-		values := fields.Set{}
-		for _, wanted := range byField.Requirements() {
-			values[wanted.Field], _, _ = unstructured.NestedString(object.Object, strings.Split(wanted.Field, ".")...)
-		}
-		if inScope(object) && byField.Matches(values) && byLabel.Matches(labels.Set(object.GetLabels())) {
-			list.Items = append(list.Items, *object)
-		}
-	}
-	return list, nil
 }

@@ -16,12 +16,43 @@ type Fit struct {
 	Header    `json:",inline"`
 	Verdict   Verdict           `json:"verdict"`
 	Workloads List[WorkloadFit] `json:"workloads"`
-	// Skipped are the objects that have no bearing on the answer.
+	// Skipped are the objects that make no pods and do not bear on any, and Helm's tests.
 	Skipped List[Ref] `json:"skipped"`
 	// Growth is given with --like.
 	Growth *Growth `json:"growth,omitempty"`
 	// Unexamined are the objects that may have a bearing, and were not judged. With any, the verdict is never Fits.
 	Unexamined List[Unexamined] `json:"unexamined"`
+	// Refused is what the API server would turn down. With any, the verdict is DoesNotFit.
+	Refused List[Refusal] `json:"refused"`
+	DryRun  DryRun        `json:"dryRun"`
+	// Hooks are those of the Workloads that are Helm hooks. Each is tried alone, and takes no room from the others.
+	Hooks []Ref `json:"hooks,omitempty"`
+	// AddedNodes are the Nodes of the files that the cluster does not have.
+	AddedNodes []AddedNode `json:"addedNodes,omitempty"`
+}
+
+// Refusal is an object that could not be applied, or a workload whose pods could not be created or started.
+type Refusal struct {
+	Object Ref `json:"object"`
+	// Pods is set where the object itself would be accepted.
+	Pods   bool   `json:"pods,omitempty"`
+	Reason string `json:"reason"`
+}
+
+// DryRun tells how far the API server itself was asked.
+type DryRun struct {
+	// Done is set if it judged every object, and the pods of every built-in workload.
+	Done bool `json:"done"`
+	// Skipped are the others. No webhook or admission policy has seen them, or their pods.
+	Skipped List[Unexamined] `json:"skipped"`
+}
+
+// AddedNode is a node that was tried as if it had joined.
+type AddedNode struct {
+	Name string `json:"name"`
+	// DaemonSets are the cluster's that would have a pod there, and Unplaced those whose pod would not fit.
+	DaemonSets List[Ref] `json:"daemonSets"`
+	Unplaced   []Ref     `json:"unplaced,omitempty"`
 }
 
 // Unexamined is an object that was not judged.

@@ -19,6 +19,8 @@ type Quotas struct {
 	Leftovers List[Leftover] `json:"leftovers"`
 	// Blocked are the workloads that could not replace their pods with pods just like them.
 	Blocked List[Blocked] `json:"blocked"`
+	// Promises are given for all namespaces, to a user who may list all quotas.
+	Promises []Promise `json:"promises,omitempty"`
 }
 
 // Quota is one ResourceQuota.

@@ -15,7 +15,6 @@ import (
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/installed"
 	"headroom.internal/headroom/internal/cli/source"
-	"headroom.internal/headroom/internal/state/preview"
 )
 
 const unjudged = "every request passes unjudged"
@@ -31,7 +30,7 @@ func (e *examination) guard(ctx context.Context) answer.Part {
 		return e.part(part, answer.NotInstalled, "optional; without it, updates and pinned pods are not checked")
 	case !validatingKnown || !mutatingKnown:
 		// Only an answer tells something here, since the namespace may be exempt.
-		if answers, _ := preview.GuardAnswers(ctx, e.Interface, e.Namespace); answers {
+		if answers, _ := e.GuardAnswers(ctx, e.Namespace); answers {
 			return e.part(part, answer.Healthy, p.readiness()+"answers a dry run")
 		}
 		return e.part(part, answer.HealthUnknown, p.readiness()+"its webhooks may not be read")
@@ -79,7 +78,7 @@ func (e *examination) probeGuard(ctx context.Context, validating *registrationv1
 	if namespace == "" {
 		return untried, "registered; to try it, give -n a namespace that it guards"
 	}
-	switch answers, err := preview.GuardAnswers(ctx, e.Interface, namespace); {
+	switch answers, err := e.GuardAnswers(ctx, namespace); {
 	case answers:
 		return answer.Healthy, "answers a dry run"
 	case err != nil:

@@ -16,6 +16,7 @@ import (
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/manifest"
 	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/model/multus"
 	"headroom.internal/headroom/internal/model/quota"
 )
 
@@ -31,11 +32,15 @@ type tenant struct {
 	operated    map[answer.Ref]*source.Operated
 	// autoscalers are read when first needed.
 	autoscalers func() (all []manifest.Autoscaler, known bool)
+	networks    map[multus.Network]definition
+	// unnetworked says why a workload's pods could not be given their networks.
+	unnetworked map[*manifest.Workload]string
 }
 
 func readTenant(ctx context.Context, c *source.Cluster, namespace string, bundle *manifest.Bundle, operated map[answer.Ref]*source.Operated) *tenant {
 	t := &tenant{Limits: c.Limits(ctx, namespace), namespace: namespace, companions: bundle.Companions,
-		live: map[answer.Ref]*source.Workload{}, pods: map[answer.Ref][]*v1.Pod{}, operated: operated}
+		live: map[answer.Ref]*source.Workload{}, pods: map[answer.Ref][]*v1.Pod{}, operated: operated,
+		networks: map[multus.Network]definition{}, unnetworked: map[*manifest.Workload]string{}}
 	t.autoscalers = sync.OnceValues(func() ([]manifest.Autoscaler, bool) { return readAutoscalers(ctx, c, namespace, bundle) })
 	workloads, workloadsKnown := c.Workloads(ctx, namespace)
 	for _, w := range workloads {

@@ -35,12 +35,24 @@ import (
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/model/kinds"
+	"headroom.internal/headroom/internal/model/multus"
+	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
 
 // Bundle is what one command was given.
 type Bundle struct {
 	Workloads []*Workload
-	// Companions bear on the workloads: namespaces, quotas, LimitRanges, volumes, claims and classes.
+	// Hooks are the workloads that Helm runs during an install or an upgrade, and that then end.
+	Hooks []*Workload
+	// Documents are all that would be sent to the API server, in order.
+	Documents []Document
+	// Namespace is where those go that name none. NamespaceEnforced tells that --namespace gave it.
+	Namespace         string
+	NamespaceEnforced bool
+	// Nodes and Facts are planned, and not applied.
+	Nodes []*v1.Node
+	Facts []*v1alpha1.NodeFacts
+	// Companions bear on the workloads: namespaces, quotas, LimitRanges, volumes, claims, classes and networks.
 	Companions  []runtime.Object
 	Autoscalers []Autoscaler
 	Skipped     []answer.Ref
@@ -97,13 +109,16 @@ func RefOf(document *unstructured.Unstructured) answer.Ref {
 	return answer.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: document.GetNamespace(), Name: document.GetName()}
 }
 
+// ErrNoWorkload is the one error with which Read returns a whole bundle.
+var ErrNoWorkload = errors.New("found no Pod, Deployment, StatefulSet, DaemonSet, ReplicaSet, Job, CronJob or custom resource with pods")
+
 // Read reads the files or, if there are arguments, the live object that they name. It reports every mistake at once.
 func Read(connection genericclioptions.RESTClientGetter, catalog *kinds.Catalog, files resource.FilenameOptions, args []string) (*Bundle, error) {
 	namespace, enforced, err := connection.ToRawKubeConfigLoader().Namespace()
 	if err != nil {
 		return nil, err
 	}
-	b := &Bundle{Catalog: catalog}
+	b := &Bundle{Catalog: catalog, Namespace: namespace, NamespaceEnforced: enforced}
 	if len(args) > 0 {
 		document, err := Fetch(connection, namespace, args)
 		if err != nil {
@@ -124,15 +139,14 @@ func Read(connection genericclioptions.RESTClientGetter, catalog *kinds.Catalog,
 			}
 			var located []error
 			for document := range flatten(whole) {
-				for _, err := range b.add(document, target) {
+				for _, err := range b.addDocument(document, target) {
 					located = append(located, fmt.Errorf("%s: %s: %w", info.Source, RefOf(document), err))
 				}
 			}
 			return utilerrors.NewAggregate(located)
 		})
-	if err == nil && len(b.Workloads)+len(b.Unexamined)+len(b.Autoscalers) == 0 {
-		err = fmt.Errorf("found no Pod, Deployment, StatefulSet, DaemonSet, ReplicaSet, Job, CronJob or custom resource with pods among the %s read",
-			words.Count(len(b.Skipped)+len(b.Companions), "object"))
+	if err == nil && len(b.Workloads)+len(b.Hooks)+len(b.Unexamined)+len(b.Autoscalers) == 0 {
+		err = fmt.Errorf("%w among the %s read", ErrNoWorkload, words.Count(len(b.Skipped)+len(b.Companions)+len(b.Nodes)+len(b.Facts), "object"))
 	}
 	return b, err
 }
@@ -159,6 +173,11 @@ func (b *Bundle) AddLive(document *unstructured.Unstructured) error {
 
 // BuiltIn tells whether Kubernetes itself serves the group.
 func BuiltIn(group string) bool { return scheme.Scheme.IsGroupRegistered(group) }
+
+// ClusterWide is true of those kinds without a namespace that bear on whether pods fit.
+func ClusterWide(kind schema.GroupVersionKind) bool {
+	return bearing[kind.Kind].clusterWide && bearing[kind.Kind].version == kind.GroupVersion()
+}
 
 // destination is where kubectl would apply a document.
 type destination struct {
@@ -188,6 +207,8 @@ func (b *Bundle) add(document *unstructured.Unstructured, target destination) []
 	switch {
 	case kind.Kind == "" || kind.Version == "":
 		return []error{errors.New("needs an apiVersion and a kind")}
+	case kind.GroupKind() == multus.Definition:
+		return b.addNetwork(document, target)
 	case strings.Contains(kind.Group, ".") && !BuiltIn(kind.Group):
 		return b.addCustom(document, target)
 	case kind.GroupKind() == autoscalerKind:

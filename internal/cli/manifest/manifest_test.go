@@ -136,7 +136,7 @@ func FuzzReadGivesWorkloadsOrAnError(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		if b, err := read(t, write(t, content)); err == nil && len(b.Workloads)+len(b.Unexamined)+len(b.Autoscalers) == 0 {
+		if b, err := read(t, write(t, content)); err == nil && len(b.Workloads)+len(b.Hooks)+len(b.Unexamined)+len(b.Autoscalers) == 0 {
 			t.Error("neither a workload nor an error")
 		}
 	})

@@ -2,6 +2,8 @@ package render
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/words"
@@ -13,8 +15,22 @@ func (p *Page) Fit(a answer.Fit) {
 		p.gap()
 		p.workloadFit(w)
 	}
-	if len(a.Unexamined) > 0 {
+	if len(a.Refused)+len(a.Unexamined)+len(a.AddedNodes) > 0 {
 		p.gap()
+	}
+	for _, r := range a.Refused {
+		subject := title(r.Object)
+		if r.Pods {
+			subject = "the pods of " + subject
+		}
+		p.prose(span{"Refused: ", red}, subject+": "+r.Reason)
+	}
+	for _, node := range a.AddedNodes {
+		text := fmt.Sprintf("node/%s, with the pods of %s.", node.Name, words.Count(len(node.DaemonSets), "DaemonSet"))
+		if len(node.Unplaced) > 0 {
+			text += " It has no room for that of " + p.refs(node.Unplaced) + "."
+		}
+		p.prose(span{"Added: ", bold}, text)
 	}
 	for _, u := range a.Unexamined {
 		p.prose(span{"Not judged: ", yellow}, fmt.Sprintf("%s, as %s.", u.Object, u.Reason))
@@ -23,14 +39,27 @@ func (p *Page) Fit(a answer.Fit) {
 		p.gap()
 		p.prose(span{"To add: ", bold}, growth(a.Growth))
 	}
-	if len(a.Skipped) > 0 {
-		var skipped []string
-		for _, ref := range a.Skipped {
-			skipped = append(skipped, ref.String())
-		}
+	if len(a.Skipped)+len(a.DryRun.Skipped) > 0 {
 		p.gap()
-		p.prose(span{"Skipped: ", faint}, p.names(skipped))
 	}
+	if len(a.Skipped) > 0 {
+		p.prose(span{"Skipped: ", faint}, p.refs(a.Skipped))
+	}
+	byReason := map[string][]answer.Ref{}
+	for _, u := range a.DryRun.Skipped {
+		byReason[u.Reason] = append(byReason[u.Reason], u.Object)
+	}
+	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
+		p.prose(span{"No dry run: ", yellow}, fmt.Sprintf("%s, as %s. Webhooks and admission policies may still refuse.", p.refs(byReason[reason]), reason))
+	}
+}
+
+func (p *Page) refs(refs []answer.Ref) string {
+	var names []string
+	for _, ref := range refs {
+		names = append(names, ref.String())
+	}
+	return p.names(names)
 }
 
 func growth(g *answer.Growth) string {

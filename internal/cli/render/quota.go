@@ -20,6 +20,7 @@ func (p *Page) Quotas(a answer.Quotas) {
 		return
 	}
 	p.quotaTable(a)
+	p.promises(a.Promises)
 
 	if len(a.Stuck) > 0 {
 		p.gap()

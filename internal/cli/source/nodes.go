@@ -23,6 +23,9 @@ func (c *Cluster) Nodes(ctx context.Context, name, selector string) (nodes []*v1
 	}
 	if name == "" {
 		ok = Each(ctx, c, nodesRead, c.CoreV1().Nodes().List, metav1.ListOptions{LabelSelector: selector}, keep)
+		if ok && selector == "" {
+			nodes = c.withPlanned(nodes)
+		}
 		return nodes, ok
 	}
 	node, ok := Get(ctx, c, nodesRead, c.CoreV1().Nodes().Get, name)

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/cli/withhold"
 	"headroom.internal/headroom/internal/model/kinds"
 )
 
@@ -48,6 +49,11 @@ type Operated struct {
 // NewOperated starts with no pods.
 func (c *Cluster) NewOperated(ref answer.Ref, object *unstructured.Unstructured, sets []*kinds.Set) *Operated {
 	c.Remember(ref, object)
+	if c.Saved != nil {
+		for _, set := range sets {
+			withhold.Restore(object, set)
+		}
+	}
 	return &Operated{Object: object, Sets: sets, Pods: map[string][]*v1.Pod{}, cluster: c}
 }
 

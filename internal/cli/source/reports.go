@@ -14,6 +14,9 @@ import (
 
 // knowledge gives what agents and exporters have published about a node. It reads that once.
 func (c *Cluster) knowledge(ctx context.Context, node string) admission.Knowledge {
+	if facts := c.planned.facts[node]; facts != nil {
+		return admission.Knowledge{Facts: facts}
+	}
 	if c.reports == nil && c.err == nil {
 		c.loadReports(ctx)
 	}

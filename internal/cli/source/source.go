@@ -38,6 +38,7 @@ type Cluster struct {
 	classes  classes
 	profiles lazy[admission.Profile]
 	reports  *nodereports.Store
+	planned  planned
 	// driverFailures are by namespace and pod.
 	driverFailures map[string]map[types.UID]string
 	gaps           []answer.Gap
@@ -51,6 +52,8 @@ type Options struct {
 	Mapper    meta.RESTMapper
 	// Flags chose this cluster. Suggested commands repeat them, lest they act on another.
 	Flags []string
+	// Saved is nil for a live cluster.
+	Saved *Saved
 }
 
 // New returns a view of the cluster. It makes no request.
@@ -92,7 +95,7 @@ func (c *Cluster) Kubectl(namespace string, args ...string) string {
 		args = slices.Concat(args, []string{"-n", namespace})
 	}
 	// Flags go last: kubectl finds a plugin only when its name comes first.
-	return words.Command(slices.Concat([]string{"kubectl"}, args, c.Flags)...)
+	return words.Command(slices.Concat([]string{"kubectl"}, args, c.flagsFor(args))...)
 }
 
 // Read describes a read, and what an answer lacks without it.
@@ -110,6 +113,12 @@ func (c *Cluster) Done(read Read, err error) bool {
 		c.Fail(fmt.Errorf("reading %s: %w", read.Resource, err))
 	}
 	return false
+}
+
+// Lack records a read that failed, and that the answer can do without.
+func (c *Cluster) Lack(read Read, err error) {
+	read.Error = err.Error()
+	c.addGap(read)
 }
 
 func (c *Cluster) addGap(read Read) {
