@@ -19,7 +19,7 @@ GO_TEST = go test -vet=off -count=1 -timeout=20m $(TESTFLAGS)
 RACE_PACKAGES = ./internal/state/nodes/... ./internal/scheduler/hold/... ./internal/state/nodereports/ledger/...
 
 .DEFAULT_GOAL := help
-.PHONY: help build cluster demo playground test test-unit test-integration race lint vet generate verify clean
+.PHONY: help build cluster demo-programs demo demo-picture playground test test-unit test-integration race lint vet generate verify clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -27,19 +27,21 @@ help: ## List the targets
 build: ## Build the programs into bin/
 	go build -buildvcs=false -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
-cluster:
+# The demo starts neither kubectl nor the plugin, and so does not wait for them to build.
+demo-programs: BUILD_FLAGS = -demo
+cluster demo-programs:
 	@[ "$$(uname)" = Linux ] || { echo 'The embedded cluster runs real kubelets, and so needs Linux.' >&2; exit 1; }
-	@go run -buildvcs=false ./hack/build-cluster
+	@[ -d bin/cluster ] || echo 'The first run builds Kubernetes from source. An estimate follows in a moment.'
+	@go run -buildvcs=false ./hack/build-cluster $(BUILD_FLAGS)
 
-bin/demo: cluster
-	@echo 'Building the demo...'
-	@go build -buildvcs=false -ldflags '-s -w' -o $@ ./test/demo
+demo: demo-programs ## Play the same failures against the stock scheduler and Headroom
+	@bin/cluster/demo
 
-demo: bin/demo ## Play the same failures against the stock scheduler and Headroom
-	@bin/demo
+demo-picture: demo-programs ## Run the demo, and draw its results in docs/demo.svg
+	@bin/cluster/demo -picture docs/demo.svg
 
-playground: bin/demo ## Start a cluster with Headroom, and leave it up until Ctrl-C
-	@bin/demo -playground
+playground: cluster ## Start a cluster with Headroom, and leave it up until Ctrl-C
+	@bin/cluster/demo -playground
 
 # One after the other even under -j: compiling the unit tests would starve the clusters.
 test: ## Run the unit and integration tests
@@ -47,10 +49,11 @@ test: ## Run the unit and integration tests
 	@$(MAKE) --no-print-directory test-integration
 
 test-unit: ## Run the tests that need no cluster
-	$(GO_TEST) $$(go list -buildvcs=false ./... | grep -Ev '/test/(integration|e2e)$$')
+	$(GO_TEST) $$(go list -buildvcs=false ./... | grep -Ev '/test/(integration|e2e|manual)$$')
 
 test-integration: cluster ## Run the tests against real kubelets; TESTFLAGS='-run NAME -v' picks some
 	$(GO_TEST) ./test/integration ./test/e2e
+	$(GO_TEST) ./test/manual
 
 race: ## Run the concurrent packages under the race detector (needs a C compiler)
 	CGO_ENABLED=1 $(GO_TEST) -race -shuffle=on $(RACE_PACKAGES)
@@ -66,7 +69,7 @@ vet: ## Run go vet
 generate: ## Regenerate code, manifests and references
 	@for script in hack/update-*.sh; do echo "$$script"; "$$script" || exit; done
 
-verify: ## Check generated files, modules, scripts and manifests (docs/development.md lists the tools)
+verify: ## Check generated files, modules, scripts and manifests (CONTRIBUTING.md lists the tools)
 	@for script in hack/verify-*.sh; do echo "$$script"; "$$script" || exit; done
 
 clean: ## Remove what was built

@@ -72,12 +72,6 @@ func (c *Cluster) ApplyYAML(ctx context.Context, documents string) (Output, erro
 	return c.Apply(ctx, path)
 }
 
-// InstallFactsCRD installs NodeFacts, which agents need.
-func (c *Cluster) InstallFactsCRD(ctx context.Context) error {
-	_, err := c.Apply(ctx, "manifests/crds")
-	return err
-}
-
 // InstallTopologyCRD installs NodeResourceTopology, which exporters need.
 func (c *Cluster) InstallTopologyCRD(ctx context.Context) error {
 	dir, err := programs.ModuleDir("github.com/k8stopologyawareschedwg/noderesourcetopology-api")

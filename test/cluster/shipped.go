@@ -2,9 +2,7 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -13,8 +11,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"headroom.internal/headroom/test/cluster/programs"
 )
@@ -60,7 +59,7 @@ func (c *Cluster) install(ctx context.Context, component string) (pod *v1.PodTem
 	if pod, ok := c.installed[component]; ok {
 		return pod, nil
 	}
-	objects, err := c.manifests(ctx)
+	objects, err := manifests()
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +77,7 @@ func (c *Cluster) install(ctx context.Context, component string) (pod *v1.PodTem
 			pod.Namespace = workload.Namespace
 		case "PodDisruptionBudget", "Service": // they concern pods, and here the program is a process
 		default:
-			configuration := client.ApplyConfigurationFromUnstructured(object.DeepCopy())
-			if err := c.Objects.Apply(ctx, configuration, client.FieldOwner("kubectl"), client.ForceOwnership); err != nil {
+			if err := c.applyShipped(ctx, object); err != nil {
 				return nil, err
 			}
 		}
@@ -91,33 +89,57 @@ func (c *Cluster) install(ctx context.Context, component string) (pod *v1.PodTem
 	return pod, nil
 }
 
-const shippedKustomization = "manifests/full"
-
-// rendered holds the manifests for every cluster of the process.
-var rendered struct {
-	sync.Mutex
-	objects []*unstructured.Unstructured
+// InstallFactsCRD installs NodeFacts, which agents need, and waits until it is served.
+func (c *Cluster) InstallFactsCRD(ctx context.Context) error {
+	objects, err := manifests()
+	if err != nil {
+		return err
+	}
+	for _, object := range objects {
+		if object.GetKind() != "CustomResourceDefinition" {
+			continue
+		}
+		if err := c.applyShipped(ctx, object); err != nil {
+			return err
+		}
+	}
+	return Poll(ctx, "NodeFacts to be served", func(ctx context.Context) error {
+		var facts unstructured.UnstructuredList
+		facts.SetGroupVersionKind(Facts.GroupVersion().WithKind("NodeFactsList"))
+		return c.Objects.List(ctx, &facts)
+	})
 }
 
-func (c *Cluster) manifests(ctx context.Context) ([]*unstructured.Unstructured, error) {
-	rendered.Lock()
-	defer rendered.Unlock()
-	if rendered.objects != nil {
-		return rendered.objects, nil
+func (c *Cluster) applyShipped(ctx context.Context, object *unstructured.Unstructured) error {
+	configuration := client.ApplyConfigurationFromUnstructured(object.DeepCopy())
+	return c.Objects.Apply(ctx, configuration, client.FieldOwner("kubectl"), client.ForceOwnership)
+}
+
+const shippedKustomization = "manifests/full"
+
+// manifests are what kubectl kustomize prints. Calling its library spares the demo a build of kubectl.
+var manifests = sync.OnceValues(func() ([]*unstructured.Unstructured, error) {
+	root, err := programs.Root()
+	if err != nil {
+		return nil, err
 	}
-	out, err := c.Kubectl(ctx, "kustomize", shippedKustomization)
+	options := krusty.MakeDefaultOptions()
+	options.Reorder = krusty.ReorderOptionUnspecified // as in kubectl: accounts and rights come first
+	rendered, err := krusty.MakeKustomizer(options).Run(filesys.MakeFsOnDisk(), filepath.Join(root, shippedKustomization))
 	if err != nil {
 		return nil, err
 	}
 	var objects []*unstructured.Unstructured
-	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(out.Stdout)); ; {
+	for _, resource := range rendered.Resources() {
+		data, err := resource.MarshalJSON()
+		if err != nil {
+			return nil, err
+		}
 		object := &unstructured.Unstructured{}
-		if err := decoder.Decode(object); errors.Is(err, io.EOF) {
-			rendered.objects = objects
-			return objects, nil
-		} else if err != nil {
+		if err := object.UnmarshalJSON(data); err != nil {
 			return nil, err
 		}
 		objects = append(objects, object)
 	}
-}
+	return objects, nil
+})

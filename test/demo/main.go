@@ -17,6 +17,7 @@ import (
 func main() {
 	playground := flag.Bool("playground", false, "set the scenes on a cluster with Headroom, and leave it up until interrupted")
 	span := flag.Duration("span", 20*time.Second, "how long each failure lasts before it is measured")
+	picture := flag.String("picture", "", "also draw the results in this SVG `file`")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -24,7 +25,7 @@ func main() {
 	if *playground {
 		err = runPlayground(ctx)
 	} else {
-		err = runDemo(ctx, *span)
+		err = runDemo(ctx, *span, *picture)
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -36,7 +37,13 @@ func main() {
 	}
 }
 
-func runDemo(ctx context.Context, span time.Duration) error {
+// A result is how one scene ended on each side.
+type result struct {
+	scene           scene
+	stock, headroom outcome
+}
+
+func runDemo(ctx context.Context, span time.Duration, picture string) error {
 	stock, headroom := &side{}, &side{headroom: true}
 	defer stock.close()
 	defer headroom.close()
@@ -62,11 +69,16 @@ func runDemo(ctx context.Context, span time.Duration) error {
 	if err := each(ctx, both, (*side).measure); err != nil {
 		return err
 	}
+	var results []result
 	for i, scene := range scenes {
-		printScene(os.Stdout, i+1, scene, stock.stages[i].outcome, headroom.stages[i].outcome)
+		results = append(results, result{scene, stock.stages[i].outcome, headroom.stages[i].outcome})
+		printScene(os.Stdout, i+1, results[i])
 	}
 	fmt.Println("\nTo look around such a cluster with kubectl: make playground")
-	return nil
+	if picture == "" {
+		return nil
+	}
+	return os.WriteFile(picture, draw(results, span), 0o644)
 }
 
 // each does a step for all items at once, and gives up at the first error.

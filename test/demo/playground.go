@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"headroom.internal/headroom/test/cluster/programs"
 )
@@ -36,6 +37,11 @@ func runPlayground(ctx context.Context) error {
 		if err := step(ctx); err != nil {
 			return err
 		}
+	}
+	// The getting-started page counts on two routers having taken their hugepages.
+	numa := s.stages[slices.IndexFunc(scenes, func(s scene) bool { return s.name == splitHugepages.name })]
+	if err := numa.waitRunning(ctx, splitHugepages.app, 2); err != nil {
+		return err
 	}
 
 	// A folder of only these, so that nothing else of the user's PATH is shadowed.

@@ -14,7 +14,8 @@ const (
 	columnWidth = 39
 )
 
-func printScene(w io.Writer, number int, s scene, stock, headroom outcome) {
+func printScene(w io.Writer, number int, r result) {
+	s, stock, headroom := r.scene, r.stock, r.headroom
 	fmt.Fprintf(w, "\n%d. %s\n", number, s.title)
 	for _, line := range wrap(s.story, labelWidth+2*columnWidth) {
 		fmt.Fprintf(w, "   %s\n", line)
@@ -24,7 +25,7 @@ func printScene(w io.Writer, number int, s scene, stock, headroom outcome) {
 	printRow(w, "", strings.Repeat("-", columnWidth), strings.Repeat("-", columnWidth))
 	printRow(w, "Failed pods", fmt.Sprint(stock.rejected), fmt.Sprint(headroom.rejected))
 	printRow(w, "Running pods", fmt.Sprint(stock.running, " of ", s.replicas), fmt.Sprint(headroom.running, " of ", s.replicas))
-	printRow(w, "Reason given", stock.reason, headroom.reason)
+	printRow(w, "Reason given", stock.explanation(), headroom.explanation())
 }
 
 func printRow(w io.Writer, label, left, right string) {

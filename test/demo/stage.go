@@ -30,7 +30,15 @@ type stage struct {
 // An outcome is what a scene left in the cluster.
 type outcome struct {
 	rejected, running int
-	reason            string
+	// reason is what the user was told, if anything, and place is where to read it.
+	place, reason string
+}
+
+func (o outcome) explanation() string {
+	if o.reason == "" {
+		return "None."
+	}
+	return o.place + ": " + o.reason
 }
 
 func (s *stage) build(ctx context.Context) (err error) {
@@ -78,8 +86,12 @@ func (s *stage) run(ctx context.Context, workload client.Object, pods int) error
 	if err := s.create(ctx, workload); err != nil {
 		return err
 	}
-	return cluster.Poll(ctx, workload.GetName()+" to run", func(ctx context.Context) error {
-		running, held, err := s.pods(ctx, workload.GetName())
+	return s.waitRunning(ctx, workload.GetName(), pods)
+}
+
+func (s *stage) waitRunning(ctx context.Context, app string, pods int) error {
+	return cluster.Poll(ctx, app+" to run", func(ctx context.Context) error {
+		running, held, err := s.pods(ctx, app)
 		if err == nil && running != pods {
 			err = fmt.Errorf("%d of %d pods run. %s", running, pods, held)
 		}
@@ -114,16 +126,16 @@ func (s *stage) measure(ctx context.Context) error {
 	s.outcome = outcome{rejected: len(rejections), running: running}
 	switch {
 	case s.refused != "":
-		s.outcome.reason = "On the update: " + s.refused
+		s.outcome.place, s.outcome.reason = "On the update", s.refused
 	case running == s.scene.replicas:
-		s.outcome.reason = "None: nothing is waiting."
+		s.outcome.place, s.outcome.reason = "None", "nothing is waiting."
 	case held != "":
-		s.outcome.reason = "On the Pending pod: " + held
+		s.outcome.place, s.outcome.reason = "On the Pending pod", held
 	case len(rejections) > 0:
 		last := rejections[len(rejections)-1]
-		s.outcome.reason = "On each Failed pod: " + last.Reason + ": " + last.Message
+		s.outcome.place, s.outcome.reason = "On each Failed pod", last.Reason+": "+last.Message
 	case len(failures.Items) > 0:
-		s.outcome.reason = "In an event: " + failures.Items[len(failures.Items)-1].Message
+		s.outcome.place, s.outcome.reason = "In an event", failures.Items[len(failures.Items)-1].Message
 	}
 	return nil
 }
