@@ -31,7 +31,7 @@ build: ## Build the programs into bin/
 demo-programs: BUILD_FLAGS = -demo
 cluster demo-programs:
 	@[ "$$(uname)" = Linux ] || { echo 'The embedded cluster runs real kubelets, and so needs Linux.' >&2; exit 1; }
-	@[ -d bin/cluster ] || echo 'The first run builds Kubernetes from source. An estimate follows in a moment.'
+	@[ "$$(go list -f '{{.Stale}}' runtime)" = false ] || echo 'The first run builds Kubernetes from source. An estimate follows in a moment.'
 	@go run -buildvcs=false ./hack/build-cluster $(BUILD_FLAGS)
 
 demo: demo-programs ## Play the same failures against the stock scheduler and Headroom
