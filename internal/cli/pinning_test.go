@@ -149,6 +149,19 @@ func TestRunningPodsAreJudgedByWhatTheyHold(t *testing.T) {
 	}
 }
 
+// The node that does not pin has room only once its old pod has gone, by when the simulation has gone elsewhere.
+func TestAnUpdateMayGoWhereAnOldPodLeaves(t *testing.T) {
+	d := objects.Deployment("du", 2, objects.Spec(objects.Guaranteed("cpu=2")))
+	d.Spec.Template.Spec.SchedulerName = names.Scheduler
+	update := d.DeepCopy()
+	update.Spec.Template.Spec.Containers[0].Image = "app:2"
+	live := apistub.Deployed(d, func(pod *v1.Pod) { apistub.Running(pod, "b") })
+	unpinning := pinningNode("b", func(f *nodeFacts) { f.Kubelet.CPUManagerPolicy, f.Kubelet.MemoryManagerPolicy = "none", "None" })
+	unpinning[0] = apistub.Node("b", "cpu=4")
+	expect(t, apistub.New(t, slices.Concat(live, pinningNode("a"), unpinning)...), "fit --require-pinned -f "+manifestOf(t, update), 1,
+		"2 on a", "may also choose b")
+}
+
 func TestFitDoesNotCountTheHostsHugepagesAsFree(t *testing.T) {
 	fit := func(container v1.Container) string {
 		return "fit -f " + manifestOf(t, objects.Deployment("du", 1, objects.Spec(container)))

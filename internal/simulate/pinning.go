@@ -41,13 +41,13 @@ func (s *Simulator) PinningOfResident(pod *v1.Pod) (NodePinning, bool) {
 	return n.pinning(n.knowledge.Pinning(pod)), true
 }
 
-// PinningAnywhere has an entry for each node that the pod's scheduler could choose. A node that aligns only while it
-// can is given up to that many replicas, and its entry is for the first that it would not pin.
-func (s *Simulator) PinningAnywhere(ctx context.Context, pod *v1.Pod, replicas int) (all []NodePinning) {
+// PinningAnywhere has an entry for each node that the pod's scheduler could choose, of those that count. A node that
+// aligns only while it can is given up to that many replicas, and its entry is for the first that it would not pin.
+func (s *Simulator) PinningAnywhere(ctx context.Context, pod *v1.Pod, replicas int, counts func(node string) bool) (all []NodePinning) {
 	c := s.begin(ctx, pod)
 	var lenient []int
 	for _, n := range c.candidates {
-		if !c.mayChoose(ctx, n) {
+		if !counts(n.Node().Name) || !c.mayChoose(ctx, n) {
 			continue
 		}
 		p := n.kubelet().Pinning(c.pod)

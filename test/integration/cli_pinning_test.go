@@ -132,6 +132,19 @@ func TestPinningIsWhatTheKubeletGives(t *testing.T) {
 	}
 }
 
+// networksCRD stands in for the one that comes with Multus.
+const networksCRD = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: network-attachment-definitions.k8s.cni.cncf.io}
+spec:
+  group: k8s.cni.cncf.io
+  scope: Namespaced
+  names: {plural: network-attachment-definitions, singular: network-attachment-definition, kind: NetworkAttachmentDefinition}
+  versions:
+    - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+`
+
 func TestTheDPDKPageShowsWhatHappens(t *testing.T) {
 	const device = "intel.com/sriov_dpdk"
 	u := newCLIUser(t)
@@ -150,6 +163,8 @@ func TestTheDPDKPageShowsWhatHappens(t *testing.T) {
 		}
 		u.says(code, strings.Replace(command, "dpdk.yaml", path, 1), parts...)
 	}
+	_, err = u.Cluster.ApplyYAML(u.Ctx, networksCRD)
+	u.Must(err)
 	u.Agent(u.Node(cluster.NodeOptions{Name: "dpdk-1", Kubelet: cluster.SingleNUMANode, Devices: []cluster.Devices{cluster.DevicesIn(device, 1, 1)}}), cluster.AgentOptions{})
 
 	play(blocks[1][1], manifest, 0)

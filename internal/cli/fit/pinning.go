@@ -4,6 +4,7 @@ import (
 	"context"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/pinning"
@@ -14,8 +15,9 @@ import (
 
 // pins is what a trial learns of pinning as it places replicas.
 type pins struct {
-	tally    pinning.Tally
-	surveyed bool
+	tally pinning.Tally
+	// removed counts the old pods whose nodes have been surveyed since they left.
+	removed int
 	// noted counts the new replicas that are wanted.
 	noted int
 	// unmapped counts those whose hugepages the host has taken, and unmappedSpare the spare ones.
@@ -30,14 +32,20 @@ func (t *trial) nodesMatter() bool {
 	return t.simulator.Complete && numa.IntentOf(t.model) != numa.Indifferent
 }
 
-// surveyPinning looks at every node that could take the first new replica, since the scheduler may not choose as the
-// simulation does. A DaemonSet's pods have no choice.
+// surveyPinning looks at every node that could take a new replica, since the scheduler may not choose as the simulation
+// does. After the first replica, only a node that an old pod leaves can join those. A DaemonSet's pods have no choice.
 func (t *trial) surveyPinning(ctx context.Context, pod *v1.Pod) {
-	if t.pins.surveyed || t.nextIsSpare() || t.Kind == workload.DaemonSet || !t.nodesMatter() {
+	first, gone := t.pins.noted == 0, t.played.Removed[t.pins.removed:]
+	if !first && len(gone) == 0 || t.nextIsSpare() || t.Kind == workload.DaemonSet || !t.nodesMatter() {
 		return
 	}
-	t.pins.surveyed = true
-	for _, p := range t.simulator.PinningAnywhere(ctx, pod, t.result.Wanted-t.result.Placed) {
+	t.pins.removed += len(gone)
+	left := sets.New[string]()
+	for _, old := range gone {
+		left.Insert(old.Spec.NodeName)
+	}
+	counts := func(node string) bool { return first || left.Has(node) }
+	for _, p := range t.simulator.PinningAnywhere(ctx, pod, t.result.Wanted-t.result.Placed-t.pins.noted, counts) {
 		t.pins.tally.AddElsewhere(p)
 	}
 }
