@@ -103,13 +103,13 @@ func TestALessonEndsWhenALargeEnoughPodLeaves(t *testing.T) {
 	e.Create(objects.Deployment("wide", 1, e.Spec(objects.Guaranteed("cpu=5"))))
 	e.WaitHeld("wide", 1, `TopologyAffinityError`)
 	e.Eventually("the hold to be counted", func() error {
-		labels := cluster.Labels{"plugin": "RejectionBackoff", "reason": "TopologyAffinityError", "hidden_from_autoscaler": "true"}
+		labels := cluster.Labels{"namespace": e.Namespace, "plugin": "RejectionBackoff", "reason": "TopologyAffinityError", "hidden_from_autoscaler": "true"}
 		if held := e.Metric(scheduler, "headroom_held_pods", labels); held != 1 {
 			return fmt.Errorf("%v pods held", held)
 		}
 		return nil
 	})
-	if seen := e.Metric(scheduler, "headroom_kubelet_rejections_total", cluster.Labels{"reason": "TopologyAffinityError"}); seen < 1 {
+	if seen := e.Metric(scheduler, "headroom_kubelet_rejections_total", cluster.Labels{"namespace": e.Namespace, "reason": "TopologyAffinityError"}); seen < 1 {
 		t.Errorf("%v rejections counted", seen)
 	}
 
