@@ -52,7 +52,7 @@ func TestGuardForecastsRandomRollouts(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Name: "vm"}, Handler: "vm", Overhead: &nodev1.Overhead{PodFixed: objects.Resources("cpu=1")},
 	})
 	for i := range maxRolloutPods {
-		_, err := e.Cluster.AddBareNode(e.Ctx, fmt.Sprint("node-", i), map[string]string{"rank": fmt.Sprint(i)}, nil)
+		_, err := e.Cluster.AddBareNode(e.Ctx, fmt.Sprint("node-", i), map[string]string{"rank": fmt.Sprint(i)}, objects.Resources("cpu=1000 memory=4000Gi"))
 		e.Must(err)
 	}
 	pods := startPodRunner(e)

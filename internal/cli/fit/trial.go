@@ -251,6 +251,7 @@ func (t *trial) addNotes(ctx context.Context, refused bool) {
 			spec.SchedulerName, names.Scheduler)
 	case profile.NodeAdmission != configv1.Enforce:
 		t.note("The profile %s does not enforce NodeAdmission in %s, so it would send pods where they are rejected.", profile.Name, t.model.Namespace)
+	case t.Kind == workload.DaemonSet: // No new node would take these pods.
 	case t.result.Obstacles.UnseenByAutoscaler && profile.Autoscaler != "":
 		t.note("Headroom asks the autoscaler for nodes for the rest, if a new one would take them.")
 	case t.result.Obstacles.UnseenByAutoscaler:

@@ -7,6 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/resources"
 	"headroom.internal/headroom/internal/simulate"
 )
 
@@ -32,6 +33,7 @@ func (f *forecast) ask(n simulate.Node, leaving []*v1.Pod) verdict {
 	if len(leaving) > 0 {
 		pods = slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return among(leaving, pod) })
 	}
+	f.measured += len(pods)
 	node := admission.NewNode(n.Object, pods, n.Knowledge)
 	switch d := admission.Decide(f.pod, node, f.policy); {
 	case d.Outcome == admission.Refuse && !d.Hardest().Evictable:
@@ -40,6 +42,31 @@ func (f *forecast) ask(n simulate.Node, leaving []*v1.Pod) verdict {
 		return refuses
 	}
 	return takes
+}
+
+// mayAsk tells whether the bound of the work allows asking one more node.
+func (f *forecast) mayAsk() bool { return f.measured < mostPods }
+
+// plainlyFull tells that the containers on a node alone leave too little for the new pod. It misses much of what
+// fills a node, but costs so little that it can sift a whole cluster.
+func (f *forecast) plainlyFull(n simulate.Node, leaving []*v1.Pod) bool {
+	for name, needed := range f.pod.Requests() {
+		free := resources.Value(name, n.Object.Status.Allocatable[name])
+		if free == 0 || needed == 0 || f.policy.Ignored != nil && f.policy.Ignored(name) {
+			continue
+		}
+		for _, pod := range n.Pods {
+			for i := 0; i < len(pod.Spec.Containers) && !among(leaving, pod); i++ {
+				if amount, asks := pod.Spec.Containers[i].Resources.Requests[name]; asks {
+					free -= resources.Value(name, amount)
+				}
+			}
+		}
+		if free < needed {
+			return true
+		}
+	}
+	return false
 }
 
 // copy adds a node to the cluster, unless that holds too many pods already.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/rollout"
@@ -20,31 +21,11 @@ func (f *forecast) ofDaemons(ctx context.Context) (simulate.Course, error) {
 	script := f.Script(nodes)
 	// The script's model has the tolerations that the controller adds.
 	f.pod = admission.NewPod(script.Model)
-	refusing := map[string]bool{}
-	var gravest, others []*v1.Node
-	for n := 0; n < script.Steps && ctx.Err() == nil; n++ {
-		step := script.Step(n)
-		node := f.State.Node(step.Node)
-		if node == nil {
-			continue
-		}
-		switch v := f.ask(f.view(node), step.Leaving); {
-		case v == takes:
-			continue
-		case step.Replaces == nil || !rollout.IsRunning(step.Replaces):
-			others = append(others, node)
-		case v == refusesEvenEmpty:
-			gravest = append(gravest, node)
-		default:
-			others = slices.Insert(others, 0, node)[:min(len(others)+1, spareNodes)]
-		}
-		refusing[node.Name] = true
-	}
+	refusing, shown := f.askDaemonNodes(ctx, script)
 	if ctx.Err() != nil || len(refusing) == 0 {
 		return finishes, ctx.Err()
 	}
-	shown := slices.Concat(gravest, others)
-	for _, node := range shown[:min(len(shown), spareNodes)] {
+	for _, node := range shown {
 		f.copy(f.view(node))
 	}
 	return f.play(ctx, script, script.Steps, func(simulator *simulate.Simulator) simulate.Placer {
@@ -52,7 +33,46 @@ func (f *forecast) ofDaemons(ctx context.Context) (simulate.Course, error) {
 			if f.copied[step.Node] {
 				return simulator.PlaceStep(ctx, step)
 			}
-			return !refusing[step.Node]
+			return !refusing.Has(step.Node)
 		}
 	})
+}
+
+// askDaemonNodes names the nodes that refuse their new pods, and picks some that show best what is wrong. Every node is
+// judged by its size and sifted. Only those that the bound of the work allows are asked with their pods.
+func (f *forecast) askDaemonNodes(ctx context.Context, script *simulate.Script) (refusing sets.Set[string], shown []*v1.Node) {
+	refusing = sets.New[string]()
+	var tooSmall, tooFull, unserved []*v1.Node
+	for n := 0; n < script.Steps && ctx.Err() == nil; n++ {
+		step := script.Step(n)
+		node := f.State.Node(step.Node)
+		if node == nil || admission.Exempt(node) {
+			continue
+		}
+		view := f.view(node)
+		// A node that has no running pod may be what holds the controller back, so it gets a further allowance.
+		served := step.Replaces != nil && rollout.IsRunning(step.Replaces)
+		v := takes
+		switch {
+		case f.ask(simulate.Node{Object: node, Knowledge: view.Knowledge}, nil) == refusesEvenEmpty:
+			v = refusesEvenEmpty
+		case f.mayAsk() || !served && f.measured < 2*mostPods:
+			v = f.ask(view, step.Leaving)
+		case f.plainlyFull(view, step.Leaving):
+			v = refuses
+		}
+		switch {
+		case v == takes:
+			continue
+		case !served:
+			unserved = append(unserved, node)
+		case v == refusesEvenEmpty:
+			tooSmall = append(tooSmall, node)
+		default:
+			tooFull = append(tooFull, node)
+		}
+		refusing.Insert(node.Name)
+	}
+	shown = slices.Concat(tooSmall, tooFull, unserved)
+	return refusing, shown[:min(len(shown), spareNodes)]
 }

@@ -22,28 +22,29 @@ func (f *forecast) ofReplicas(ctx context.Context) (simulate.Course, error) {
 	if f.Grows {
 		needed = min(mostSteps, int(f.Workload.Replicas))
 	}
-	open, full, plenty := f.otherNodes(ctx, needed+spareNodes)
-	if ctx.Err() != nil || plenty && len(f.Workload.Claims)+len(claimsOf(f.Model)) == 0 {
+	hasClaims := len(f.Workload.Claims)+len(claimsOf(f.Model)) > 0
+	open, full, more := f.otherNodes(ctx, needed+spareNodes)
+	if ctx.Err() != nil || more && !hasClaims {
 		return finishes, ctx.Err()
 	}
 	script := f.Script(nil)
 	limit := min(script.Steps, mostSteps)
 
-	whole, tight := !plenty, sets.New[string]()
+	whole := !more
 	for _, pod := range inTurn(script, limit) {
-		if node := f.State.Node(pod.Spec.NodeName); node != nil && !f.copied[node.Name] {
-			view := f.view(node)
-			if !f.copy(view) {
-				whole = false
-				break
-			}
-			if f.ask(view, nil) != takes {
-				tight.Insert(node.Name)
-			}
+		if node := f.State.Node(pod.Spec.NodeName); node != nil && !f.copied[node.Name] && !f.copy(f.view(node)) {
+			whole = false
+			break
+		}
+	}
+	tight := sets.New[string]()
+	for _, own := range f.cluster.Nodes {
+		if hasClaims && (f.plainlyFull(own, nil) || f.ask(own, nil) != takes) {
+			tight.Insert(own.Object.Name)
 		}
 	}
 	confined, err := f.readVolumes(ctx, script, limit, tight)
-	if err != nil || !whole && !confined && f.Model.Spec.NodeName == "" {
+	if err != nil || !whole && !confined {
 		return finishes, err
 	}
 	for _, view := range open {
@@ -61,7 +62,8 @@ func (f *forecast) ofReplicas(ctx context.Context) (simulate.Course, error) {
 }
 
 // otherNodes looks among the nodes that the pod may use and the workload is not on, until enough have room for it.
-func (f *forecast) otherNodes(ctx context.Context, enough int) (open, full []simulate.Node, plenty bool) {
+// More tells that it stopped before it had seen them all.
+func (f *forecast) otherNodes(ctx context.Context, enough int) (open, full []simulate.Node, more bool) {
 	own := sets.New[string]()
 	for _, pod := range slices.Concat(f.Current, f.Old) {
 		own.Insert(pod.Spec.NodeName)
@@ -71,16 +73,16 @@ func (f *forecast) otherNodes(ctx context.Context, enough int) (open, full []sim
 		if starts, _ := suits(node); own.Has(node.Name) || !starts && node.Name != f.Model.Spec.NodeName {
 			continue
 		}
-		if plenty = len(open) == enough; plenty || ctx.Err() != nil {
-			break
+		if len(open) == enough || !f.mayAsk() || ctx.Err() != nil {
+			return open, full, true
 		}
-		if view := f.view(node); f.ask(view, nil) == takes {
+		if view := f.view(node); !f.plainlyFull(view, nil) && f.ask(view, nil) == takes {
 			open = append(open, view)
 		} else if len(full) < spareNodes {
 			full = append(full, view)
 		}
 	}
-	return open, full, plenty
+	return open, full, false
 }
 
 // inTurn lists the workload's pods, first those that the steps which are played take away.

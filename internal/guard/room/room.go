@@ -27,8 +27,9 @@ import (
 const (
 	// mostSteps is how many new pods are played. A DaemonSet's are all judged, each on its own node.
 	mostSteps = 100
-	// mostPods is how many pods a copy holds before it takes no more nodes.
-	mostPods = 10_000
+	// mostPods bounds the pods on the nodes that are asked, and again on those that are copied. Measuring those pods is
+	// nearly all of the work.
+	mostPods = 5_000
 	// spareNodes is how many nodes are copied beyond the need: nodes with room, since a filter may yet refuse them,
 	// and nodes without, to say what is short.
 	spareNodes = 16
@@ -77,6 +78,8 @@ type forecast struct {
 	// copied has the names of the cluster's nodes, and pods counts the pods on them.
 	copied map[string]bool
 	pods   int
+	// measured counts the pods on the nodes that have been asked.
+	measured int
 }
 
 var finishes = simulate.Course{Forecast: rollout.Forecast{Outcome: rollout.Finishes}}

@@ -143,6 +143,14 @@ func TestAnUpdateWithoutRoomIsDeniedOnlyWhenTheLossIsCertain(t *testing.T) {
 	}
 }
 
+func TestAFullNodeIsFoundBeyondTheNodesThatAreAsked(t *testing.T) {
+	r := newRoomRig(t, 99)
+	r.crowd(0, 98, 100, "10m")
+	r.crowd(98, 99, 100, "60m")
+	before, after := r.daemons(99, "4")
+	r.Expect(server.WorkloadsHook, guardtest.Question(before, after), "^warned: .*may lose 1 of its 99 .*tied to node-98")
+}
+
 func TestASurgeIsWarnedOfOnlyIfNoNodeHasRoom(t *testing.T) {
 	for full, want := range map[int]string{0: "^passed", 59: "^passed", 60: `^warned: Deployment web would stall.*web-0 \(node-0\) and web-1 \(node-1\) hold the cpu`} {
 		r := newRoomRig(t, 60)
