@@ -215,6 +215,7 @@ func (f *follower) finalizing() *v1.Pod {
 	pod := f.waitReady("db", 1)[0]
 	f.Update(pod, func() { pod.Finalizers = []string{"example.com/backup"} })
 	f.overdue(pod)
+	f.WaitPods("db", 1, "signed off by its kubelet", func(pod *v1.Pod) bool { return *pod.DeletionGracePeriodSeconds == 0 })
 	return pod
 }
 

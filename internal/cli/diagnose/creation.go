@@ -61,8 +61,8 @@ func (q *inquiry) notCreated(ctx context.Context, w *source.Workload, p progress
 	switch forecast := answer.NewForecast(rollout.Ahead(w.Workload, state)); {
 	case forecast.Outcome != rollout.Finishes:
 		q.blameLimits(ctx, &f, tried, forecast)
-		if eased := withoutSurge(w.Workload); eased != nil && tried.owner == ref && rollout.Ahead(eased, state).Outcome == rollout.Finishes {
-			f.Next = append(f.Next, q.allowUnavailable(w))
+		if eased := withoutSurge(w.Workload); eased != nil && rollout.Ahead(eased, state).Outcome == rollout.Finishes {
+			f.Next = append(f.Next, q.allowUnavailable(ctx, w))
 		}
 		if cause, _ := refuser(p.refusal); p.refusal != "" && cause == answer.NotCreated {
 			f.Next = append(f.Next, q.meetRefusal(tried, p.refusal))

@@ -67,6 +67,7 @@ func (q *inquiry) oomKilled(ctx context.Context, g *group) answer.Finding {
 	advice := q.edit(owner, answer.RaiseMemoryLimit, fmt.Sprintf(
 		"Raise the limit in %s, or in the manifest or chart that it comes from. %s, with a request of %s, is a first try, not a measurement.", owner, higher, request))
 	w := q.workloadOf(ctx, pod)
+	q.roomForRaise(ctx, &f, w, raised)
 	switch {
 	case w != nil && w.Ref() == owner && !immutable(owner) && resources != raised.Spec.Resources && declares(w.Template, status.Name):
 		advice.Command = q.kubectl("set resources", owner, "-c", status.Name, "--limits=memory="+higher.String(), "--requests=memory="+request.String())

@@ -80,6 +80,7 @@ func (q *inquiry) pendingFindings(ctx context.Context) (findings []answer.Findin
 		case simulator.Complete:
 			f := q.unschedulable(ctx, g, obstacles)
 			q.adviseMoves(ctx, &f, g.pod, simulator)
+			q.adviseOnSurge(ctx, &f, g.pod)
 			findings = append(findings, f)
 		default:
 			// With part of the cluster unseen, the amounts would be wrong. The scheduler's message is the better guide.

@@ -48,7 +48,9 @@ type inquiry struct {
 	byKey    map[groupKey]*group
 	// searches counts the times that pods to move were sought.
 	searches int
-	result   answer.Why
+	// rolled are the workloads whose rollout has been played, which reads the cluster again.
+	rolled map[types.UID]bool
+	result answer.Why
 }
 
 // group is the pods that one finding is about.
@@ -94,7 +96,7 @@ func controllerOf(pod *v1.Pod) identity {
 func Why(ctx context.Context, c *source.Cluster, catalog *kinds.Catalog, subject *unstructured.Unstructured) answer.Why {
 	q := &inquiry{Cluster: c, catalog: catalog, subject: subject, nodes: c.NodeCache(), limits: map[string]*source.Limits{},
 		failures: c.CreateFailures(subject.GetNamespace()), namespaceWorkloads: map[string][]*source.Workload{}, families: map[string]*source.Family{},
-		leftovers: map[string][]answer.Leftover{}, headcounts: map[types.UID]headcount{},
+		leftovers: map[string][]answer.Leftover{}, headcounts: map[types.UID]headcount{}, rolled: map[types.UID]bool{},
 		byKey: map[groupKey]*group{}, result: answer.Why{Subject: manifest.RefOf(subject)}}
 	switch subject.GroupVersionKind() {
 	case v1.SchemeGroupVersion.WithKind("Pod"):

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	fwk "k8s.io/kube-scheduler/framework"
 	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
@@ -27,7 +28,7 @@ type advice struct {
 	help   Help
 }
 
-// Both lists start with the filter that runs last, which refused the nodes that came closest.
+// Both lists start with the filter that refused the nodes that came closest.
 var (
 	afterFit = []advice{
 		{stock.DynamicResources, CheckDeviceClaims},
@@ -40,9 +41,9 @@ var (
 		{stock.NodeDeclaredFeatures, UpgradeNode},
 	}
 	beforeFit = []advice{
-		{stock.NodeAffinity, LoosenSelector},
 		{stock.TaintToleration, TolerateTaints},
 		{stock.NodeUnschedulable, Uncordon},
+		{stock.NodeAffinity, LoosenSelector},
 	}
 )
 
@@ -63,6 +64,13 @@ type survey struct {
 	// stockPlugins are the other filters that refused a node.
 	stockPlugins map[string]bool
 	lost         []fwk.NodeInfo
+	// closed are the nodes that a cordon or a taint refused, before the pod's affinity was looked at.
+	closed []closedNode
+}
+
+type closedNode struct {
+	node   *v1.Node
+	plugin string
 }
 
 // Pending explains why no node took a pod, given every node's filter status. The most useful sentence is first.
@@ -97,7 +105,7 @@ func (s *survey) add(node fwk.NodeInfo, status *fwk.Status) {
 			s.addRefusal(name, r)
 		}
 	case stock.NodeUnschedulable, stock.TaintToleration:
-		s.stockPlugins[plugin] = true
+		s.closed = append(s.closed, closedNode{node.Node(), plugin})
 		if Lost(node.Node()) {
 			s.lost = append(s.lost, node)
 		}
@@ -150,11 +158,24 @@ func (s *survey) sentences() Sentences {
 	candidates := afterFit
 	if len(sentences) == 0 {
 		candidates = slices.Concat(afterFit, beforeFit)
+		s.addClosed()
 	}
 	if i := slices.IndexFunc(candidates, func(a advice) bool { return s.stockPlugins[a.plugin] }); i >= 0 {
 		sentences = append(sentences, candidates[i].help.sentence())
 	}
 	return sentences
+}
+
+// addClosed blames a cordon or a taint only where the pod selects the node, since lifting it would not help elsewhere.
+func (s *survey) addClosed() {
+	affinity := nodeaffinity.GetRequiredNodeAffinity(s.pod.Object())
+	for _, closed := range s.closed {
+		if selected, _ := affinity.Match(closed.node); selected {
+			s.stockPlugins[closed.plugin] = true
+		} else {
+			s.stockPlugins[stock.NodeAffinity] = true
+		}
+	}
 }
 
 // Refusal puts one node's refusal into words. Given all its refusals, it adds the other resources that are short there,
