@@ -9,10 +9,12 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	affinityplugin "k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodeaffinity"
 
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/message"
@@ -105,6 +107,12 @@ func byCloseness(a, b Group) int {
 }
 
 func group(obstacles *Obstacles, pod *v1.Pod, node *v1.Node, status *fwk.Status) {
+	// The filters of cordons and taints run first, but curing those would not open a node that the pod does not select.
+	if plugin := status.Plugin(); plugin == names.NodeUnschedulable || plugin == names.TaintToleration {
+		if selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node); !selected {
+			status = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, affinityplugin.ErrReasonPod).WithPlugin(names.NodeAffinity)
+		}
+	}
 	reasons := slices.Sorted(slices.Values(status.Reasons()))
 	reason := strings.TrimPrefix(strings.Join(slices.Compact(reasons), ", "), "node(s) ")
 	// The scheduler keeps a taint to itself, as its message goes to users who may not read nodes. Ours could.
