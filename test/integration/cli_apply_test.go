@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/model/multus"
 	"headroom.internal/headroom/test/cluster"
 	"headroom.internal/headroom/test/objects"
 )
@@ -146,8 +147,8 @@ func TestCLISnapshotGivesTheLiveAnswers(t *testing.T) {
 	u.WaitHeld("wide", 1, "NUMA")
 	u.finding("deployment/over", answer.RefusedByQuota, 1)
 
-	// These tell where an answer comes from, or how much time has passed.
-	varying := regexp.MustCompile(`(?m) '?--(kubeconfig|context|snapshot)=\S+|\n^No dry run.*\n|\b\d+m?\d*s\b +?|\b\d+m?\d*s\b|retried-at=\d+`)
+	// These tell where an answer comes from, how much time has passed, or how often a controller has tried.
+	varying := regexp.MustCompile(`(?m) '?--(kubeconfig|context|snapshot)=\S+|\n^No dry run.*\n|\b\d+m?\d*s\b|\b\dm\b|retried-at=\d+|"over-[\w-]+"`)
 	commands := []string{"nodes " + node.Name + " --zones --pods", "quota", "why wide", "why deploy/over", "why sts/db", "audit", "clean", "doctor " + node.Name,
 		"fit ds/logs", "fit -f " + u.file(workloads("hunter2")...), "fit -f " + u.file(workloads("changed")...)}
 	var saved string
@@ -170,4 +171,43 @@ func TestCLISnapshotGivesTheLiveAnswers(t *testing.T) {
 	content, err := os.ReadFile(strings.TrimPrefix(saved, " --snapshot="))
 	u.Must(err)
 	cliExpect(u, "whether the snapshot holds the password", strings.Contains(string(content), "hunter2"), false)
+
+	// A tenant's snapshot has the tenant's namespace, and does not pass for the whole cluster.
+	u.Kubectl("create", "serviceaccount", "tenant")
+	u.Kubectl("create", "role", "tenant", "--verb=get,list", "--resource=*.*")
+	u.Kubectl("create", "rolebinding", "tenant", "--role=tenant", "--serviceaccount="+u.Namespace+":tenant")
+	tenant := u
+	tenant.kubeconfig, err = u.Cluster.ServiceAccountKubeconfig(u.Ctx, u.Namespace, "tenant", "")
+	u.Must(err)
+	tenant.finding("deployment/over", answer.RefusedByQuota, 1)
+	saved = tenant.snapshot()
+	tenant.says(1, "why deployment/over"+saved, "RefusedByQuota")
+	tenant.says(2, "fit deployment/web"+saved, "may or may not fit", "nodes across the cluster")
+}
+
+func TestCLIFitCountsANetworksDevicesOnce(t *testing.T) {
+	u := newCLIUser(t)
+	u.Node(cluster.NodeOptions{Devices: []cluster.Devices{cluster.DevicesIn("example.com/vf", 0, 0, 1, 1)}})
+	file := u.written(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: network-attachment-definitions.k8s.cni.cncf.io},
+  spec: {group: k8s.cni.cncf.io, scope: Namespaced, names: {kind: NetworkAttachmentDefinition, plural: network-attachment-definitions},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`,
+		`{apiVersion: k8s.cni.cncf.io/v1, kind: NetworkAttachmentDefinition, metadata: {name: fast, annotations: {k8s.v1.cni.cncf.io/resourceName: example.com/vf}}}`)
+	dpdk := objects.Deployment("dpdk", 3, u.Spec(objects.Guaranteed("cpu=1")))
+	dpdk.Spec.Template.Annotations = map[string]string{multus.NetworksAnnotation: "fast, fast"}
+	command := "fit -f " + file + " -f " + u.file(dpdk)
+	u.says(1, command, "2 of 3 replicas", "Nothing added them in a dry run")
+
+	// This does what the injector would.
+	u.Kubectl("apply", "-f", u.written(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingAdmissionPolicy, metadata: {name: %[1]s}, spec: {reinvocationPolicy: Never,
+  matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]},
+  mutations: [{patchType: JSONPatch, jsonPatch: {expression: '["limits", "requests"].map(list, JSONPatch{op: "add", path: "/spec/containers/0/resources/" + list + "/example.com~1vf", value: "2"})'}}]}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingAdmissionPolicyBinding, metadata: {name: %[1]s}, spec: {policyName: %[1]s}}`, u.Namespace)))
+	u.Eventually("the policy to act", func() error {
+		if stdout, _, _ := u.run(strings.Fields(command)...); strings.Contains(stdout, "Its networks bring") {
+			return fmt.Errorf("fit says %s", stdout)
+		}
+		return nil
+	})
+	u.says(1, command, "2 of 3 replicas")
 }

@@ -22,7 +22,7 @@ var (
 	// selection finds the fields that an expression selects. With a bracket after it, a name is that of a function.
 	selection = regexp.MustCompile(`\.\??([A-Za-z]\w*)(\(?)`)
 	// plainValue is a name, an image, an amount or a percentage, and not a sentence, a URL or an option.
-	plainValue = regexp.MustCompile(`^(\[\]|[\w./+-]*(:[\w.-]+)?(@sha256:\w+)?%?)$`)
+	plainValue = regexp.MustCompile(`^(\[\]|[\w./+-]*(:[\w.-][\w./-]*){0,2}(@sha256:\w+)?%?)$`)
 	quantity   = regexp.MustCompile(`^[\d.]+[A-Za-z]{0,2}$`)
 
 	// counts are what is read of a kind that has no description, beside its pod templates.
@@ -135,7 +135,10 @@ func (r *customRule) object(object map[string]any) map[string]any {
 }
 
 func (r *customRule) field(name string, value any) any {
-	if never.Has(name) || name == "annotations" {
+	switch {
+	case never.Has(name) && r.selected.Has(name):
+		return blank(value)
+	case never.Has(name), name == "annotations":
 		return nil
 	}
 	if part := placement[name]; part != nil && r.description != "" {
@@ -165,6 +168,17 @@ func (r *customRule) field(name string, value any) any {
 		return value
 	}
 	return nil
+}
+
+// blank is an empty value of the same type, on which a description's expression still works.
+func blank(value any) any {
+	switch value.(type) {
+	case map[string]any:
+		return map[string]any{}
+	case []any:
+		return []any{}
+	}
+	return ""
 }
 
 // Restore gives a set that was read from a saved custom resource the template that Seal made of the original's.

@@ -27,7 +27,7 @@ var ownEvents = sets.New("FailedScheduling", "Preempted", "Evicted", "BackOff", 
 
 var (
 	// refusal finds what the API server's own admission plugins say, which names only objects, fields and amounts.
-	refusal = regexp.MustCompile(`((Error creating( job)?: |(?i:create) (Pod|Claim) [\w.-]+ (for Pod [\w.-]+ )?in StatefulSet [\w.-]+ failed error: )?[\w.]+ "[\w.-]*" is forbidden: )?` +
+	refusal = regexp.MustCompile(`(\(combined from similar events\): )?((Error creating( job)?: |(?i:create) (Pod|Claim) [\w.-]+ (for Pod [\w.-]+ )?in StatefulSet [\w.-]+ failed error: )?[\w.]+ "[\w.-]*" is forbidden: )?` +
 		`((exceeded|failed) quota: [\w.-]+[,:] (requested: [^ ]+ used: [^ ]+ limited: [\w./=,-]+|must specify [\w ./:;,-]+)|` +
 		`insufficient quota to consume: [\w./,-]+|insufficient quota to match these scopes: \[[^"]*\]|status unknown for quota: [\w.-]+|` +
 		`violates PodSecurity "[\w:.]+": .*|error looking up service account [\w./-]+: serviceaccount "[\w.-]+" not found|` +

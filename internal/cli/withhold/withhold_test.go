@@ -16,10 +16,18 @@ import (
 const salt Salt = "salt"
 
 func TestASavedCustomResourceAsksForTheSamePods(t *testing.T) {
-	catalog := kinds.Builtin()
+	catalog, err := kinds.Builtin().With([]byte(`kinds: [{group: example.com, kind: Widget, resource: widgets, versions: [v1],
+  pods: [{template: {spec: {containers: [{image: "${object.spec.image}", env: "${object.spec.env}"}]}}}]}]`))
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, d := range catalog.Descriptions() {
 		t.Run(d.GroupKind().String(), func(t *testing.T) {
-			original := operators.Sample(t, d.Resource+"."+d.Group)
+			original := operators.Parse(t, `{apiVersion: example.com/v1, kind: Widget, metadata: {name: w},
+  spec: {image: "registry.example.com:5000/app:1.2", env: [{name: A, value: b}]}}`)
+			if d.Kind != "Widget" {
+				original = operators.Sample(t, d.Resource+"."+d.Group)
+			}
 			saved := NewFilter(salt, catalog).Object(schema.GroupResource{Group: d.Group, Resource: d.Resource}, original.DeepCopy())
 			want, _ := catalog.Read(original)
 			got, err := catalog.Read(saved)
@@ -54,7 +62,7 @@ func TestASealGoesByWhatIsLeftOutAndByTheSalt(t *testing.T) {
 
 func TestOfOthersMessagesOnlyKnownRefusalsAreKept(t *testing.T) {
 	for _, whole := range []string{
-		`Error creating: pods "web-1-" is forbidden: exceeded quota: team, requested: limits.cpu=1,requests.example.com/gpu=1, used: limits.cpu=4, limited: limits.cpu=4`,
+		`(combined from similar events): Error creating: pods "web-1-" is forbidden: exceeded quota: team, requested: limits.cpu=1,requests.example.com/gpu=1, used: limits.cpu=4, limited: limits.cpu=4`,
 		`create Pod db-0 in StatefulSet db failed error: pods "db-0" is forbidden: failed quota: team: must specify limits.cpu for: app; limits.memory for: app`,
 		`Error creating job: jobs.batch "nightly-1" is forbidden: exceeded quota: team, requested: count/jobs.batch=1, used: count/jobs.batch=1, limited: count/jobs.batch=1`,
 		`pods "web-1-" is forbidden: insufficient quota to match these scopes: [{PriorityClass In [high]}]`,
