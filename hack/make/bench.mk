@@ -1,21 +1,23 @@
-.PHONY: bench bench-packing footprint fuzz
+.PHONY: bench bench-turnover bench-packing footprint fuzz
 
 BENCH = go run -buildvcs=false ./test/bench
 # $(call option,flag,VARIABLE) leaves the default to the program.
 option = $(if $($(2)),-$(1)='$($(2))')
 
-bench: cluster ## Compare the scheduler with stock (NODES, ZONES, WORKLOADS, RESIDENTS, PODS, RUNS, PROFILES=DIR, CHART=FILE)
+bench: ## Compare the scheduler's cost with stock (WORKLOADS, NODES, ZONES, RESIDENTS, PODS, ROUNDS, PROFILES=DIR, CHART=FILE)
 	$(strip $(BENCH) $(call option,nodes,NODES) $(call option,zones,ZONES) $(call option,workloads,WORKLOADS) \
-		$(call option,residents,RESIDENTS) $(call option,pods,PODS) $(call option,runs,RUNS) \
+		$(call option,residents,RESIDENTS) $(call option,pods,PODS) $(call option,rounds,ROUNDS) \
 		$(call option,profiles,PROFILES) $(call option,chart,CHART))
-	go test -vet=off -run '^$$' -bench Filter -benchmem ./pkg/plugins/...
+
+bench-turnover: cluster ## Time how soon a waiting pod follows one that has ended, on real kubelets, beside stock (PODS)
+	$(strip $(BENCH) -turnover $(call option,pods,PODS))
 
 bench-packing: ## Compare ZonePacking with the stock scores on generated traces and on TRACE=DIR (SEEDS, ORDERS, CHART=FILE)
 	$(strip go run -buildvcs=false ./test/packing $(call option,trace,TRACE) $(call option,seeds,SEEDS) \
 		$(call option,orders,ORDERS) -chart='$(or $(CHART),docs/packing.svg)')
 
-footprint: cluster ## Measure the programs' memory and CPU with NODES nodes, for the manifests' requests
-	$(BENCH) -footprint -nodes='$(or $(NODES),100)'
+footprint: ## Measure the memory of the scheduler and the guard with NODES nodes of 30 pods, for the manifests' requests
+	$(BENCH) -footprint -nodes='$(or $(NODES),100 1000 5000)'
 
 FUZZTIME ?= 10s
 FUZZ_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Fuzz' cmd internal pkg test)))

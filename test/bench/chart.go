@@ -6,10 +6,10 @@ import "headroom.internal/headroom/test/chart"
 func draw(results []result) []byte {
 	schedulers := []scheduler{stock, headroom}
 	c := chart.Chart{
-		Title:  "Headroom's scheduler and the stock scheduler on the same backlog",
+		Title:  "Headroom's scheduler and the stock scheduler at the same work",
 		Series: []chart.Series{{Name: string(stock), Colour: chart.Grey}, {Name: string(headroom), Colour: chart.Blue}},
 		Bar: func(panel, row, series int) (float64, string) {
-			return results[row].median(schedulers[series], figures[panel]), results[row].text(schedulers[series], figures[panel])
+			return figures[panel].of(results[row].samples[schedulers[series]]), results[row].text(schedulers[series], figures[panel])
 		},
 	}
 	for _, f := range figures {

@@ -5,108 +5,189 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"math"
 	"os"
 	"path/filepath"
-	"slices"
+	"time"
 
-	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"golang.org/x/sync/errgroup"
 
-	"headroom.internal/headroom/test/cluster"
+	"headroom.internal/headroom/test/cluster/programs"
+)
+
+type scheduler string
+
+const (
+	stock    scheduler = "stock"
+	headroom scheduler = "Headroom"
+	// control is the stock scheduler once more. Its ratio to the first shows the noise of a run.
+	control scheduler = "stock again"
 )
 
 type scenario struct {
-	workload     workload
-	nodes, zones int
+	workload                workload
+	nodes, zones, residents int
 }
 
 func (s scenario) String() string {
-	return fmt.Sprintf("%s, %d nodes, %d zones", s.workload.name, s.nodes, s.zones)
+	if s.workload.reports == noReports {
+		return fmt.Sprintf("%s, %d nodes of %d pods", s.workload.name, s.nodes, s.residents)
+	}
+	return fmt.Sprintf("%s, %d nodes of %d pods, %d zones", s.workload.name, s.nodes, s.residents, s.zones)
 }
+
+func (s scenario) machines() []*machine {
+	machines := make([]*machine, s.nodes)
+	for i := range machines {
+		machines[i] = newMachine(i, s)
+	}
+	return machines
+}
+
+type sample struct{ millisPerPod, podsPerSecond, peakMiB float64 }
 
 type result struct {
 	scenario
-	samples map[scheduler][]sample
+	samples map[scheduler]sample
 }
 
-// compareAll uses one cluster, which grows from each size to the next.
-func compareAll(ctx context.Context, o options) (results []result, err error) {
-	c, err := cluster.Start(ctx, cluster.Options{NoControllers: true, APIServerArgs: []string{"--delete-collection-workers=8"}})
+// A contestant is a scheduler with a cluster of its own.
+type contestant struct {
+	name scheduler
+	*fleet
+	*process
+}
+
+// schedulerConfig is the same for all, with a client that holds none of them back.
+const schedulerConfig = `
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+profiles: [{schedulerName: default-scheduler}]
+clientConnection: {kubeconfig: kubeconfig, qps: 5000, burst: 10000}
+leaderElection: {leaderElect: false}
+`
+
+func schedulerArgs(dir string, port int) ([]string, error) {
+	return []string{"--config=scheduler.yaml", "--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", port), "--authorization-always-allow-paths=/debug/*"},
+		os.WriteFile(filepath.Join(dir, "scheduler.yaml"), []byte(schedulerConfig), 0o600)
+}
+
+func enter(ctx context.Context, name scheduler, w workload, machines []*machine) (c *contestant, err error) {
+	c = &contestant{name: name}
+	program := programs.StockScheduler
+	if name == headroom {
+		program = programs.Scheduler
+	}
+	if c.fleet, err = newFleet(w, machines, name == headroom); err == nil {
+		c.process, err = startProcess(ctx, program, c.Server, schedulerArgs)
+	}
 	if err != nil {
+		c.Close()
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, c.Close()) }()
-	// Most of the benchmark's time is the API server's, and memory buys some of that back.
-	c.APIServer.Env = []string{"GOGC=400", "GOMEMLIMIT=4GiB"}
-	if err := c.APIServer.Restart(ctx); err != nil {
-		return nil, err
-	}
-	if err := errors.Join(c.InstallFactsCRD(ctx), c.Objects.Create(ctx, &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: backlogNamespace}})); err != nil {
-		return nil, err
-	}
-	f := &fleet{Cluster: c}
-	for _, nodes := range slices.Sorted(slices.Values(o.nodes)) {
-		log.Printf("Growing the cluster to %d nodes and %d running pods", nodes, nodes*o.residents)
-		if err := f.grow(ctx, nodes, o.residents); err != nil {
-			return results, err
-		}
-		for _, zones := range o.zones {
-			log.Printf("Publishing facts with %d zones", zones)
-			if err := f.publish(ctx, zones); err != nil {
-				return results, err
-			}
-			for _, w := range o.workloads {
-				r, err := f.compare(ctx, scenario{w, nodes, zones}, o)
-				if err != nil {
-					return results, fmt.Errorf("%s: %w", r.scenario, err)
-				}
-				results = append(results, r)
-			}
-		}
-	}
-	return results, nil
+	return c, nil
 }
 
-func (f *fleet) compare(ctx context.Context, s scenario, o options) (result, error) {
-	r, turns := result{s, map[scheduler][]sample{}}, []scheduler{stock, headroom}
-	for range o.runs {
-		for _, scheduler := range turns {
-			taken, err := f.measure(ctx, scheduler, s.workload, o.pods)
-			if err != nil {
-				return r, fmt.Errorf("%s: %w", scheduler, err)
-			}
-			log.Printf("%s: %-8s %.2f ms a pod, %.0f pods/s, %.0f MiB", s, scheduler, taken.millisPerPod, taken.podsPerSecond, taken.peakMiB)
-			r.samples[scheduler] = append(r.samples[scheduler], taken)
-		}
-		slices.Reverse(turns) // so that a drift in the machine's speed favours neither
-	}
-	if o.profiles == "" {
-		return r, nil
-	}
-	return r, f.profile(ctx, r, o)
+func (c *contestant) leave() {
+	c.kill()
+	c.Close()
 }
 
-// profile takes a run of its own, since profiling costs CPU and must be told beforehand how long to last.
-func (f *fleet) profile(ctx context.Context, r result, o options) error {
+func (c *contestant) play(pods int) error {
+	c.thaw()
+	defer c.freeze()
+	if err := c.turn(c.alive, pods); err != nil {
+		return fmt.Errorf("%s: %w", c.name, err)
+	}
+	return nil
+}
+
+// warmUpRounds are not counted. They cover the start, and let the heap reach its working size.
+const warmUpRounds = 3
+
+// compare lets the schedulers take short turns at the same work, so that a drift in the machine's speed falls on all alike.
+func compare(ctx context.Context, s scenario, o options) (result, error) {
+	machines, r := s.machines(), result{s, map[scheduler]sample{}}
+	var all []*contestant
+	for _, name := range o.schedulers() {
+		c, err := enter(ctx, name, s.workload, machines)
+		if err != nil {
+			return r, err
+		}
+		defer c.leave()
+		all = append(all, c)
+		for range warmUpRounds {
+			if err := c.play(o.pods); err != nil {
+				return r, err
+			}
+		}
+	}
+	atStart := map[scheduler]time.Duration{}
+	for _, c := range all {
+		used, err := c.cpu()
+		if err != nil {
+			return r, err
+		}
+		atStart[c.name], c.busy, c.renewed = used, 0, 0
+	}
+	for round := range o.rounds {
+		for i := range all {
+			if err := all[(round+i)%len(all)].play(o.pods); err != nil {
+				return r, err
+			}
+		}
+	}
+	for _, c := range all {
+		if s.workload.reports != noReports && !s.workload.stuck && c.name == stock && c.tempted == 0 {
+			return r, errors.New("no pod went to a node that cannot align it, so Headroom's avoiding those would prove nothing; use more pods")
+		}
+		used, cpuErr := c.cpu()
+		peak, memoryErr := c.peakMiB()
+		if err := errors.Join(cpuErr, memoryErr); err != nil {
+			return r, err
+		}
+		pods := float64(o.rounds * o.pods)
+		r.samples[c.name] = sample{1000 * (used - atStart[c.name]).Seconds() / pods, pods / c.busy.Seconds(), peak}
+	}
+	for _, c := range all {
+		if o.profiles != "" && c.name != control {
+			if err := c.profile(s, o); err != nil {
+				return r, err
+			}
+		}
+	}
+	return r, nil
+}
+
+// profile takes rounds of its own, since profiling costs CPU.
+func (c *contestant) profile(s scenario, o options) error {
+	const span = "?seconds=5"
+	prefix := filepath.Join(o.profiles, fmt.Sprintf("%s-%d-nodes-%d-zones-%s", s.workload.name, s.nodes, s.zones, c.name))
 	if err := os.MkdirAll(o.profiles, 0o755); err != nil {
 		return err
 	}
-	prefix := filepath.Join(o.profiles, fmt.Sprintf("%s-%d-nodes-%d-zones", r.workload.name, r.nodes, r.zones))
-	save := func(ctx context.Context, p *cluster.Process, kind, endpoint string) error {
-		data, err := p.Get(ctx, "/debug/pprof/"+endpoint)
+	save := func(kind, endpoint string) error {
+		data, err := c.get("/debug/pprof/" + endpoint)
 		if err != nil {
 			return err
 		}
-		return os.WriteFile(prefix+"."+kind+".prof", []byte(data), 0o644)
+		return os.WriteFile(prefix+"."+kind+".prof", data, 0o644)
 	}
-	// Time to spare does no harm, as the scheduler is idle before and after the backlog.
-	span := fmt.Sprint("?seconds=", math.Ceil(2+1.5*float64(o.pods)/r.median(headroom, throughput)))
-	log.Printf("Profiling into %s.{cpu,allocs,heap}.prof", prefix)
-	_, err := f.measure(ctx, headroom, r.workload, o.pods,
-		func(ctx context.Context, p *cluster.Process) error { return save(ctx, p, "allocs", "allocs"+span) },
-		func(ctx context.Context, p *cluster.Process) error {
-			return errors.Join(save(ctx, p, "cpu", "profile"+span), save(ctx, p, "heap", "heap?gc=1"))
-		})
+	c.thaw()
+	defer c.freeze()
+	var group errgroup.Group
+	profiling, done := context.WithCancel(c.alive)
+	group.Go(func() error {
+		defer done()
+		return save("cpu", "profile"+span)
+	})
+	pods := 0
+	group.Go(func() (err error) {
+		for ; profiling.Err() == nil && err == nil; pods += o.pods {
+			err = c.turn(c.alive, o.pods)
+		}
+		return err
+	})
+	err := errors.Join(group.Wait(), save("heap", "heap?gc=1"))
+	log.Printf("Profiled about %d pods into %s.{cpu,heap}.prof", pods, prefix)
 	return err
 }

@@ -3,124 +3,209 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"path"
+	"math/rand/v2"
+	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
-	"headroom.internal/headroom/internal/base/names"
-	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
-	"headroom.internal/headroom/test/cluster"
+	"headroom.internal/headroom/test/bench/standin"
+	"headroom.internal/headroom/test/objects"
 )
 
-// A fleet is a cluster of machines that are only API objects. It does the part of their kubelets and agents.
+const (
+	// A kubelet starts its pods, and its agent reports them, once this many have been bound in the cluster.
+	// Until then they are in flight.
+	bindsInFlight = 20
+	// lull ends that wait early, so that a pod which waits for a report gets it.
+	lull = 200 * time.Millisecond
+	// patience is how long a scheduler may do nothing. It includes loading the cluster.
+	patience = 5 * time.Minute
+)
+
+// A fleet is one scheduler's cluster. It does the part of the API server's bind, and of the kubelets and their reporters.
 type fleet struct {
-	*cluster.Cluster
+	*standin.Server
+	workload workload
+	// exact is false for the stock scheduler. Its kubelets run every pod, so that its cluster stays as full as Headroom's.
+	exact    bool
 	machines []*machine
+	byName   map[string]*machine
+	random   *rand.Rand
+
+	// movable are the pods that may be deleted to make way for new ones.
+	movable []*v1.Pod
+	created int
+	// tempted counts the pods that were bound to a machine which cannot align them.
+	tempted int
+	// renewed counts the renewals of Leases, and busy is how long the scheduler has had work.
+	renewed int
+	busy    time.Duration
 }
 
-// inParallel calls do for each number below count, until one call fails.
-func inParallel(ctx context.Context, count int, do func(context.Context, int) error) error {
-	group, working := errgroup.WithContext(ctx)
-	group.SetLimit(16)
-	for i := 0; i < count && working.Err() == nil; i++ {
-		group.Go(func() error { return do(working, i) })
+func newFleet(w workload, machines []*machine, exact bool) (*fleet, error) {
+	f := &fleet{Server: standin.New(), workload: w, exact: exact, byName: map[string]*machine{}, random: rand.New(rand.NewPCG(1, 1))}
+	f.Put(&v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceDefault}})
+	for _, original := range machines {
+		m := original.clone()
+		f.machines, f.byName[m.name] = append(f.machines, m), m
+		f.Put(m.node())
+		for _, pod := range m.pods {
+			f.Put(pod)
+			if _, aligned := pod.Spec.Containers[0].Resources.Limits[nic]; aligned && w.reports != noReports && !w.stuck {
+				f.movable = append(f.movable, pod)
+			}
+		}
+		f.renewLease(m)
+		if err := f.report(m); err != nil {
+			return f, err
+		}
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return ctx.Err()
+	return f, nil
 }
 
-// grow adds machines until there are this many. They have no facts until publish.
-func (f *fleet) grow(ctx context.Context, nodes, residents int) error {
-	before := len(f.machines)
-	for i := before; i < nodes; i++ {
-		f.machines = append(f.machines, newMachine(i, residents))
-	}
-	return inParallel(ctx, nodes-before, func(ctx context.Context, i int) error { return f.add(ctx, f.machines[before+i]) })
-}
-
-func (f *fleet) add(ctx context.Context, m *machine) error {
-	if _, err := f.AddBareNode(ctx, m.name, nil, allocatable()); err != nil {
-		return err
-	}
-	for _, resident := range m.residents {
-		pods := f.Client.CoreV1().Pods(resident.Namespace)
-		pod, err := pods.Create(ctx, resident, metav1.CreateOptions{})
+func (f *fleet) report(m *machine) error {
+	switch {
+	case !f.exact:
+	case f.workload.reports == byAgent:
+		f.Put(m.snapshot())
+	case f.workload.reports == byExporter:
+		topology, err := m.topology()
 		if err != nil {
 			return err
 		}
-		resident.UID = pod.UID
-		pod.Status.Phase, pod.Status.StartTime = v1.PodRunning, new(metav1.Now())
-		if _, err := pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{}); err != nil {
-			return err
-		}
+		f.Put(topology)
 	}
-	// It outlasts the benchmark, so that the work of renewing it is needed only while a scheduler is measured.
-	_, err := f.Client.CoordinationV1().Leases(v1.NamespaceNodeLease).Create(ctx, &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Name: m.name, Labels: map[string]string{names.AgentLeaseLabel: "true"}},
-		Spec:       heldForADay(m.name),
-	}, metav1.CreateOptions{})
-	return err
+	return nil
 }
 
-func heldForADay(holder string) coordinationv1.LeaseSpec {
-	return coordinationv1.LeaseSpec{HolderIdentity: &holder, LeaseDurationSeconds: new(int32(24 * 3600)), RenewTime: new(metav1.NowMicro())}
+func (f *fleet) renewLease(m *machine) {
+	if f.exact && f.workload.reports == byAgent {
+		lease := objects.AgentLease(m.name)
+		*lease.Spec.LeaseDurationSeconds = 24 * 3600 // The scheduler is frozen for much of the time.
+		f.Put(lease)
+	}
 }
 
-// publish replaces every machine's facts with those for this many zones.
-func (f *fleet) publish(ctx context.Context, zones int) error {
-	collection := path.Join("/apis", v1alpha1.SchemeGroupVersion.String(), cluster.Facts.Resource)
-	api := f.Client.Discovery().RESTClient()
-	return inParallel(ctx, len(f.machines), func(ctx context.Context, i int) error {
-		m := f.machines[i]
-		body, err := json.Marshal(v1alpha1.NodeFacts{
-			TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "NodeFacts"},
-			ObjectMeta: metav1.ObjectMeta{Name: m.name, ResourceVersion: m.factsVersion},
-			Spec:       m.facts(zones),
-		})
-		if err != nil {
-			return err
-		}
-		request := api.Post().AbsPath(collection)
-		if m.factsVersion != "" {
-			request = api.Put().AbsPath(collection, m.name)
-		}
-		// The metadata alone is much cheaper to send back than the whole object.
-		body, err = request.SetHeader("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1").
-			SetHeader("Content-Type", "application/json").Body(body).DoRaw(ctx)
-		if err != nil {
-			return fmt.Errorf("publishing the facts of %s: %w: %s", m.name, err, body)
-		}
-		var written metav1.PartialObjectMetadata
-		err = json.Unmarshal(body, &written)
-		m.factsVersion = written.ResourceVersion
+// renewLeasesDue renews each Lease once for every minute that the scheduler has worked, as agents do.
+func (f *fleet) renewLeasesDue(worked time.Duration) {
+	for ; f.renewed < int(worked.Minutes()*float64(len(f.machines))); f.renewed++ {
+		f.renewLease(f.machines[f.renewed%len(f.machines)])
+	}
+}
+
+// turn deletes some pods, creates as many, and returns once the scheduler has dealt with those.
+func (f *fleet) turn(ctx context.Context, count int) error {
+	began := time.Now()
+	defer func() { f.busy += time.Since(began) }()
+	if err := f.deleteSome(count); err != nil {
 		return err
-	})
-}
-
-// renewLeases renews each Lease once a minute, as agents do, until the context ends.
-func (f *fleet) renewLeases(ctx context.Context) error {
-	tick := time.NewTicker(time.Minute / time.Duration(len(f.machines)))
-	defer tick.Stop()
-	renewals, ctx := errgroup.WithContext(ctx)
-	for i := 0; ; i++ {
+	}
+	waiting := map[string]*v1.Pod{}
+	for range count {
+		pod := newPod(fmt.Sprint("pod-", f.created), f.workload.container(f.created))
+		if f.created++; f.workload.choosy {
+			pod.Spec.Affinity = objects.Prefer("a-node-that-has-gone")
+		}
+		waiting[pod.Name] = pod
+		f.Put(pod)
+	}
+	var inFlight []*v1.Pod
+	for events, progressed := 0, time.Now(); len(waiting) > 0 || events < count; {
+		due := false
 		select {
 		case <-ctx.Done():
-			return renewals.Wait()
-		case <-tick.C:
+			return context.Cause(ctx)
+		case <-time.After(lull):
+			if due = true; time.Since(progressed) > patience {
+				return fmt.Errorf("%d of %d pods were not dealt with", len(waiting), count)
+			}
+		case write := <-f.Writes:
+			progressed = time.Now()
+			switch pod := waiting[write.Pod]; {
+			case write.Event:
+				events++
+			case pod == nil:
+			case write.BoundTo != "" && f.workload.stuck:
+				return fmt.Errorf("%s should fit nowhere, and was bound to %s", pod.Name, write.BoundTo)
+			case write.BoundTo != "":
+				delete(waiting, pod.Name)
+				inFlight = append(inFlight, boundTo(write.BoundTo, *pod))
+				f.Put(inFlight[len(inFlight)-1])
+			default:
+				if err := f.hold(waiting, pod, write.StatusPatch); err != nil {
+					return err
+				}
+			}
 		}
-		renewals.Go(func() error {
-			patch := fmt.Appendf(nil, `{"spec":{"renewTime":%q}}`, time.Now().Format(metav1.RFC3339Micro))
-			_, err := f.Client.CoordinationV1().Leases(v1.NamespaceNodeLease).
-				Patch(context.WithoutCancel(ctx), f.machines[i%len(f.machines)].name, types.MergePatchType, patch, metav1.PatchOptions{})
-			return err
-		})
+		f.renewLeasesDue(f.busy + time.Since(began))
+		if due || len(inFlight) == bindsInFlight || len(waiting) == 0 {
+			if err := f.start(inFlight); err != nil {
+				return err
+			}
+			inFlight = nil
+		}
 	}
+	return nil
+}
+
+func (f *fleet) deleteSome(count int) error {
+	for range min(count, len(f.movable)) {
+		i := f.random.IntN(len(f.movable))
+		pod := f.movable[i]
+		f.movable = slices.Delete(f.movable, i, i+1)
+		f.Delete(pod)
+		if m := f.byName[pod.Spec.NodeName]; m != nil {
+			m.remove(pod.UID)
+			if err := f.report(m); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (f *fleet) hold(waiting map[string]*v1.Pod, pod *v1.Pod, patch []byte) error {
+	before, encodeErr := json.Marshal(pod)
+	after, patchErr := strategicpatch.StrategicMergePatch(before, patch, pod)
+	held := &v1.Pod{}
+	if err := errors.Join(encodeErr, patchErr, json.Unmarshal(after, held)); err != nil {
+		return err
+	}
+	f.Put(held)
+	if waiting[pod.Name] = held; f.workload.stuck {
+		delete(waiting, pod.Name)
+		f.movable = append(f.movable, held)
+	}
+	return nil
+}
+
+// start fails if a kubelet would reject one of Headroom's pods.
+func (f *fleet) start(pods []*v1.Pod) error {
+	var changed []*machine
+	for _, bound := range pods {
+		pod, m := started(*bound), f.byName[bound.Spec.NodeName]
+		if m.lopsided {
+			f.tempted++
+		}
+		if f.exact && f.workload.reports != noReports {
+			if err := m.admit(pod); err != nil {
+				return err
+			}
+		}
+		f.Put(pod)
+		if f.movable = append(f.movable, pod); !slices.Contains(changed, m) {
+			changed = append(changed, m)
+		}
+	}
+	for _, m := range changed {
+		if err := f.report(m); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -6,126 +6,104 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
+	"path/filepath"
+	"slices"
 	"text/tabwriter"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/cert"
+	appsdefaults "k8s.io/kubernetes/pkg/apis/apps/v1"
 
-	"headroom.internal/headroom/internal/base/names"
-	"headroom.internal/headroom/test/cluster"
+	"headroom.internal/headroom/test/bench/standin"
+	"headroom.internal/headroom/test/cluster/programs"
 	"headroom.internal/headroom/test/objects"
 )
 
-const (
-	podsPerNode = 30
-	// burst is how many pods are scheduled. A tenth of them go to the agent's node.
-	burst = 500
-	rest  = 30 * time.Second
-)
+// Every podsPerDeployment pods belong to one Deployment, which has kept this many ReplicaSets.
+const podsPerDeployment, revisions = 10, 3
 
-// footprint measures the memory and CPU of each program, for the requests and limits in the manifests.
-func footprint(ctx context.Context, nodes int) (err error) {
-	c, err := cluster.Start(ctx, cluster.Options{NoControllers: true})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, c.Close()) }()
-	if err := addEverydayNodes(ctx, c, nodes); err != nil {
-		return err
-	}
-	programs, err := startPrograms(ctx, c)
-	if err != nil {
-		return err
-	}
-
-	started, startedErr := usages(programs)
-	if err := scheduleBurst(ctx, c); err != nil {
-		return err
-	}
-	scheduled, scheduledErr := usages(programs)
-	select {
-	case <-time.After(rest):
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	rested, restedErr := usages(programs)
-	if err := cmp.Or(startedErr, scheduledErr, restedErr); err != nil {
-		return err
-	}
-
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%d nodes, %d pods\tpeak memory\tof it, files\tCPU for %d new pods\tCPU at rest\n", nodes, nodes*podsPerNode, burst)
-	for i, p := range programs {
-		fmt.Fprintf(table, "%s\t%d MiB\t%d MiB\t%.2f s\t%.0fm\n", p.Name, rested[i].VmHWM>>20, rested[i].RssFile>>20,
-			scheduled[i].cpu-started[i].cpu, 1000*(rested[i].cpu-scheduled[i].cpu)/rest.Seconds())
+// footprint measures the peak memory of the programs that watch the whole cluster, while its pods come and go.
+func footprint(ctx context.Context, o options) error {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "Nodes\tPods\tScheduler, MiB\tGuard, MiB")
+	for _, nodes := range o.nodes {
+		full, _ := parseWorkload("full")
+		s := scenario{full, nodes, o.zones[0], cmp.Or(o.residents, busyResidents)}
+		scheduler, guard, err := peaks(ctx, s, o)
+		if err != nil {
+			return errors.Join(err, table.Flush())
+		}
+		fmt.Fprintf(table, "%d\t%d\t%.0f\t%.0f\n", nodes, nodes*s.residents, scheduler, guard)
 	}
 	return table.Flush()
 }
 
-// everydayPod is of an everyday size: two containers, each with twenty variables.
-func everydayPod(name string) *v1.Pod {
-	container := objects.Guaranteed("cpu=50m memory=32Mi")
-	for i := range 20 {
-		container.Env = append(container.Env, v1.EnvVar{Name: fmt.Sprint("SETTING_", i), Value: strings.Repeat("x", 40)})
-	}
-	pod := objects.Pod(name, objects.Spec(container, container))
-	pod.Namespace, pod.Spec.SchedulerName = metav1.NamespaceDefault, names.Scheduler
-	return pod
-}
-
-func addEverydayNodes(ctx context.Context, c *cluster.Cluster, nodes int) error {
-	return inParallel(ctx, nodes, func(ctx context.Context, n int) error {
-		node := fmt.Sprint("bare-", n)
-		_, err := c.AddBareNode(ctx, node, map[string]string{"kubelet": "none"}, objects.Resources("cpu=64 memory=256Gi"))
-		for i := 0; i < podsPerNode && err == nil; i++ {
-			resident := everydayPod(fmt.Sprint(node, "-", i))
-			resident.Spec.NodeName = node
-			err = c.Objects.Create(ctx, resident)
-		}
-		return err
-	})
-}
-
-func startPrograms(ctx context.Context, c *cluster.Cluster) ([]*cluster.Process, error) {
-	if err := c.InstallFactsCRD(ctx); err != nil {
-		return nil, err
-	}
-	node, err := c.AddNode(ctx, cluster.NodeOptions{Labels: map[string]string{"kubelet": "real"}, Kubelet: cluster.SingleNUMANode})
+func peaks(ctx context.Context, s scenario, o options) (schedulerMiB, guardMiB float64, err error) {
+	machines := s.machines()
+	owners := deploy(machines)
+	c, err := enter(ctx, headroom, s.workload, machines)
 	if err != nil {
-		return nil, err
+		return 0, 0, err
 	}
-	scheduler, schedulerErr := c.StartScheduler(ctx, cluster.SchedulerOptions{})
-	guard, guardErr := c.StartGuard(ctx, cluster.GuardOptions{})
-	agent, agentErr := node.StartAgent(ctx, cluster.AgentOptions{})
-	return []*cluster.Process{scheduler, guard, agent}, errors.Join(schedulerErr, guardErr, agentErr)
+	defer c.leave()
+	for _, owner := range owners {
+		c.Put(owner)
+	}
+	guard, err := startProcess(ctx, programs.Guard, c.Server, guardArgs)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer guard.kill()
+	if err := wait.PollUntilContextTimeout(guard.alive, time.Second, patience, false, func(context.Context) (bool, error) {
+		_, err := guard.get("/readyz")
+		return err == nil, nil
+	}); err != nil {
+		return 0, 0, fmt.Errorf("waiting for the guard: %w", errors.Join(err, context.Cause(guard.alive)))
+	}
+	for range o.rounds {
+		if err := c.turn(c.alive, o.pods); err != nil {
+			return 0, 0, err
+		}
+	}
+	schedulerMiB, schedulerErr := c.peakMiB()
+	guardMiB, guardErr := guard.peakMiB()
+	return schedulerMiB, guardMiB, errors.Join(schedulerErr, guardErr)
 }
 
-func scheduleBurst(ctx context.Context, c *cluster.Cluster) error {
-	for i := range burst {
-		next := everydayPod(fmt.Sprint("new-", i))
-		next.Spec.NodeSelector = map[string]string{"kubelet": "none"}
-		if i%10 == 0 {
-			next.Spec.NodeSelector["kubelet"] = "real"
-		}
-		if err := c.Objects.Create(ctx, next); err != nil {
-			return err
-		}
-	}
-	return cluster.Poll(ctx, "the pods to be placed", func(ctx context.Context) error {
-		waiting, err := c.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName="})
-		if err == nil && len(waiting.Items) > 0 {
-			err = fmt.Errorf("%d wait: %s", len(waiting.Items), objects.HeldBecause(&waiting.Items[0]))
-		}
-		return err
-	})
+func guardArgs(dir string, port int) ([]string, error) {
+	certificate, key, err := cert.GenerateSelfSignedCertKey("localhost", nil, nil)
+	return []string{"--kubeconfig=kubeconfig", fmt.Sprint("--listen-address=127.0.0.1:", port), "--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key"},
+		errors.Join(err, os.WriteFile(filepath.Join(dir, "tls.crt"), certificate, 0o600), os.WriteFile(filepath.Join(dir, "tls.key"), key, 0o600))
 }
 
-func usages(programs []*cluster.Process) ([]usage, error) {
-	all, errs := make([]usage, len(programs)), make([]error, len(programs))
-	for i, p := range programs {
-		all[i], errs[i] = usageOf(p)
+// deploy gives the machines' pods owners, and returns those.
+func deploy(machines []*machine) (owners []standin.Object) {
+	for _, m := range machines {
+		for pods := range slices.Chunk(m.pods, podsPerDeployment) {
+			spec := *pods[0].Spec.DeepCopy()
+			spec.NodeName = ""
+			d := objects.Deployment(pods[0].Name, int32(len(pods)), spec)
+			d.Namespace, d.UID = pods[0].Namespace, uuid.NewUUID()
+			appsdefaults.SetObjectDefaults_Deployment(d)
+			owners = append(owners, d)
+			var current *appsv1.ReplicaSet
+			for revision := range revisions {
+				current = &appsv1.ReplicaSet{
+					ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: fmt.Sprint(d.Name, "-", revision), UID: uuid.NewUUID(),
+						OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(d, appsv1.SchemeGroupVersion.WithKind("Deployment"))}},
+					Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(0)), Selector: d.Spec.Selector, Template: d.Spec.Template},
+				}
+				owners = append(owners, current)
+			}
+			current.Spec.Replicas = d.Spec.Replicas
+			for _, pod := range pods {
+				pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(current, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
+			}
+		}
 	}
-	return all, errors.Join(errs...)
+	return owners
 }

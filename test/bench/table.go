@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"slices"
 	"text/tabwriter"
 )
 
@@ -20,33 +19,24 @@ var (
 	figures    = []figure{cpuPerPod, throughput, peakMemory}
 )
 
-func (r result) median(s scheduler, f figure) float64 {
-	var values []float64
-	for _, taken := range r.samples[s] {
-		values = append(values, f.of(taken))
-	}
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
-}
-
-// text gives Headroom's figure with its ratio to stock's.
+// text gives a figure with its ratio to stock's.
 func (r result) text(s scheduler, f figure) string {
-	text := fmt.Sprintf(f.format, r.median(s, f))
+	text := fmt.Sprintf(f.format, f.of(r.samples[s]))
 	if s == stock {
 		return text
 	}
-	return fmt.Sprintf("%s (%.2f×)", text, r.median(s, f)/r.median(stock, f))
+	return fmt.Sprintf("%s (%.2f×)", text, f.of(r.samples[s])/f.of(r.samples[stock]))
 }
 
 func writeTable(out io.Writer, o options, results []result) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(table, "\nBacklog: %d pods. Running on each node: %d. Runs, of which the median is shown: %d.\n\n", o.pods, o.residents, o.runs)
+	fmt.Fprintf(table, "\nIn each of %d rounds, %d pods go and as many come.\n\n", o.rounds, o.pods)
 	fmt.Fprint(table, "Scenario\tScheduler")
 	for _, f := range figures {
 		fmt.Fprint(table, "\t", f.title)
 	}
 	for _, r := range results {
-		for _, s := range []scheduler{stock, headroom} {
+		for _, s := range o.schedulers() {
 			fmt.Fprintf(table, "\n%s\t%s", r.scenario, s)
 			for _, f := range figures {
 				fmt.Fprint(table, "\t", r.text(s, f))
