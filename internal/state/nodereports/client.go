@@ -2,16 +2,21 @@ package nodereports
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 )
 
 const (
@@ -48,7 +53,7 @@ func connect(config *rest.Config) (c *connection, err error) {
 func (c *connection) serverTime() time.Time { return time.Now().Add(time.Duration(c.skew.Load())) }
 
 // listWatch returns a client that decodes the collection into the given types.
-func (c *connection) listWatch(of collection, object, list runtime.Object) (*cache.ListWatch, error) {
+func (c *connection) listWatch(of collection, object selfDecoding, list runtime.Object) (*cache.ListWatch, error) {
 	scheme, version := runtime.NewScheme(), of.kind.GroupVersion()
 	scheme.AddKnownTypeWithName(of.kind, object)
 	scheme.AddKnownTypeWithName(version.WithKind(of.kind.Kind+"List"), list)
@@ -64,7 +69,18 @@ func (c *connection) listWatch(of collection, object, list runtime.Object) (*cac
 		options.LabelSelector = of.selector
 	})
 	return &cache.ListWatch{
-		WatchFuncWithContext: plain.WatchWithContext,
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.Watch, options.LabelSelector = true, of.selector
+			body, err := client.Get().Namespace(of.namespace).Resource(of.resource).VersionedParams(&options, metav1.ParameterCodec).Stream(ctx)
+			if utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) {
+				return watch.NewEmptyWatch(), nil // As client-go does, so that the reflector watches again without a new list.
+			}
+			if err != nil {
+				return nil, err
+			}
+			return watch.NewStreamWatcherWithLogger(klog.FromContext(ctx), eventStream{body, json.NewDecoder(body), object},
+				apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")), nil
+		},
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 			defer cancel()
