@@ -7,6 +7,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"headroom.internal/headroom/internal/state/nodes"
 )
 
 // trim drops what no check reads from the objects that the checks share.
@@ -24,10 +26,18 @@ func trim(object any) (any, error) {
 
 // trimPod drops the bulky parts that bear on neither quota nor a node's room.
 func trimPod(pod *v1.Pod) {
-	pod.ManagedFields, pod.Spec.Tolerations, pod.Spec.EphemeralContainers = nil, nil, nil
+	nodes.Compact(pod)
+	pod.Spec.Tolerations, pod.Spec.EphemeralContainers, pod.Spec.ImagePullSecrets = nil, nil, nil
+	pod.Status.PodIPs, pod.Status.HostIPs, pod.Status.EphemeralContainerStatuses = nil, nil, nil
 	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, "kubernetes.io/config.") })
 	pod.Spec.Volumes = slices.Clone(slices.DeleteFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.Ephemeral == nil && v.PersistentVolumeClaim == nil }))
 	for c := range podutil.ContainerIter(&pod.Spec, podutil.AllContainers) {
 		*c = v1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
+	}
+	for _, statuses := range [...][]v1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+		for i := range statuses {
+			s := &statuses[i]
+			s.Image, s.ImageID, s.VolumeMounts, s.User = "", "", nil, nil
+		}
 	}
 }

@@ -36,7 +36,7 @@ const (
 // New returns the command.
 func New() *cobra.Command {
 	plugins.EnableByDefault(setDefaults)
-	command := app.NewSchedulerCommand(plugins.Options()...)
+	command := app.NewSchedulerCommand(append(plugins.Options(), compactPods)...)
 	command.Use = program
 	command.Long = `Headroom is the Kubernetes scheduler with six more plugins, which keep a pod off the
 nodes whose kubelet would reject it and say what it is short of. With no --config it

@@ -151,7 +151,9 @@ func (s *State) checkRegularity(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.irregular.Delete(name)
-	if node := s.Node(name); node != nil && !admission.NewNode(node, s.PodsOn(name), s.Reports.Get(name)).Ordinary() {
+	// Its pods matter only if the node has static pods, which few do.
+	node, knowledge := s.Node(name), s.Reports.Get(name)
+	if node != nil && !admission.NewNode(node, nil, knowledge).Ordinary() && !admission.NewNode(node, s.PodsOn(name), knowledge).Ordinary() {
 		s.irregular.Insert(name)
 	}
 	s.anyIrregular.Store(len(s.irregular) > 0)
