@@ -22,26 +22,44 @@ const Most = math.MaxInt64
 //
 // A kubelet lets a request such as cpu: 1e16 overflow, and may then admit the pod. Of counts such a pod as
 // the kubelet does, since its true size would close the node to everyone else.
-func Of(pod *v1.Pod) Amounts {
-	return measure(pod, func(name v1.ResourceName, quantity resource.Quantity) int64 {
-		return max(0, quantity.ScaledValue(unitOf(name)))
-	})
+func Of(pod *v1.Pod) Amounts { return measure(pod, charged) }
+
+func charged(name v1.ResourceName, quantity resource.Quantity) int64 {
+	return max(0, quantity.ScaledValue(unitOf(name)))
 }
 
 // Asked is like Of, for a pod that looks for a node: a request that would overflow counts as Most.
 func Asked(pod *v1.Pod) Amounts { return measure(pod, Value) }
 
 func measure(pod *v1.Pod, value func(v1.ResourceName, resource.Quantity) int64) Amounts {
-	requests := resourcehelper.PodRequests(asGranted(pod), resourcehelper.PodResourcesOptions{
-		UseStatusResources: true,
-		InPlacePodLevelResourcesVerticalScalingEnabled: true,
-	})
+	requests := requestsOf(pod)
 	amounts := make(Amounts, len(requests)+1)
 	for name, quantity := range requests {
 		amounts[name] = value(name, quantity)
 	}
 	amounts[v1.ResourcePods] = 1
 	return amounts
+}
+
+// requestsOf spares most pods the comparison of spec and status, since it is asked of every pod on a node at each bind.
+// The caller must not change the result.
+func requestsOf(pod *v1.Pod) v1.ResourceList {
+	spec := &pod.Spec
+	// A resize changes the generation.
+	if pod.Generation != 1 || slices.ContainsFunc(pod.Status.Conditions, isAboutResize) {
+		return resourcehelper.PodRequests(asGranted(pod), resourcehelper.PodResourcesOptions{
+			UseStatusResources: true,
+			InPlacePodLevelResourcesVerticalScalingEnabled: true,
+		})
+	}
+	if len(spec.Containers) == 1 && len(spec.InitContainers) == 0 && spec.Resources == nil && spec.Overhead == nil {
+		return spec.Containers[0].Resources.Requests
+	}
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+}
+
+func isAboutResize(c v1.PodCondition) bool {
+	return c.Type == v1.PodResizePending || c.Type == v1.PodResizeInProgress
 }
 
 // asGranted makes upstream's helper leave out the spec of a pod whose resize is deferred, as it does if the resize
@@ -84,11 +102,23 @@ func unitOf(name v1.ResourceName) resource.Scale {
 // Add adds other in place. A sum stops at Most.
 func (a Amounts) Add(other Amounts) {
 	for name, amount := range other {
-		if sum := a[name]; amount > 0 && sum > Most-amount {
-			a[name] = Most
-		} else {
-			a[name] = sum + amount
-		}
+		a.add(name, amount)
+	}
+}
+
+// AddPod is Add(Of(pod)), and makes no garbage for most pods.
+func (a Amounts) AddPod(pod *v1.Pod) {
+	for name, quantity := range requestsOf(pod) {
+		a.add(name, charged(name, quantity))
+	}
+	a.add(v1.ResourcePods, 1)
+}
+
+func (a Amounts) add(name v1.ResourceName, amount int64) {
+	if sum := a[name]; amount > 0 && sum > Most-amount {
+		a[name] = Most
+	} else {
+		a[name] = sum + amount
 	}
 }
 

@@ -22,7 +22,11 @@ import (
 	"headroom.internal/headroom/internal/state/nodes"
 )
 
-const interval = 15 * time.Second
+const (
+	interval = 15 * time.Second
+	// mostPerInterval bounds the work on a large and busy cluster, whose figures then lag by some minutes.
+	mostPerInterval = 200
+)
 
 // podSizes are the numbers of devices for which it is counted what such pods could not use.
 var podSizes = [...]int64{1, 2, 4, 8}
@@ -70,11 +74,8 @@ func (m *Meter) note(node string) {
 func (m *Meter) Run(ctx context.Context) { wait.UntilWithContext(ctx, m.update, interval) }
 
 func (m *Meter) update(context.Context) {
-	m.mu.Lock()
-	changed := m.changed
-	m.changed = sets.New[string]()
-	m.mu.Unlock()
-	for name := range changed {
+	changed := m.takeChanged()
+	for _, name := range changed {
 		delete(m.rooms, name)
 		if node := m.state.Node(name); node != nil && takesPods(node) {
 			m.rooms[name] = vacancy.Of(admission.NewNode(node, m.state.PodsOn(name), m.state.Reports.Get(name)))
@@ -83,6 +84,18 @@ func (m *Meter) update(context.Context) {
 	if len(changed) > 0 {
 		m.publish(m.totals())
 	}
+}
+
+// takeChanged takes all nodes at first, so that no figure is ever of a part of the cluster.
+func (m *Meter) takeChanged() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	names := m.changed.UnsortedList()
+	if m.published != nil {
+		names = names[:min(len(names), mostPerInterval)]
+	}
+	m.changed.Delete(names...)
+	return names
 }
 
 func takesPods(node *v1.Node) bool {
