@@ -14,13 +14,17 @@ const (
 	// A burst of replicas and a probe for each wait or cure stay well below it.
 	mostLosses = 20
 	loopSpan   = 10 * time.Second
+	// probeSpan is the longest wait of a lesson by default. The soak shortens it, and so has many more probes.
+	probeSpan = 5 * time.Minute
 )
 
 // A cause is why a rejection could not be foreseen.
 type cause string
 
 const (
-	factsMissing   cause = "the node had no live facts"
+	factsMissing cause = "the node had no live facts"
+	// probe is factsMissing for a pod that tried a node again, once the wait after a rejection had run out.
+	probe          cause = "the node had no live facts, and was tried again after a lesson had run out"
 	kubeletRestart cause = "its kubelet restarted"
 	deviceChanged  cause = "a device changed after the last report"
 	pluginFailed   cause = "a device plugin failed its calls"
@@ -86,6 +90,9 @@ func (h history) attribute(v *verdict) {
 		switch {
 		case !s.rejected.IsZero():
 			c := h.excuse(s, s.rejected)
+			if c == factsMissing && h.rejectedBefore(s) {
+				c = probe
+			}
 			v.causes[c]++
 			if c == unexplained {
 				v.violations = append(v.violations, fmt.Sprintf("%s: %s rejected %s, and that was foreseeable: %s: %s",
@@ -95,6 +102,13 @@ func (h history) attribute(v *verdict) {
 			v.strict++
 		}
 	}
+}
+
+// rejectedBefore tells whether the node had rejected a pod of the same workload for the same reason, within probeSpan.
+func (h history) rejectedBefore(s *stay) bool {
+	return slices.ContainsFunc(h.stays, func(other *stay) bool {
+		return other.workload == s.workload && other.reason == s.reason && other.rejected.Before(s.bound) && s.bound.Sub(other.rejected) < probeSpan
+	})
 }
 
 // excuse looks for a cause between the last news that the scheduler surely had and the kubelet's verdict.
