@@ -2,8 +2,9 @@
 //
 //	command := app.NewSchedulerCommand(plugins.Options()...)
 //
-// Then call EnableByDefault, or have a profile list them under multiPoint, ZonePacking with its weight. List NodeAdmission
-// also under bind and Explain also under postFilter and podGroupPostFilter, which puts those two first there.
+// Then call EnableByDefault, or have a profile list them under multiPoint, ZonePacking after the other filters and with
+// its weight. List NodeAdmission also under bind and Explain also under postFilter and podGroupPostFilter,
+// which puts those two first there.
 package plugins
 
 import (
@@ -15,6 +16,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 	upstreamdefaults "k8s.io/kubernetes/pkg/scheduler/apis/config/v1"
 	"k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	"k8s.io/utils/ptr"
 
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 	"headroom.internal/headroom/pkg/plugins/explain"
@@ -67,6 +69,10 @@ func EnableByDefault(prepare func(*upstreamv1.KubeSchedulerConfiguration)) {
 		}
 		for i := range config.Profiles {
 			enable(&config.Profiles[i])
+			// A plugin can read only its profile's percentage, which means the same as the global one.
+			if global := config.PercentageOfNodesToScore; config.Profiles[i].PercentageOfNodesToScore == nil && ptr.Deref(global, 0) != 0 {
+				config.Profiles[i].PercentageOfNodesToScore = new(*global)
+			}
 		}
 		upstreamdefaults.SetObjectDefaults_KubeSchedulerConfiguration(config)
 	})
@@ -77,7 +83,7 @@ func enable(profile *upstreamv1.KubeSchedulerProfile) {
 		profile.Plugins = &upstreamv1.Plugins{}
 	}
 	all := &profile.Plugins.MultiPoint
-	for _, name := range []string{nodeadmission.Name, rejectionbackoff.Name, quotaheadroom.Name, zonepacking.Name, scaleup.Name, explain.Name} {
+	for _, name := range []string{nodeadmission.Name, rejectionbackoff.Name, quotaheadroom.Name, scaleup.Name, zonepacking.Name, explain.Name} {
 		if open(all, name) {
 			all.Enabled = append(all.Enabled, upstreamv1.Plugin{Name: name})
 		}

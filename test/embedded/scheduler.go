@@ -26,7 +26,7 @@ import (
 const standardProfile = `{
   schedulerName: %s,
   plugins: {
-    multiPoint: {enabled: [{name: NodeAdmission}, {name: RejectionBackoff}, {name: QuotaHeadroom}, {name: ZonePacking, weight: 10}, {name: ScaleUp}, {name: Explain}]},
+    multiPoint: {enabled: [{name: NodeAdmission}, {name: RejectionBackoff}, {name: QuotaHeadroom}, {name: ScaleUp}, {name: ZonePacking, weight: 10}, {name: Explain}]},
     bind: {enabled: [{name: NodeAdmission}]},
     postFilter: {enabled: [{name: Explain}]}
   },
@@ -84,6 +84,8 @@ func (s *Scheduler) Cache() cache.Cache { return s.upstream.Cache }
 type Attempt struct {
 	// Node is where the pod would go. If it is empty, the rest says why.
 	Node string
+	// Filtered is how many nodes the framework put through the filters to find that one.
+	Filtered int
 	// Message is what the pod's PodScheduled condition would say.
 	Message string
 	// Nomination is nil if the pod keeps the one that it has.
@@ -99,7 +101,7 @@ func (s *Scheduler) Try(ctx context.Context, pod *v1.Pod) (Attempt, error) {
 	result, err := s.upstream.SchedulePod(ctx, s.Framework, cycle, &framework.QueuedPodInfo{PodInfo: &framework.PodInfo{Pod: pod}})
 	unfit, ok := errors.AsType[*framework.FitError](err)
 	if !ok {
-		return Attempt{Node: result.SuggestedHost}, err
+		return Attempt{Node: result.SuggestedHost, Filtered: result.EvaluatedNodes}, err
 	}
 	nominating, status := s.RunPostFilterPlugins(ctx, cycle, pod, unfit.Diagnosis.NodeToStatus)
 	unfit.Diagnosis.PostFilterMsg = status.Message()

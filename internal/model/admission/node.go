@@ -17,6 +17,7 @@ import (
 type Zones interface {
 	Admit(*numa.Pod) numa.Verdict
 	Zones() []numa.ZoneUsage
+	Outlook() numa.Outlook
 	Doubt() string
 }
 
@@ -86,7 +87,7 @@ func (n *Node) requestedBy(counts func(*v1.Pod) bool) resources.Amounts {
 	sum := resources.Amounts{}
 	for _, pod := range n.pods {
 		if counts(pod) {
-			sum.Add(resources.Of(pod))
+			sum.AddPod(pod)
 		}
 	}
 	for _, pod := range n.hidden {

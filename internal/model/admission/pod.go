@@ -75,6 +75,13 @@ func NewPod(pod *v1.Pod) *Pod {
 	return p
 }
 
+// Assumed is the same pod as the scheduler holds it once it has chosen a node.
+func (p *Pod) Assumed(object *v1.Pod) *Pod {
+	assumed := *p
+	assumed.object = object
+	return &assumed
+}
+
 // Object is the pod that was prepared.
 func (p *Pod) Object() *v1.Pod { return p.object }
 
@@ -83,6 +90,15 @@ func (p *Pod) Requests() resources.Amounts { return p.requests }
 
 // Aligned tells whether a kubelet's resource managers could have a say about the pod.
 func (p *Pod) Aligned() bool { return p.aligned != nil }
+
+// AlignedTotal is what the resource managers would give the pod for as long as it runs. It reports false for a pod
+// that is not Aligned, or that needs more to start than it keeps.
+func (p *Pod) AlignedTotal() (numa.Container, bool) {
+	if p.aligned == nil || !p.aligned.KeepsTotal() {
+		return numa.Container{}, false
+	}
+	return p.aligned.Total, true
+}
 
 // RequestsAlignment tells whether the pod may go only where it is known to be aligned.
 func (p *Pod) RequestsAlignment() bool { return p.requesting != p.aligned }

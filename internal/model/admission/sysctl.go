@@ -86,6 +86,17 @@ func (n *Node) sysctls(p *Pod) (refusal.Refusal, bool) {
 	return refusal.Refusal{}, false
 }
 
+// SetsUnsafeSysctl tells whether the pod sets a sysctl that every kubelet forbids by default.
+func (p *Pod) SetsUnsafeSysctl() bool {
+	return slices.ContainsFunc(p.sysctls, func(s sysctl) bool {
+		_, safe := safeSysctls[s.name]
+		return !safe
+	})
+}
+
+// MayForbid tells whether the pod needs a kubelet's permission, and nothing says that this one gives it.
+func (n *Node) MayForbid(p *Pod) bool { return n.knowledge.Facts == nil && p.SetsUnsafeSysctl() }
+
 func (n *Node) safe(name string) bool {
 	since, listed := safeSysctls[name]
 	if !listed || n.kubeletMinor() < since.minor {

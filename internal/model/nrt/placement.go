@@ -32,6 +32,15 @@ func (v *View) Place(pod *numa.Pod) numa.Landing {
 	return landing
 }
 
+// Outlook is the node's likeliest state, as for Place.
+func (v *View) Outlook() numa.Outlook {
+	r := v.report
+	if r.doubt != "" {
+		return numa.Outlook{}
+	}
+	return numa.Outlook{Zones: r.usage(v.likeliest()), Unmanaged: !r.strict && !r.bestEffort}
+}
+
 // likeliest is the room that the node most likely has. Under a lenient policy nothing can be proved of where the
 // unreported pods lie, so the possible rooms leave them out, and this guesses.
 func (v *View) likeliest() room {

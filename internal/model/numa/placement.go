@@ -27,6 +27,16 @@ type Landing struct {
 	Before, After []ZoneUsage
 }
 
+// Outlook is what a node's zones offer the next pod, whichever pod that is. It is zero if no Landing could be told.
+type Outlook struct {
+	Zones []ZoneUsage
+	// Neighbours counts the pods that hold something in each of those zones.
+	Neighbours zoneset.Amounts[int16]
+	// Unmanaged tells that a pod may take from any zone, and Distance is then that of its Landing.
+	Unmanaged bool
+	Distance  int64
+}
+
 // Placement stands for a Landing. Most callers never ask, so that is worked out only on request.
 type Placement struct {
 	node Placer
@@ -69,7 +79,7 @@ func (v *View) MaySplit() bool { return v.node.policy == bestEffort }
 // devices, it gives one of the possible results. It returns nothing if the pod fails there, or the steps run out.
 func (v *View) Place(p *Pod) Landing {
 	n := v.node
-	if p = n.asSeen(p); p == nil || p.TooComplex() || n.doubt != "" || n.reduction == asOneZone || v.complexInFlight {
+	if p = n.asSeen(p); p == nil || p.TooComplex() || !v.tellsLandings() {
 		return Landing{}
 	}
 	a := newAttempt(&n.machine)
@@ -92,6 +102,22 @@ func (v *View) Place(p *Pod) Landing {
 		Zones: zoneset.IDs(zones, n.ids), Alignment: alignment, Distance: n.sumOfDistances(zones),
 		Neighbours: int(holders.In(zones)), Before: n.usage(&before), After: n.usage(&after),
 	}
+}
+
+func (v *View) tellsLandings() bool {
+	return v.node.doubt == "" && v.node.reduction != asOneZone && !v.complexInFlight
+}
+
+// Outlook counts the pods in flight, as Place does.
+func (v *View) Outlook() Outlook {
+	if !v.tellsLandings() {
+		return Outlook{}
+	}
+	n := v.node
+	a := newAttempt(&n.machine)
+	defer a.done()
+	left, holders := a.afterFlights(v)
+	return Outlook{Zones: n.usage(&left), Neighbours: holders.Amounts, Unmanaged: n.policy == policyNone, Distance: n.sumOfDistances(n.all)}
 }
 
 // podCounts counts, for each zone, the pods that hold something in it.

@@ -51,6 +51,12 @@ func (p *Pod) Shape() Shape {
 	return p.shape
 }
 
+// KeepsTotal tells whether the running pod holds just its Total. An init container may need more, and so may the pod as a whole.
+func (p *Pod) KeepsTotal() bool {
+	lasting := assemble(slices.DeleteFunc(slices.Clone(p.Containers), func(c Container) bool { return c.Role == Init }), nil).Total
+	return p.podLevel == nil && lasting.CPUs == p.Total.CPUs && slices.Equal(lasting.Memory, p.Total.Memory) && slices.Equal(lasting.Devices, p.Total.Devices)
+}
+
 // Role tells how long a container keeps what it is given.
 type Role uint8
 

@@ -3,6 +3,7 @@ package packing
 import (
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -14,37 +15,42 @@ import (
 const Weight = 10
 
 // Concerns tells whether any node could be better for the pod than another.
-func Concerns(pod *admission.Pod) bool { return pod.Aligned() || pod.MapsPages() }
+func Concerns(pod *admission.Pod) bool {
+	return pod.Aligned() || pod.MapsPages() || pod.SetsUnsafeSysctl()
+}
 
 // Candidate is a node that admits the pod.
 type Candidate struct {
 	Node fwk.NodeInfo
 	fit  *Fit
-	// lacksPages tells that the host has taken hugepages which the pod would need.
-	lacksPages bool
+	// mayFail tells that the host has taken hugepages which the pod would need, or that its sysctl may be forbidden.
+	mayFail bool
 }
 
 // NewCandidate takes the fit apart from the pod, since all pods of one shape share it.
 func NewCandidate(info fwk.NodeInfo, node *admission.Node, pod *admission.Pod, fit *Fit) Candidate {
-	return Candidate{info, fit, fit.lacksPages || node.LacksPages(pod)}
+	return Candidate{info, fit, fit.lacksPages || node.LacksPages(pod) || node.MayForbid(pod)}
+}
+
+// Discouraged tells whether the node has a taint that pods should avoid if they can.
+func (c Candidate) Discouraged() bool {
+	return slices.ContainsFunc(c.Node.Node().Spec.Taints, func(taint v1.Taint) bool { return taint.Effect == v1.TaintEffectPreferNoSchedule })
 }
 
 // Differ tells whether there is anything to choose by.
 func Differ(candidates []Candidate) bool {
-	return slices.ContainsFunc(candidates, func(c Candidate) bool { return c.fit.known() || c.lacksPages })
+	return slices.ContainsFunc(candidates, func(c Candidate) bool { return c.fit.known() || c.mayFail })
 }
 
 // Choose names the candidates that are best for the pod, among which the stock scores should decide. Preferred narrows
 // candidates to those that suit the wishes of users best. The cluster is all nodes, candidates or not.
 func Choose(strategy configv1.Strategy, candidates []Candidate, preferred func([]Candidate) []Candidate, cluster []fwk.NodeInfo) sets.Set[string] {
-	// A pod that cannot map its pages does not run, so this comes even before its preferences.
-	lacksPages := func(c Candidate) bool { return c.lacksPages }
-	if slices.ContainsFunc(candidates, lacksPages) {
-		if sound := slices.DeleteFunc(slices.Clone(candidates), lacksPages); len(sound) > 0 {
-			candidates = sound
-		}
+	// That the pod runs at all comes even before its preferences.
+	candidates = preferred(avoiding(candidates, func(c Candidate) bool { return c.mayFail }))
+	if slices.ContainsFunc(candidates, func(c Candidate) bool { return c.fit.known() }) {
+		// A node that is known to admit the pod comes before one that may reject it.
+		candidates = avoiding(candidates, func(c Candidate) bool { return c.fit.doubtful })
 	}
-	candidates = preferred(candidates)
 
 	var best *Fit
 	var unranked []fwk.NodeInfo
@@ -74,6 +80,16 @@ func Choose(strategy configv1.Strategy, candidates []Candidate, preferred func([
 		}
 	}
 	return chosen
+}
+
+// avoiding leaves out the worse candidates, unless that would leave none.
+func avoiding(candidates []Candidate, worse func(Candidate) bool) []Candidate {
+	if slices.ContainsFunc(candidates, worse) {
+		if rest := slices.DeleteFunc(slices.Clone(candidates), worse); len(rest) > 0 {
+			return rest
+		}
+	}
+	return candidates
 }
 
 // load is the part of the nodes' CPUs that pods have requested.

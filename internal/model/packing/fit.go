@@ -3,13 +3,10 @@ package packing
 import (
 	"cmp"
 	"math"
-	"math/bits"
-
-	v1 "k8s.io/api/core/v1"
-	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/numa"
+	"headroom.internal/headroom/internal/model/zoneset"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
@@ -30,6 +27,8 @@ type Fit struct {
 	firstOnNode bool
 	// lacksPages tells that the host has taken hugepages which the pod would need from its zones.
 	lacksPages bool
+	// doubtful tells that the node has zones, and that the model cannot tell whether they would take the pod.
+	doubtful bool
 }
 
 func (f *Fit) known() bool { return f.zones > 0 }
@@ -38,77 +37,72 @@ func (f *Fit) known() bool { return f.zones > 0 }
 func Of(decision admission.Decision, node *admission.Node) Fit {
 	landing := decision.Placement.Landing()
 	if landing.Zones == 0 {
-		return Fit{}
+		return Fit{doubtful: decision.Doubt != ""}
 	}
-	f := Fit{
-		zones: bits.OnesCount64(landing.Zones), split: landing.Alignment == numa.Split, distance: landing.Distance,
-		neighbours: landing.Neighbours, zoneRoom: math.Inf(1), nodeRoom: math.Inf(1), hostRoom: math.Inf(1),
-	}
-	if f.unaligned = f.zones > 1 && landing.Alignment != numa.Aligned; f.zones == 1 {
-		f.distance = 0 // One zone is as near as can be, also where no distance is reported.
-	}
-	for landing.Zones&(1<<landing.After[f.position].ID) == 0 {
-		f.position++
-	}
-	before, after := sum(landing.Before, landing.Zones), sum(landing.After, landing.Zones)
-	nodeBefore := sum(landing.Before, math.MaxUint64)
-	takesDevices := false
-	for i, resource := range after {
-		taken := before[i].Free - resource.Free
-		if taken <= 0 {
-			continue
-		}
-		f.lacksPages = f.lacksPages || resource.Free < node.TakenByHost(resource.Name, landing.Zones)
-		each := float64(taken)
-		if isDevice(resource.Name) {
-			takesDevices = true
-		} else {
-			f.hostRoom = min(f.hostRoom, float64(resource.Free)/each)
-			each *= leastShare // Devices cost the most, so anything else decides only where it is much scarcer.
-		}
-		f.zoneRoom = min(f.zoneRoom, float64(resource.Free)/each)
-		if room := float64(nodeBefore[i].Free-taken) / each; room < f.nodeRoom {
-			f.nodeRoom, f.firstOnNode = room, nodeBefore[i].Free == nodeBefore[i].Allocatable
+	before, after := newRoom(landing.Before), newRoom(landing.After)
+	var places zoneset.Set
+	for z, zone := range landing.Before {
+		if landing.Zones&(1<<zone.ID) != 0 {
+			places |= 1 << z
 		}
 	}
-	// Where nothing is aligned, packing CPUs gains nothing. Packing devices still keeps whole nodes free.
-	if landing.Alignment == numa.Unmanaged && !takesDevices {
-		return Fit{}
+	had, left := before.in(places), after.in(places)
+	taken, lacksPages := make([]int64, len(had)), false
+	for i, r := range before.resources {
+		taken[i] = had[i].free - left[i].free
+		lacksPages = lacksPages || taken[i] > 0 && left[i].free < node.TakenByHost(r.name.Value(), landing.Zones)
 	}
-	f.stranded = max(0, stranded(after)-stranded(before))
+	f := Fit{distance: landing.Distance, neighbours: landing.Neighbours, lacksPages: lacksPages}
+	f.weigh(before.resources, places, landing.Alignment, had, taken)
 	return f
 }
 
-// sum adds up some zones. Every zone of a node lists the same resources, in the same order.
-func sum(all []numa.ZoneUsage, zones uint64) []numa.ResourceUsage {
-	total := make([]numa.ResourceUsage, len(all[0].Resources))
-	for _, zone := range all {
-		if zones&(1<<zone.ID) == 0 {
+// weigh completes the fit of a pod that takes something from the zones in the given places, which together had some amounts.
+func (f *Fit) weigh(resources []resource, places zoneset.Set, alignment numa.Alignment, had []amount, taken []int64) {
+	f.zones, f.position, f.split = places.Width(), places.First(), alignment == numa.Split
+	if f.unaligned = f.zones > 1 && alignment != numa.Aligned; f.zones == 1 {
+		f.distance = 0 // One zone is as near as can be, also where no distance is reported.
+	}
+	f.zoneRoom, f.nodeRoom, f.hostRoom = math.Inf(1), math.Inf(1), math.Inf(1)
+	takesDevices := false
+	for i := range resources {
+		if taken[i] <= 0 {
 			continue
 		}
-		for i, resource := range zone.Resources {
-			total[i] = numa.ResourceUsage{Name: resource.Name, Allocatable: total[i].Allocatable + resource.Allocatable, Free: total[i].Free + resource.Free}
+		r, each, left := &resources[i], float64(taken[i]), float64(had[i].free-taken[i])
+		if r.device {
+			takesDevices = true
+		} else {
+			f.hostRoom = min(f.hostRoom, left/each)
+			each *= leastShare // Devices cost the most, so anything else decides only where it is much scarcer.
+		}
+		f.zoneRoom = min(f.zoneRoom, left/each)
+		if room := float64(r.onNode.free-taken[i]) / each; room < f.nodeRoom {
+			f.nodeRoom, f.firstOnNode = room, r.onNode.free == r.onNode.allocatable
 		}
 	}
-	return total
+	// Where nothing is aligned, packing CPUs gains nothing. Packing devices still keeps whole nodes free.
+	if alignment == numa.Unmanaged && !takesDevices {
+		*f = Fit{}
+		return
+	}
+	f.stranded = max(0, stranded(resources, had, func(i int) int64 { return taken[i] })-stranded(resources, had, func(int) int64 { return 0 }))
 }
-
-func isDevice(name v1.ResourceName) bool { return !v1helper.IsNativeResource(name) }
 
 // leastShare is the part of its even share of a zone's CPUs and memory that a device needs to be of use.
 const leastShare = 0.25
 
 // stranded counts the free devices for which too few CPUs, or too little memory, are left.
-func stranded(zone []numa.ResourceUsage) (count int64) {
+func stranded(resources []resource, had []amount, taken func(resource int) int64) (count int64) {
 	scarcest := 1.0
-	for _, resource := range zone {
-		if (resource.Name == v1.ResourceCPU || resource.Name == v1.ResourceMemory) && resource.Allocatable > 0 {
-			scarcest = min(scarcest, float64(resource.Free)/float64(resource.Allocatable))
+	for i := range resources {
+		if resources[i].servesDevices && had[i].allocatable > 0 {
+			scarcest = min(scarcest, float64(had[i].free-taken(i))/float64(had[i].allocatable))
 		}
 	}
-	for _, resource := range zone {
-		if isDevice(resource.Name) {
-			count += max(0, resource.Free-int64(scarcest/leastShare*float64(resource.Allocatable)))
+	for i := range resources {
+		if resources[i].device {
+			count += max(0, had[i].free-taken(i)-int64(scarcest/leastShare*float64(had[i].allocatable)))
 		}
 	}
 	return count

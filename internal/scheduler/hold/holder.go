@@ -76,7 +76,7 @@ func New(ctx context.Context, handle fwk.Handle, plugin string, mode configv1.Mo
 			h.Retry(after.Name)
 		}
 	}))
-	if err := errors.Join(err, onPlaced(handle, h.Leave)); err != nil {
+	if err := errors.Join(err, onPlaced(ctx, handle, h.Leave)); err != nil {
 		return nil, err
 	}
 	go wait.UntilWithContext(ctx, h.wake, wakeInterval)

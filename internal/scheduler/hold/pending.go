@@ -1,19 +1,45 @@
 package hold
 
 import (
+	"context"
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/informers"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"headroom.internal/headroom/internal/state/nodes"
 )
 
+// Every handler of an informer has a queue and two goroutines that each event passes through, so all plugins of a
+// scheduler share one.
+var (
+	forgettersMu sync.RWMutex
+	forgetters   = map[informers.SharedInformerFactory][]func(types.UID){}
+)
+
 // onPlaced calls forget when a pending pod is bound or deleted.
-func onPlaced(handle fwk.Handle, forget func(types.UID)) error {
-	_, err := handle.SharedInformerFactory().Core().V1().Pods().Informer().AddEventHandler(nodes.Changes(func(before, after *v1.Pod) {
-		if before != nil && (after == nil || before.Spec.NodeName == "" && after.Spec.NodeName != "") {
+func onPlaced(ctx context.Context, handle fwk.Handle, forget func(types.UID)) error {
+	factory := handle.SharedInformerFactory()
+	forgettersMu.Lock()
+	defer forgettersMu.Unlock()
+	if forgetters[factory] = append(forgetters[factory], forget); len(forgetters[factory]) > 1 {
+		return nil
+	}
+	context.AfterFunc(ctx, func() {
+		forgettersMu.Lock()
+		defer forgettersMu.Unlock()
+		delete(forgetters, factory)
+	})
+	_, err := factory.Core().V1().Pods().Informer().AddEventHandler(nodes.Changes(func(before, after *v1.Pod) {
+		if before == nil || after != nil && (before.Spec.NodeName != "" || after.Spec.NodeName == "") {
+			return
+		}
+		forgettersMu.RLock()
+		all := forgetters[factory]
+		forgettersMu.RUnlock()
+		for _, forget := range all {
 			forget(before.UID)
 		}
 	}))
@@ -29,9 +55,9 @@ type Notes[T any] struct {
 }
 
 // NewNotes returns empty Notes. Call it from a plugin's factory.
-func NewNotes[T any](handle fwk.Handle) (*Notes[T], error) {
+func NewNotes[T any](ctx context.Context, handle fwk.Handle) (*Notes[T], error) {
 	n := &Notes[T]{handle: handle, byPod: map[types.UID]*T{}}
-	return n, onPlaced(handle, func(pod types.UID) {
+	return n, onPlaced(ctx, handle, func(pod types.UID) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		delete(n.byPod, pod)

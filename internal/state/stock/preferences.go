@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
@@ -39,7 +40,7 @@ func (p *Profile) preferred(ctx context.Context, cycle fwk.CycleState, pod *v1.P
 		wishes.Insert(names.PodTopologySpread)
 	}
 	// These two score every pod, so they are asked only if they can have something to say.
-	if slices.ContainsFunc(candidates, discouraged) {
+	if slices.ContainsFunc(candidates, packing.Candidate.Discouraged) {
 		wishes.Insert(names.TaintToleration)
 	}
 	if len(pod.Spec.ResourceClaims) > 0 {
@@ -71,6 +72,30 @@ func (p *Profile) preferred(ctx context.Context, cycle fwk.CycleState, pod *v1.P
 	return preferred, nil
 }
 
+// wishScorers are the stock scores that can stand for a user's wish, apart from a pod's own spread constraints.
+var wishScorers = sets.New(names.NodeAffinity, names.InterPodAffinity, names.TaintToleration, names.DynamicResources)
+
+// Indifferent tells whether no affinity, of the pod or of another, makes it prefer some nodes. It may be asked before PreScore.
+func (p *Profile) Indifferent(ctx context.Context, pod *v1.Pod, nodes []fwk.NodeInfo) bool {
+	return !slices.ContainsFunc([]string{names.NodeAffinity, names.InterPodAffinity}, func(name string) bool {
+		plugin, found := p.filters()[name].(fwk.PreScorePlugin)
+		return p.Scores(name) && (!found || !plugin.PreScore(ctx, framework.NewCycleState(), pod, nodes).IsSkip())
+	})
+}
+
+// Outweighs tells whether a plugin's full score is worth more than all other scores together, apart from users' wishes.
+func Outweighs(scorers []config.Plugin, name string) bool {
+	var lead int32
+	for _, scorer := range scorers {
+		if scorer.Name == name {
+			lead += scorer.Weight
+		} else if !wishScorers.Has(scorer.Name) {
+			lead -= scorer.Weight
+		}
+	}
+	return lead > 0
+}
+
 // Scores tells whether the profile has a Score plugin of that name.
 func (p *Profile) Scores(plugin string) bool { return p.scorers().Has(plugin) }
 
@@ -82,8 +107,4 @@ func scorersOf(handle fwk.Handle) sets.Set[string] {
 		}
 	}
 	return scorers
-}
-
-func discouraged(c packing.Candidate) bool {
-	return slices.ContainsFunc(c.Node.Node().Spec.Taints, func(taint v1.Taint) bool { return taint.Effect == v1.TaintEffectPreferNoSchedule })
 }

@@ -19,6 +19,7 @@ import (
 	"headroom.internal/headroom/internal/scheduler/hold"
 	"headroom.internal/headroom/internal/scheduler/scaleup"
 	"headroom.internal/headroom/internal/state/stock"
+	"headroom.internal/headroom/pkg/plugins/internal/ranking"
 )
 
 // Name is the plugin's name in a scheduler's configuration.
@@ -56,7 +57,7 @@ var _ fwk.PostFilterPlugin = (*plugin)(nil)
 
 // New is the plugin's factory. It must come first in the extension points postFilter and podGroupPostFilter.
 func New(ctx context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	notes, err := hold.NewNotes[note](handle)
+	notes, err := hold.NewNotes[note](ctx, handle)
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +70,11 @@ func (*plugin) Name() string { return Name }
 func (p *plugin) PostFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
 	if _, err := cycle.Read(inChainKey); err == nil {
 		return nil, fwk.NewStatus(fwk.Unschedulable)
+	}
+	if ranking.Shortlisted(cycle) {
+		// Most nodes were left out of this attempt, so it is no ground for holding the pod or for evicting another.
+		p.handle.Activate(klog.FromContext(ctx), map[string]*v1.Pod{string(pod.UID): pod})
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "The best nodes changed during the attempt, so the pod is being tried again.")
 	}
 	snapshot := p.handle.SnapshotSharedLister().NodeInfos()
 	nodes, err := snapshot.List()

@@ -9,15 +9,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"headroom.internal/headroom/internal/model/admission"
-	"headroom.internal/headroom/internal/model/message"
-	"headroom.internal/headroom/internal/model/numa"
-)
-
-const (
-	// shapesPerNode is for how many shapes of pod a node remembers its answer.
-	shapesPerNode = 32
-	// mostShapes bounds the table of shapes, which starts afresh when it is full.
-	mostShapes = 1024
+	"headroom.internal/headroom/internal/model/packing"
 )
 
 // nodeCache keeps each node in the form that the model takes, with its latest answers, until the node changes.
@@ -40,17 +32,15 @@ type cachedNode struct {
 	*admission.Node
 	// nominees are the pods that the framework has added to the NodeInfo because it has promised them room.
 	nominees []*v1.Pod
-	answers  [shapesPerNode]atomic.Pointer[answer]
-	fits     [shapesPerNode]atomic.Pointer[fit]
+	roomOnce sync.Once
+	zoneRoom packing.Room
+	// answers has one more slot, for a pod that is like no other.
+	answers [shapesPerNode + 1]atomic.Pointer[answer]
 }
 
-// An answer is a node's decision on every pod of one shape, in the form that Filter returns.
-type answer struct {
-	shape    shapeNumber
-	decision admission.Decision
-	// status is nil for a pod that passes. The framework writes the plugin's name into it, so nodes cannot share one.
-	status *fwk.Status
-	cause  string
+func (n *cachedNode) room() *packing.Room {
+	n.roomOnce.Do(func() { n.zoneRoom = packing.RoomOf(n.Node) })
+	return &n.zoneRoom
 }
 
 // get compares the pods one by one if the pod being placed belongs to a group. While the scheduler
@@ -110,56 +100,4 @@ func (c *nodeCache) forget(name string) {
 	defer c.mu.Unlock()
 	delete(c.byGeneration, c.generations[name])
 	delete(c.generations, name)
-}
-
-// ask decides only if the node has not yet answered a pod of the same shape.
-func (n *cachedNode) ask(q question) *answer {
-	if n.AwaitsGroupOf(q.pod.Object()) {
-		return q.answerOf(n.Node)
-	}
-	shape := q.passed.shape
-	slot := &n.answers[shape%shapesPerNode]
-	if known := slot.Load(); known != nil && known.shape == shape {
-		return known
-	}
-	given := q.answerOf(n.Node)
-	if shape != noShape && n.Ordinary() {
-		slot.Store(given)
-	}
-	return given
-}
-
-func (q question) answerOf(node *admission.Node) *answer {
-	decision := admission.Decide(q.pod, node, q.policy)
-	if !decision.Holds() {
-		return q.passed
-	}
-	return &answer{q.passed.shape, decision, message.Held(decision), string(decision.Hardest().Cause)}
-}
-
-// A shapeNumber stands for the pods that every ordinary node treats alike. It is quicker to compare than their shape.
-type shapeNumber uint32
-
-// noShape marks a pod whose answers are not kept.
-const noShape shapeNumber = 0
-
-// shapeNumbers hands out consecutive numbers, so that recent shapes use different slots of cachedNode.answers.
-type shapeNumbers struct {
-	mu    sync.Mutex
-	known map[numa.Shape]shapeNumber
-	last  shapeNumber
-}
-
-func (s *shapeNumbers) of(pod *admission.Pod) shapeNumber {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	number, ok := s.known[pod.Shape()]
-	if !ok {
-		if s.known == nil || len(s.known) == mostShapes {
-			s.known = map[numa.Shape]shapeNumber{}
-		}
-		s.last++
-		number, s.known[pod.Shape()] = s.last, s.last
-	}
-	return number
 }

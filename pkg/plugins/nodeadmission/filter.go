@@ -17,22 +17,12 @@ import (
 
 const stateKey = "PreFilter" + Name
 
-// question is what one attempt asks of every node.
-type question struct {
-	pod    *admission.Pod
-	policy admission.Policy
-	// passed is the answer that all nodes which take the pod share.
-	passed *answer
-}
-
 type state struct {
 	question
 	now    time.Time
 	ticket *hold.Ticket
 	// These are by node, and nearly always none.
 	nominees, restarting map[string][]*v1.Pod
-	// evicting is set once preemption has removed a pod, or put one back.
-	evicting bool
 }
 
 func (s *state) Clone() fwk.StateData { return new(*s) }
@@ -54,16 +44,25 @@ func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Po
 	}
 	p.cluster.WaitUntilReady(ctx)
 	prepared, policy := admission.NewPod(pod), p.policy
+	cycle.Write(preparedKey, preparedPod{prepared})
 	policy.StockFiltersPassed = p.stock.ChecksTheBasics()
 	if policy.StockFiltersPassed && !p.anyNodeMayRefuse(prepared) && !p.ranks(prepared) {
 		return p.Skip(pod)
 	}
 	s := p.begin(prepared, policy)
+	s.ranked = p.stock.Scores(ranking.Plugin)
 	s.nominees, s.restarting = p.cluster.Nominees(), p.cluster.Restarting() // Read after Enter, so that a concurrent change wakes the pod.
 	s.ticket.Share(cycle)
 	cycle.Write(stateKey, s)
 	if p.ranks(prepared) {
-		cycle.Write(ranking.Key, ranking.Source(func(info fwk.NodeInfo) packing.Candidate { return p.candidate(s.question, info) }))
+		cycle.Write(ranking.Key, ranking.Source{
+			Pod:  prepared,
+			Room: func(info fwk.NodeInfo) *packing.Room { return p.nodes.get(info, pod).room() },
+			Candidate: func(info fwk.NodeInfo) packing.Candidate {
+				node := p.nodes.get(info, pod)
+				return packing.NewCandidate(info, node.Node, prepared, &node.ask(s.question).fit)
+			},
+		})
 	}
 	return nil, nil
 }
@@ -73,14 +72,14 @@ func (p *plugin) anyNodeMayRefuse(pod *admission.Pod) bool {
 	return pod.Particular() || pod.RequestsAlignment() || pod.Aligned() && c.Reports.AnyZones() || c.AnyIrregular() || c.Nominees() != nil || c.Restarting() != nil
 }
 
+// ranks tells whether the profile chooses among the pod's nodes by their zones.
+func (p *plugin) ranks(pod *admission.Pod) bool {
+	return packing.Concerns(pod) && p.cluster.Reports.AnyZones() && p.stock.Scores(ranking.Plugin)
+}
+
 func (p *plugin) begin(pod *admission.Pod, policy admission.Policy) *state {
-	passed := &answer{}
-	// A DeviceClass can come or go while a node stays the same, so an answer that depends on one is not kept.
-	if policy.StockFiltersPassed && !pod.Particular() && !pod.UsesDRA(policy) {
-		passed.shape = p.shapes.of(pod)
-	}
 	now := time.Now()
-	return &state{question: question{pod, policy, passed}, now: now, ticket: p.Enter(pod.Object(), now)}
+	return &state{question: question{pod: pod, policy: policy, passed: &answer{shape: p.shapes.of(pod, policy)}}, now: now, ticket: p.Enter(pod.Object(), now)}
 }
 
 func (p *plugin) PreFilterExtensions() fwk.PreFilterExtensions { return p }
@@ -113,8 +112,8 @@ func (p *plugin) Filter(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, info
 		// Explain ends PostFilter before it comes to this, unless the profile has disabled it.
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) need no eviction, since another node has room")
 	}
-	given := s.ask(p.nodes.get(info, s.pod.Object()))
-	if given.status == nil {
+	given := s.ask(p.nodes.get(info, s.pod.Object())).held
+	if given == nil {
 		return nil
 	}
 	if given.decision.Outcome == admission.Wait {

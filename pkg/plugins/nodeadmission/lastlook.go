@@ -24,6 +24,21 @@ const bindPatience, bindPoll = 5 * time.Second, 50 * time.Millisecond
 // memberPatience is how long a member of a group waits for those that must reach its node first.
 const memberPatience = 30 * time.Second
 
+const preparedKey = "Prepared" + Name
+
+type preparedPod struct{ *admission.Pod }
+
+func (p preparedPod) Clone() fwk.StateData { return p }
+
+// prepare reuses the work of PreFilter, if that plugin has looked at the pod.
+func prepare(cycle fwk.CycleState, pod *v1.Pod) *admission.Pod {
+	// DynamicResources may since have noted in the pod's status which of its devices a claim provides.
+	if data, err := cycle.Read(preparedKey); err == nil && pod.Status.ExtendedResourceClaimStatus == nil {
+		return data.(preparedPod).Assumed(pod)
+	}
+	return admission.NewPod(pod)
+}
+
 // commits tells whether something that cannot be undone happens between Reserve and Bind:
 // a volume is provisioned, a device is allocated, or a gang is released.
 func (p *plugin) commits(pod *admission.Pod) bool {
@@ -37,7 +52,7 @@ func (p *plugin) Reserve(_ context.Context, cycle fwk.CycleState, pod *v1.Pod, n
 	if !p.Enforces(pod.Namespace) || cycle.IsPodGroupSchedulingCycle() {
 		return nil
 	}
-	prepared := admission.NewPod(pod)
+	prepared := prepare(cycle, pod)
 	if !p.commits(prepared) {
 		return nil
 	}
@@ -61,11 +76,11 @@ func (p *plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ s
 }
 
 // Bind takes the last look and leaves the binding to the next plugin. In PreBind, that look would cost a status write.
-func (p *plugin) Bind(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
+func (p *plugin) Bind(ctx context.Context, cycle fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
 	if p.Off() {
 		return fwk.NewStatus(fwk.Skip)
 	}
-	prepared, enforces := admission.NewPod(pod), p.Enforces(pod.Namespace)
+	prepared, enforces := prepare(cycle, pod), p.Enforces(pod.Namespace)
 	if enforces && admission.GroupOf(pod) != "" {
 		p.awaitTurn(ctx, prepared)
 	}

@@ -33,7 +33,7 @@ type plugin struct {
 	policy  admission.Policy
 	cluster *cluster.Cluster
 	nodes   *nodeCache
-	shapes  shapeNumbers
+	shapes  shapes
 }
 
 var (
@@ -87,7 +87,7 @@ func (*plugin) Name() string { return Name }
 
 func (p *plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
 	// A batch goes on down the first pod's list of nodes, of which only the best are ranked.
-	if !p.Off() && p.ranks(admission.NewPod(pod)) {
+	if !p.Off() && p.cluster.Reports.AnyZones() && p.ranks(admission.NewPod(pod)) {
 		return nil, fwk.NewStatus(fwk.Unschedulable, "pods that are placed by NUMA zone are not batched")
 	}
 	return []fwk.SignFragment{hold.Signature(pod), {Key: names.PolicyAnnotation, Value: numa.RequestedPolicy(pod)}}, nil

@@ -61,7 +61,7 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 	if p.Off() {
 		return p, nil
 	}
-	if p.wordings, err = hold.NewNotes[hold.Wording[meaning]](handle); err != nil {
+	if p.wordings, err = hold.NewNotes[hold.Wording[meaning]](ctx, handle); err != nil {
 		return nil, err
 	}
 	if p.exceeded, err = quotas.Watch(ctx, handle.ClientSet(), p.Changed); err != nil {

@@ -5,6 +5,7 @@ package zonepacking
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -29,13 +30,18 @@ const (
 type plugin struct {
 	strategy configv1.Strategy
 	stock    *stock.Profile
+	handle   fwk.Handle
+	// sampler is nil for a profile in which a shortlist could change where a pod goes.
+	sampler func() *stock.Sampler
 }
 
 var (
-	_ fwk.PreScorePlugin  = (*plugin)(nil)
-	_ fwk.ScorePlugin     = (*plugin)(nil)
-	_ fwk.ScoreExtensions = (*plugin)(nil)
-	_ fwk.SignPlugin      = (*plugin)(nil)
+	_ fwk.PreFilterPlugin   = (*plugin)(nil)
+	_ fwk.EnqueueExtensions = (*plugin)(nil)
+	_ fwk.PreScorePlugin    = (*plugin)(nil)
+	_ fwk.ScorePlugin       = (*plugin)(nil)
+	_ fwk.ScoreExtensions   = (*plugin)(nil)
+	_ fwk.SignPlugin        = (*plugin)(nil)
 )
 
 // New is the plugin's factory.
@@ -44,7 +50,9 @@ func New(_ context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugi
 	if err != nil {
 		return nil, err
 	}
-	return &plugin{strategy: cmp.Or(args.Strategy, configv1.Pack), stock: stock.Of(handle)}, nil
+	p := &plugin{strategy: cmp.Or(args.Strategy, configv1.Pack), stock: stock.Of(handle), handle: handle}
+	p.sampler = sync.OnceValue(p.newSampler)
+	return p, nil
 }
 
 func (*plugin) Name() string { return Name }
@@ -56,12 +64,12 @@ type candidates []packing.Candidate
 
 func (c candidates) Clone() fwk.StateData { return c }
 
-func (*plugin) PreScore(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
+func (p *plugin) PreScore(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
 	data, err := cycle.Read(ranking.Key)
 	if err != nil {
 		return fwk.NewStatus(fwk.Skip)
 	}
-	candidate, all := data.(ranking.Source), make(candidates, len(nodes))
+	candidate, all := data.(ranking.Source).Candidate, make(candidates, len(nodes))
 	for i, node := range nodes {
 		all[i] = candidate(node)
 	}

@@ -19,7 +19,7 @@ const gpu = "example.com/gpu"
 
 // A machine has two zones of 8 CPUs and 4 GPUs, unless it says otherwise, and pods that take them in turn.
 type machine struct {
-	// policy is single-numa-node if empty, and "unreported" for a node without facts.
+	// policy is single-numa-node if empty, and "unreported" for a node without facts. An unknown one leaves the model in doubt.
 	policy string
 	// zones is 2 if zero. The totals stay the same.
 	zones  int
@@ -91,6 +91,7 @@ func TestTheBestZoneWins(t *testing.T) {
 		"no packing of other pods":             {pod: "cpu=500m", a: with(gpus(4)), b: with()},
 		"an idle node that reports nothing":    {pod: gpus(1), a: with(gpus(3)), b: machine{policy: "unreported"}},
 		"not a busy one that reports nothing":  {pod: gpus(1), a: machine{policy: "unreported", pods: []string{gpus(2)}}, b: with(gpus(1))},
+		"not an idle one that may reject":      {pod: gpus(1), a: machine{policy: "from-the-future"}, b: with(gpus(3))},
 		"a taint that discourages":             {pod: gpus(1), a: machine{taint: v1.TaintEffectPreferNoSchedule, pods: []string{gpus(3)}}, b: with()},
 		"spreading takes the emptiest zone":    {pod: gpus(1), config: spread, a: with(gpus(2)), b: with(gpus(4))},
 		"spreading still aligns":               {pod: gpus(2), config: spread, a: bestEffort(gpus(3), gpus(3)), b: bestEffort("cpu=6 "+gpu+"=4", "cpu=4 "+gpu+"=2")},
@@ -197,5 +198,16 @@ func TestAPodGoesWhereItCanMapItsPages(t *testing.T) {
 			pod.Spec.Containers, pod.Spec.Affinity, pod.Status.QOSClass = objects.Spec(tc.container).Containers, objects.Prefer("a"), ""
 			plugintest.New(t, "", all...).Expect(pod, "^on "+tc.want+"$")
 		})
+	}
+}
+
+func TestAPodGoesWhereItsSysctlIsKnownToBeAllowed(t *testing.T) {
+	allowing := objects.ZonedFacts("b", 8, 8)
+	allowing.Spec.Kubelet.AllowedUnsafeSysctls = []string{"net.core.*"}
+	r := plugintest.New(t, "", plugintest.Node("a", "cpu=16"), plugintest.Node("b", "cpu=16"), allowing)
+	for sysctl, want := range map[string]string{"net.core.somaxconn": "b", "net.ipv4.tcp_syncookies": "a", "kernel.msgmax": "a"} {
+		r.Expect(plugintest.Pod(sysctl, "cpu=500m", func(pod *v1.Pod) {
+			pod.Spec.Affinity, pod.Spec.SecurityContext = objects.Prefer("a"), &v1.PodSecurityContext{Sysctls: []v1.Sysctl{{Name: sysctl}}}
+		}), "^on "+want+"$")
 	}
 }
