@@ -12,12 +12,14 @@ import (
 // everyWorkload is the value of a bare --require-pinned.
 const everyWorkload = "*"
 
-// pinningFlag adds --require-pinned to "fit", and returns what applies it to the answer.
+// pinningFlag adds --require-pinned and --any-zone to "fit", and returns what applies them to the answer.
 func pinningFlag(cmd *cobra.Command) func(*answer.Fit) {
 	const name = "require-pinned"
 	required := cmd.Flags().StringSlice(name, nil,
 		"Fail unless the pods get exclusive CPUs, hugepages and devices in one NUMA zone. Give =NAME,... to ask that of only some workloads")
 	cmd.Flags().Lookup(name).NoOptDefVal = everyWorkload
+	anyZone := cmd.Flags().StringSlice("any-zone", nil,
+		"Device resources or claims that need no NUMA zone for a pod to count as pinned, such as one for /dev/fuse")
 
 	var unmatched []string
 	// This runs only if all else passed, when a misspelt name would otherwise leave a pipeline green.
@@ -28,7 +30,21 @@ func pinningFlag(cmd *cobra.Command) func(*answer.Fit) {
 		return nil
 	}
 	return func(fit *answer.Fit) {
+		for _, w := range fit.Workloads {
+			allowAnyZone(w.Pinning, *anyZone)
+		}
 		unmatched = slices.DeleteFunc(slices.Clone(*required), func(workload string) bool { return requirePinned(fit, workload) })
+	}
+}
+
+// allowAnyZone drops the doubts about devices whose zone is not known and, by the user's word, does not matter.
+func allowAnyZone(p *answer.Pinning, devices []string) {
+	if p == nil || len(p.Obstacles) == 0 {
+		return
+	}
+	p.Obstacles = slices.DeleteFunc(p.Obstacles, func(o answer.PinningObstacle) bool { return o.Device != "" && slices.Contains(devices, o.Device) })
+	if len(p.Obstacles) == 0 {
+		p.Verdict = answer.Pinned
 	}
 }
 

@@ -64,11 +64,11 @@ func TestFitSaysWhatKeepsAPodFromBeingPinned(t *testing.T) {
 	}{
 		"whole CPUs": {good, "cpu=5" + onePage, nil, 2, 0, []string{"Pinned: yes", "5 exclusive CPUs in zone 0, with its memory, hugepages-1Gi", "in zone 1"}},
 		"a helper may share": {good, "cpu=2", before(objects.Sidecar("log", objects.Guaranteed("cpu=50m"))), 1, 0,
-			[]string{"Pinned: yes", "log (sidecar): shared CPUs"}},
-		"a fraction":   {good, "cpu=2500m", nil, 1, 1, []string{"Pinned: no, which fails", "asks for 2500m of cpu", "app: shared CPUs"}},
+			[]string{"Pinned: yes", "log (sidecar, Guaranteed): shared CPUs"}},
+		"a fraction":   {good, "cpu=2500m", nil, 1, 1, []string{"Pinned: no, which fails", "asks for 2500m of cpu", "app (Guaranteed): shared CPUs"}},
 		"only a part":  {good, "cpu=500m", nil, 1, 1, []string{"asks for 500m of cpu"}},
 		"a bare init":  {good, "cpu=2", before(objects.Init("setup", objects.Burstable(""))), 1, 1, []string{"Burstable", "init container setup has no limit on cpu and memory"}},
-		"a bare proxy": {good, "cpu=2", before(objects.Sidecar("proxy", objects.Burstable("cpu=10m"))), 1, 1, []string{"sidecar proxy has no limit"}},
+		"a bare proxy": {good, "cpu=2", before(objects.Sidecar("proxy", objects.Burstable("cpu=10m"))), 1, 1, []string{"sidecar proxy has no limit", "app (Guaranteed by itself)", "proxy (sidecar, Burstable)"}},
 		"a low request": {good, "cpu=2", func(t *template) { t.Spec.Containers[0].Resources.Requests = objects.Resources("cpu=2 memory=1Mi") }, 1, 1,
 			[]string{"requests less memory than its limit"}},
 		"pod-level resources":       {good, "cpu=2", podLevel, 1, 1, []string{"has pod-level resources"}},
@@ -79,7 +79,7 @@ func TestFitSaysWhatKeepsAPodFromBeingPinned(t *testing.T) {
 		"no pages to manage":        {pinningNode("a", noMemory), "cpu=2", nil, 1, 0, []string{"in zone 0; memory in no set zone"}},
 		"one zone aligns by itself": {pinningNode("a", oneZone, noMemory, topologyPolicy("none")), "cpu=2" + onePage, nil, 1, 0, []string{"with its memory, hugepages-1Gi"}},
 		"wider than a zone":         {pinningNode("a", noMemory, topologyPolicy("restricted")), "cpu=10", nil, 1, 1, []string{"spans zones", "in zones 0 and 1"}},
-		"no facts":                  {bare, "cpu=2", nil, 1, 2, []string{"Pinned: unknown", "app: unknown", "!exclusive"}},
+		"no facts":                  {bare, "cpu=2", nil, 1, 2, []string{"Pinned: unknown", "app (Guaranteed): unknown", "!exclusive"}},
 		"no facts and a fraction":   {bare, "cpu=2500m", nil, 1, 1, []string{"Pinned: no"}},
 		"another node may not pin":  {slices.Concat(good, pinningNode("b", noCPUs)), "cpu=2", nil, 1, 1, []string{"Pinned: not everywhere", "b: The kubelet's cpuManagerPolicy"}},
 		"another node is unknown":   {slices.Concat(good, bare), "cpu=2", nil, 1, 2, []string{"Pinned: unknown", "b: No facts"}},
@@ -133,7 +133,7 @@ func TestRequirePinnedTakesNames(t *testing.T) {
 
 func TestRunningPodsAreJudgedByWhatTheyHold(t *testing.T) {
 	for cpus, want := range map[string]string{
-		"8-9": "Pinned: yes. The QoS class is Guaranteed. 1 pod on a: app: 2 exclusive CPUs in zone 1",
+		"8-9": "Pinned: yes. The QoS class is Guaranteed. 1 pod on a: app (Guaranteed): 2 exclusive CPUs in zone 1",
 		"7-8": "spans zones",
 		"":    "has yet to report",
 	} {

@@ -39,7 +39,7 @@ type cycle struct {
 func (s *Simulator) begin(ctx context.Context, pod *v1.Pod) *cycle {
 	c := &cycle{Simulator: s, pod: admission.NewPod(pod), state: framework.NewCycleState(), candidates: s.nodes}
 	s.judged += judgementsPerCycle
-	if c.pinned() {
+	if c.namesNode() {
 		c.only(pod.Spec.NodeName)
 		return c
 	}
@@ -68,8 +68,8 @@ func (s *Simulator) begin(ctx context.Context, pod *v1.Pod) *cycle {
 	return c
 }
 
-// pinned tells whether the pod names its node, so that only the kubelet judges it.
-func (c *cycle) pinned() bool { return c.pod.Object().Spec.NodeName != "" }
+// namesNode tells whether the pod sets nodeName, so that only the kubelet judges it.
+func (c *cycle) namesNode() bool { return c.pod.Object().Spec.NodeName != "" }
 
 func (c *cycle) only(names ...string) {
 	c.candidates = nil
@@ -84,7 +84,7 @@ func (c *cycle) only(names ...string) {
 func (c *cycle) decide(ctx context.Context, n *node) (admission.Decision, *fwk.Status) {
 	c.judged++
 	status := c.blocked
-	if status == nil && !c.pinned() {
+	if status == nil && !c.namesNode() {
 		status = c.framework.RunFilterPluginsWithNominatedPods(ctx, c.state, c.pod.Object(), n.NodeInfo)
 	}
 	if !status.IsSuccess() {
@@ -96,13 +96,13 @@ func (c *cycle) decide(ctx context.Context, n *node) (admission.Decision, *fwk.S
 // judge is nil for a node that would run the pod. One that only has to wait for those ahead of it does run.
 func (c *cycle) judge(ctx context.Context, n *node) *fwk.Status {
 	decision, status := c.decide(ctx, n)
-	if c.pinned() && admission.Exempt(n.Node()) {
+	if c.namesNode() && admission.Exempt(n.Node()) {
 		// Nothing else would count this pod's room, and the label does not give the node more.
 		if refusals := n.kubelet().Fit(c.pod, c.policy); len(refusals) > 0 {
 			decision = admission.Decision{Outcome: admission.Refuse, Refusals: refusals}
 		}
 	}
-	if c.pinned() && decision.Outcome != admission.Refuse {
+	if c.namesNode() && decision.Outcome != admission.Refuse {
 		// The guard lets such a pod through, but it does not run.
 		if r, unmet := admission.RuntimeNeedsOf(c.pod.Object()).Unmet(n.Node(), c.runtimeHandler); unmet {
 			decision = admission.Decision{Outcome: admission.Refuse, Refusals: []refusal.Refusal{r}}

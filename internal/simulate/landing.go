@@ -32,7 +32,7 @@ func (l Landing) Runs() bool { return l.Node != "" && l.Rejection == "" }
 func (s *Simulator) Land(ctx context.Context, pod *v1.Pod) Landing {
 	c := s.begin(ctx, pod)
 	accepts := c.admits
-	if !c.pinned() && !s.enforced(pod) {
+	if !c.namesNode() && !s.enforced(pod) {
 		accepts, c.byStockScores = c.passesStock, true
 	}
 	feasible := c.feasible(ctx, accepts)

@@ -41,8 +41,8 @@ func (s *Simulator) PinningOfResident(pod *v1.Pod) (NodePinning, bool) {
 	return n.pinning(n.knowledge.Pinning(pod)), true
 }
 
-// PinningAnywhere has an entry for each node that the pod's scheduler could choose, of those that count. A node that
-// aligns only while it can is given up to that many replicas, and its entry is for the first that it would not pin.
+// PinningAnywhere has an entry for each node that the pod's scheduler could choose, of those that count. A best-effort
+// node is given up to that many replicas, and its entry is for the first that it would not pin.
 func (s *Simulator) PinningAnywhere(ctx context.Context, pod *v1.Pod, replicas int, counts func(node string) bool) (all []NodePinning) {
 	c := s.begin(ctx, pod)
 	var lenient []int
@@ -80,7 +80,7 @@ func (s *Simulator) fillUntilUnpinned(ctx context.Context, pod *v1.Pod, replicas
 
 // mayChoose tells whether the pod could come to run on the node. Only Headroom's scheduler heeds a request for alignment.
 func (c *cycle) mayChoose(ctx context.Context, n *node) bool {
-	if c.pinned() || c.enforced(c.pod.Object()) {
+	if c.namesNode() || c.enforced(c.pod.Object()) {
 		return c.admits(ctx, n)
 	}
 	decision, status := c.decide(ctx, n)

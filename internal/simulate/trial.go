@@ -52,7 +52,7 @@ func (c *cycle) bind(ctx context.Context, n *node) {
 	bound := *c.pod.Object()
 	name, state, knowledge := n.Node().Name, c.state, n.knowledge
 	bound.Spec.NodeName = name
-	if !c.pinned() {
+	if !c.namesNode() {
 		c.fail(c.framework.RunReservePluginsReserve(ctx, state, &bound, name).AsError())
 		c.onUndo(func() {
 			// With its UID, the plugin would ask an API server to drop the pod from a claim that is reserved for it.

@@ -49,9 +49,30 @@ func TestAQuietNamespaceLosesItsSeriesOnceItHasBeenScraped(t *testing.T) {
 	c.Inc("busy", "known")
 	clock.Step(QuietFor + time.Second)
 	c.Inc("busy", "known")
-	for _, want := range []map[string]float64{{"/known": 0, "quiet/known": 1, "busy/known": 2}, {"/known": 0, "busy/known": 2}} {
+	for _, want := range []map[string]float64{{"/known": 0, "quiet/known": 1, "busy/known": 2}, {"/known": 0, "quiet/known": 0, "busy/known": 2},
+		{"/known": 0, "quiet/known": 0, "busy/known": 2}, {"/known": 0, "busy/known": 2}} {
 		if got := scrape(); !maps.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)
+		}
+		clock.Step(zeroFor/2 + time.Second)
+	}
+}
+
+// An alert sees an event only if the last sample before it was lower, however long ago that was.
+func TestARepeatedEventAlwaysShowsAsARise(t *testing.T) {
+	for gap := 1; gap < 120; gap++ {
+		c, clock, scrape := newTestCounter(t)
+		c.Inc("team", "known")
+		var last float64
+		for range gap {
+			if value, served := scrape()["team/known"]; served {
+				last = value
+			}
+			clock.Step(time.Minute)
+		}
+		c.Inc("team", "known")
+		if got := scrape()["team/known"]; got != last+1 {
+			t.Errorf("after %d minutes the series goes from %v to %v", gap, last, got)
 		}
 	}
 }

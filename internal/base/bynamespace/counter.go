@@ -9,9 +9,14 @@ import (
 	"k8s.io/utils/clock"
 )
 
-// QuietFor is how long a series outlasts its last event. It is longer than any alert looks back. It is no round period,
-// because a series that ends and starts again between two scrapes can hide one event.
-const QuietFor = 67 * time.Minute
+const (
+	// QuietFor is how long a count outlasts its last event. It is longer than any alert looks back. It is no round period,
+	// because a count that is reset and rises again between two scrapes can hide one event.
+	QuietFor = 67 * time.Minute
+	// zeroFor is how long the series is then served as zero, before it ends. One that ended at 1 and soon started again
+	// at 1 would look neither new nor increased.
+	zeroFor = 10 * time.Minute
+)
 
 // Counter counts events by namespace. A series starts with its first event, at 1, which increase() does not show.
 // A query must therefore add the series that are new, as the shipped alerts do.
@@ -28,7 +33,8 @@ type Counter struct {
 type tally struct {
 	// served is the count at the latest scrape.
 	count, served float64
-	latest        time.Time
+	// latest is the time of the last event, and zeroed that of the last reset.
+	latest, zeroed time.Time
 }
 
 // NewCounter takes the label of the namespace first. Register the result with CustomMustRegister.
@@ -86,11 +92,14 @@ func (c *Counter) scrape() map[key]float64 {
 	defer c.mu.Unlock()
 	values := maps.Clone(c.lasting)
 	for k, t := range c.named {
-		if t.served == t.count && c.clock.Since(t.latest) > QuietFor {
+		switch {
+		case t.count == 0 && c.clock.Since(t.zeroed) > zeroFor:
 			delete(c.named, k)
-		} else {
-			values[k], t.served = t.count, t.count
+			continue
+		case t.count > 0 && t.served == t.count && c.clock.Since(t.latest) > QuietFor:
+			t.count, t.zeroed = 0, c.clock.Now()
 		}
+		values[k], t.served = t.count, t.count
 	}
 	return values
 }

@@ -68,6 +68,8 @@ type Resource struct {
 	// Unpinned is what the kubelet has not pinned of a zone. It is given where Free is less, because the zones together
 	// never show more than their node has free.
 	Unpinned *resource.Quantity `json:"unpinned,omitempty"`
+	// Overlaps marks devices of which some lie in several zones. Those count in each, so the zones do not add up.
+	Overlaps bool `json:"overlaps,omitempty"`
 	// RequestedAtLeast stands in for Requested when only one namespace could be read.
 	RequestedAtLeast *resource.Quantity `json:"requestedAtLeast,omitempty"`
 }

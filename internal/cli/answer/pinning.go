@@ -43,6 +43,8 @@ type ContainerPinning struct {
 	QoS string `json:"qos"`
 	// ExclusiveCPUs is zero for a container that shares CPUs.
 	ExclusiveCPUs *int `json:"exclusiveCPUs"`
+	// PodPool tells that those CPUs are exclusive to the pod, and serve all its containers that have none of their own.
+	PodPool bool `json:"podPool,omitempty"`
 	// Zones are those of its exclusive CPUs.
 	Zones List[int] `json:"zones"`
 	// Resources are its memory, hugepages and devices.
@@ -61,9 +63,11 @@ type PinnedResource struct {
 // PinningObstacle is something that keeps pods from being pinned, or from being known to be.
 type PinningObstacle struct {
 	// Cause is NoLimit, RequestBelowLimit, FractionalCPU, PodLevelResources, CPUManagerPolicy, MemoryManagerPolicy,
-	// TopologyManagerPolicy, SplitOverZones, NotGranted, HostPages or Unknown.
+	// TopologyManagerPolicy, SplitOverZones, NotGranted, HostPages, UnalignedDevice or Unknown.
 	Cause     string `json:"cause"`
 	Container string `json:"container,omitempty"`
+	// Device is the resource or the claim, with UnalignedDevice.
+	Device string `json:"device,omitempty"`
 	// Nodes is empty for an obstacle in the pod's own spec.
 	Nodes []string `json:"nodes,omitempty"`
 	// Elsewhere marks nodes that the scheduler may choose in place of those of the placements.

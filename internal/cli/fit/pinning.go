@@ -16,6 +16,8 @@ import (
 // pins is what a trial learns of pinning as it places replicas.
 type pins struct {
 	tally pinning.Tally
+	// surveyed tells that all nodes have been looked at once.
+	surveyed bool
 	// removed counts the old pods whose nodes have been surveyed since they left.
 	removed int
 	// noted counts the new replicas that are wanted.
@@ -32,13 +34,19 @@ func (t *trial) nodesMatter() bool {
 	return t.simulator.Complete && numa.IntentOf(t.model) != numa.Indifferent
 }
 
+// hasChoiceOfNodes tells whether a survey is of use. A DaemonSet's pods have no choice.
+func (t *trial) hasChoiceOfNodes() bool {
+	return t.nodesMatter() && t.Kind != workload.DaemonSet && t.result.Wanted > 0
+}
+
 // surveyPinning looks at every node that could take a new replica, since the scheduler may not choose as the simulation
-// does. After the first replica, only a node that an old pod leaves can join those. A DaemonSet's pods have no choice.
+// does. After the first replica, only a node that an old pod leaves can join those.
 func (t *trial) surveyPinning(ctx context.Context, pod *v1.Pod) {
-	first, gone := t.pins.noted == 0, t.played.Removed[t.pins.removed:]
-	if !first && len(gone) == 0 || t.nextIsSpare() || t.Kind == workload.DaemonSet || !t.nodesMatter() {
+	first, gone := !t.pins.surveyed, t.played.Removed[t.pins.removed:]
+	if !first && (len(gone) == 0 || t.nextIsSpare()) || !t.hasChoiceOfNodes() {
 		return
 	}
+	t.pins.surveyed = true
 	t.pins.removed += len(gone)
 	left := sets.New[string]()
 	for _, old := range gone {
@@ -66,10 +74,16 @@ func (t *trial) notePinning(_ context.Context, pod *v1.Pod, node string) {
 	}
 }
 
-func (t *trial) concludePinning(context.Context) {
+func (t *trial) concludePinning(ctx context.Context) {
 	tally := &t.pins.tally
-	if t.nodesMatter() {
-		for _, pod := range t.current {
+	if t.played != nil && t.nodesMatter() {
+		if !t.pins.surveyed && t.hasChoiceOfNodes() {
+			// No replica has been tried, as when all are running. The next that is replaced may still go to any node.
+			next := t.played.Step(t.played.Steps)
+			t.simulator.Prepare(next)
+			t.surveyPinning(ctx, next.Pod)
+		}
+		for _, pod := range t.played.Staying {
 			if p, stays := t.simulator.PinningOfResident(pod); stays {
 				tally.Add(p)
 			}

@@ -34,7 +34,7 @@ type placement struct {
 }
 
 type obstacle struct {
-	cause, container, text string
+	answer.PinningObstacle
 	// nodes have one of the pods, and elsewhere could get one.
 	nodes, elsewhere sets.Set[string]
 }
@@ -76,21 +76,26 @@ func (t *Tally) weigh(p simulate.NodePinning, elsewhere bool) {
 		t.unpinned = true
 	default:
 		t.unknown = true
-		t.note(string(answer.PinningUnknown), "", doubtText(p.Doubt), p.Node, elsewhere)
+		if p.Doubt != "" {
+			t.note(answer.PinningObstacle{Cause: string(answer.PinningUnknown), Text: doubtText(p.Doubt)}, p.Node, elsewhere)
+		}
+	}
+	for _, device := range p.Unaligned {
+		t.note(answer.PinningObstacle{Cause: "UnalignedDevice", Device: device.Name, Text: unalignedText(device)}, p.Node, elsewhere)
 	}
 	for _, o := range p.Obstacles {
 		node := p.Node
 		if inSpec(o.Hindrance) {
 			node = ""
 		}
-		t.note(string(o.Hindrance), o.Container, obstacleText(o), node, elsewhere)
+		t.note(answer.PinningObstacle{Cause: string(o.Hindrance), Container: o.Container, Text: obstacleText(o)}, node, elsewhere)
 	}
 }
 
-func (t *Tally) note(cause, container, text, node string, elsewhere bool) {
-	i := slices.IndexFunc(t.obstacles, func(o *obstacle) bool { return o.text == text })
+func (t *Tally) note(entry answer.PinningObstacle, node string, elsewhere bool) {
+	i := slices.IndexFunc(t.obstacles, func(o *obstacle) bool { return o.Text == entry.Text })
 	if i < 0 {
-		i, t.obstacles = len(t.obstacles), append(t.obstacles, &obstacle{cause, container, text, sets.New[string](), sets.New[string]()})
+		i, t.obstacles = len(t.obstacles), append(t.obstacles, &obstacle{entry, sets.New[string](), sets.New[string]()})
 	}
 	switch {
 	case node == "":
@@ -112,7 +117,8 @@ func (t *Tally) Answer(pod *v1.Pod) *answer.Pinning {
 	}
 	slices.SortStableFunc(a.Placements, func(p, q answer.PinnedPlacement) int { return cmp.Compare(q.Count, p.Count) })
 	for _, o := range t.obstacles {
-		entry := answer.PinningObstacle{Cause: o.cause, Container: o.container, Text: o.text, Nodes: sets.List(o.nodes.Union(o.elsewhere))}
+		entry := o.PinningObstacle
+		entry.Nodes = sets.List(o.nodes.Union(o.elsewhere))
 		entry.Elsewhere = len(o.nodes) == 0 && len(o.elsewhere) > 0
 		a.Obstacles = append(a.Obstacles, entry)
 	}
@@ -136,7 +142,7 @@ func containersOf(p numa.Pinning) (containers []answer.ContainerPinning) {
 		c := answer.ContainerPinning{Name: g.Name, Role: roleNames[g.Role], QoS: string(g.QoS), Zones: zoneset.List(g.CPUZones), Inexact: g.Inexact}
 		// A container that no kubelet would give CPUs is known to share them, whatever its node.
 		if p.Doubt == "" || g.CPUs == 0 {
-			c.ExclusiveCPUs = &g.CPUs
+			c.ExclusiveCPUs, c.PodPool = &g.CPUs, g.Pooled
 		}
 		for _, lot := range g.Lots {
 			c.Resources = append(c.Resources, answer.PinnedResource{Name: string(lot.Resource), Zones: zoneset.List(lot.Zones)})

@@ -25,13 +25,19 @@ func obstacleText(o numa.Obstacle) string {
 		listed = append(listed, string(name))
 	}
 	resources := strings.Join(listed, " and ")
-	const rule = "Only a Guaranteed pod is pinned, so every container needs cpu and memory limits that equal its requests."
+	rule := "Only a Guaranteed pod is pinned, so every container needs cpu and memory limits that equal its requests."
+	if o.PodLevel {
+		rule = "Unless the kubelet's topologyManagerScope is pod, a container is pinned only if its own cpu and memory limits equal its requests."
+	}
 	switch o.Hindrance {
 	case numa.NoLimit:
 		return fmt.Sprintf("%s has no limit on %s. %s", container, resources, rule)
 	case numa.RequestBelowLimit:
 		return fmt.Sprintf("%s requests less %s than its limit. %s", container, resources, rule)
 	case numa.FractionalCPU:
+		if o.Container == "" {
+			return fmt.Sprintf("The pod-level resources ask for %s of cpu. With the topologyManagerScope pod, no container is pinned unless that is a whole number.", o.Request)
+		}
 		return fmt.Sprintf("%s asks for %s of cpu. Only a whole number of CPUs is pinned.", container, o.Request)
 	case numa.PodLevelResources:
 		return "The pod has pod-level resources, which only a kubelet with PodLevelResourceManagers pins, and only if they are Guaranteed. Move them to its containers."
@@ -48,6 +54,16 @@ func obstacleText(o numa.Obstacle) string {
 		return fmt.Sprintf("The host has taken %s that the pod needs. The kubelet admits the pod, which then cannot map its pages.", resources)
 	}
 	return container + " has no exclusive CPUs. A kubelet gives them only as it admits a pod, and not for a resize."
+}
+
+func unalignedText(device numa.Unaligned) string {
+	if device.Claim {
+		return fmt.Sprintf("The claim %[1]s may get devices in another zone than the CPUs, since a kubelet does not align DRA devices. "+
+			"If their zone does not matter, give fit --any-zone=%[1]s.", device.Name)
+	}
+	return fmt.Sprintf("The kubelet knows no zone for %[1]s, so it may lie in another than the CPUs. "+
+		"Hardware needs a device plugin that reports its zone, and a numa_node in sysfs that is not -1. "+
+		"If its zone does not matter, as with /dev/fuse, give fit --any-zone=%[1]s.", device.Name)
 }
 
 func doubtText(doubt string) string {

@@ -120,16 +120,19 @@ func (p *Page) zoneNotes(nodes []answer.Node) {
 		p.gap()
 		p.prose(span{}, "Zones count only what the kubelet pins: exclusive CPUs, pinned memory and devices.")
 	}
-	if slices.ContainsFunc(nodes, limitsZones) {
+	if inSomeZone(nodes, func(r answer.Resource) bool { return r.Overlaps }) {
+		p.prose(span{}, "A device that lies in several zones counts in each.")
+	}
+	if inSomeZone(nodes, func(r answer.Resource) bool { return r.Unpinned != nil }) {
 		p.prose(span{}, "Other pods take from no one zone, so their requests come off what is free in the fullest zones.")
 	}
 	p.byReason(nodes, "The zones of %s are unknown: %s.", func(node answer.Node) string { return node.ZonesUnknown })
 	p.byReason(nodes, "The zones of the pods on %s are unknown: %s.", func(node answer.Node) string { return node.PodZonesUnknown })
 }
 
-func limitsZones(node answer.Node) bool {
-	return slices.ContainsFunc(node.Zones, func(zone answer.Zone) bool {
-		return slices.ContainsFunc(zone.Resources, func(r answer.Resource) bool { return r.Unpinned != nil })
+func inSomeZone(nodes []answer.Node, matches func(answer.Resource) bool) bool {
+	return slices.ContainsFunc(nodes, func(node answer.Node) bool {
+		return slices.ContainsFunc(node.Zones, func(zone answer.Zone) bool { return slices.ContainsFunc(zone.Resources, matches) })
 	})
 }
 

@@ -57,18 +57,27 @@ func (p *Page) pinning(indent string, a *answer.Pinning) {
 			p.prose(span{indent + "  ", plain}, fmt.Sprintf("-o wide shows %s.", words.Count(podsIn(a.Placements[i:]), "more pod")))
 			break
 		}
-		if len(placement.Nodes) == 0 {
-			continue
+		heading := "Its containers:"
+		if len(placement.Nodes) > 0 {
+			heading = fmt.Sprintf("%s on %s:", words.Count(placement.Count, "pod"), p.names(placement.Nodes))
 		}
-		p.line(span{fmt.Sprintf("%s  %s on %s:", indent, words.Count(placement.Count, "pod"), p.names(placement.Nodes)), plain})
+		p.line(span{indent + "  " + heading, plain})
 		for _, c := range placement.Containers {
-			name := c.Name
-			if c.Role != "" {
-				name += " (" + c.Role + ")"
-			}
-			p.prose(span{indent + "    " + name + ": ", plain}, grant(c))
+			p.prose(span{indent + "    " + containerLabel(c, a.QoS) + ": ", plain}, grant(c))
 		}
 	}
+}
+
+// containerLabel reads like "log (sidecar, Guaranteed)".
+func containerLabel(c answer.ContainerPinning, podQoS string) string {
+	traits := c.QoS
+	if c.QoS != podQoS {
+		traits += " by itself"
+	}
+	if c.Role != "" {
+		traits = c.Role + ", " + traits
+	}
+	return c.Name + " (" + traits + ")"
 }
 
 // grant reads like "4 exclusive CPUs in zone 0, with memory, hugepages-1Gi; example.com/nic in zone 1".
@@ -78,10 +87,15 @@ func grant(c answer.ContainerPinning) string {
 		return "unknown"
 	case *c.ExclusiveCPUs == 0:
 		return "shared CPUs"
-	case len(c.Zones) == 0:
-		return words.Count(*c.ExclusiveCPUs, "exclusive CPU")
 	}
-	text, apart := words.Count(*c.ExclusiveCPUs, "exclusive CPU")+" in "+zones(c.Zones, c.Inexact), ""
+	text, apart := words.Count(*c.ExclusiveCPUs, "exclusive CPU"), ""
+	if c.PodPool {
+		text = "the pod's pool of " + text
+	}
+	if len(c.Zones) == 0 {
+		return text
+	}
+	text += " in " + zones(c.Zones, c.Inexact)
 	var together []string
 	for _, r := range c.Resources {
 		if slices.Equal(r.Zones, c.Zones) {

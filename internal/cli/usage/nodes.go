@@ -113,7 +113,7 @@ func (b Books) resources(node *admission.Node) []answer.Resource {
 			r.RequestedAtLeast = requested
 		}
 		if b.census.NodesKnown && b.census.PodsKnown {
-			r = withoutHostPages(r, node.Free(name), node.TakenByHost(name, admission.AllZones))
+			r = withoutHostPages(r, node, admission.AllZones, node.Free(name))
 		}
 		resources = append(resources, r)
 	}
@@ -145,11 +145,12 @@ func account(name v1.ResourceName, allocatable, requested int64) answer.Resource
 		Requested: answer.Quantity(name, requested), Free: answer.Quantity(name, max(0, allocatable-requested))}
 }
 
-// withoutHostPages sets what is free, given what the kubelet takes for free.
-func withoutHostPages(r answer.Resource, free, takenByHost int64) answer.Resource {
+// withoutHostPages sets what is free, given what the kubelet takes for free in those zones.
+func withoutHostPages(r answer.Resource, node *admission.Node, zones uint64, free int64) answer.Resource {
 	name := v1.ResourceName(r.Name)
-	if r.Free = answer.Quantity(name, max(0, free-takenByHost)); takenByHost > 0 {
-		r.TakenByHost = answer.Quantity(name, takenByHost)
+	r.Free = answer.Quantity(name, node.Mappable(name, zones, free))
+	if taken := node.TakenByHost(name, zones); taken > 0 {
+		r.TakenByHost = answer.Quantity(name, taken)
 	}
 	return r
 }

@@ -42,10 +42,15 @@ func (n *Node) TakenByHost(name v1.ResourceName, zones uint64) (bytes int64) {
 	return bytes
 }
 
+// Mappable is what a pod can really use of an amount that the kubelet takes for free in those zones.
+func (n *Node) Mappable(name v1.ResourceName, zones uint64, free int64) int64 {
+	return max(0, free-n.TakenByHost(name, zones))
+}
+
 // LacksPages tells whether the host has taken so many hugepages that the node as a whole has too few left for the pod.
 func (n *Node) LacksPages(p *Pod) bool {
 	for _, name := range p.pageSizes {
-		if taken := n.TakenByHost(name, AllZones); taken > 0 && n.Free(name)-taken < p.requests[name] {
+		if n.TakenByHost(name, AllZones) > 0 && n.Usable(name) < p.requests[name] {
 			return true
 		}
 	}

@@ -36,7 +36,7 @@ func (k Knowledge) Pinning(pod *v1.Pod) numa.Pinning {
 
 // Usable is what is free of a resource, less the hugepages that the host has taken.
 func (n *Node) Usable(name v1.ResourceName) int64 {
-	return max(0, n.Free(name)-n.TakenByHost(name, AllZones))
+	return n.Mappable(name, AllZones, n.Free(name))
 }
 
 // Unmappable is how much of an admitted pod's hugepages the host has taken, on the node or in the zones that the pod gets.
@@ -54,5 +54,6 @@ func (n *Node) Unmappable(p *Pod, name v1.ResourceName) int64 {
 			}
 		}
 	}
-	return min(p.requests[name], max(0, p.requests[name]-n.Usable(name), n.TakenByHost(name, zones)-left))
+	asked := p.requests[name]
+	return max(0, asked-min(n.Usable(name), n.Mappable(name, zones, left+asked)))
 }

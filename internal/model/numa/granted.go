@@ -47,7 +47,7 @@ func (n *Node) Granted(pod *v1.Pod, uid types.UID) Pinning {
 		}
 		n.locate(g, &own)
 	}
-	n.conclude(&p)
+	n.conclude(&p, pod)
 	return p
 }
 
@@ -58,12 +58,15 @@ func (m *machine) rivals(g, other *Grant) bool {
 	})
 }
 
-// within leaves out the CPUs and devices that lie in none of the zones.
+// within leaves out the CPUs and devices that lie in other zones.
 func (m *machine) within(h holding, zones mask) holding {
 	for z := range (m.all &^ zones).Zones() {
 		h.cpuCount[z] = 0
 	}
-	h.devices = slices.DeleteFunc(slices.Clone(h.devices), func(d heldDevices) bool { return m.groups[d.group].zones&zones == 0 })
+	h.devices = slices.DeleteFunc(slices.Clone(h.devices), func(d heldDevices) bool {
+		own := m.groups[d.group].zones
+		return own != 0 && own&zones == 0
+	})
 	return h
 }
 

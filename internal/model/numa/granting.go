@@ -23,12 +23,12 @@ func (v *View) Pinning(pod *v1.Pod) Pinning {
 		p.Grants, p.Doubt = a.grantInEveryWay(v, seen, p.Grants)
 	}
 	if p.Doubt == "" {
-		n.conclude(&p)
+		n.conclude(&p, pod)
 	}
 	return p
 }
 
-// grantInEveryWay returns the grants of the kubelet's first way, if all its ways agree on which containers are split.
+// grantInEveryWay returns the grants of the kubelet's first way, if all its ways agree on which containers are aligned.
 func (a *attempt) grantInEveryWay(v *View, p *Pod, asked []Grant) (first []Grant, doubt string) {
 	if v.hasFlights() && a.policy == bestEffort {
 		return asked, DoubtUnreported // Whether the pod is split depends on the order of arrival.
@@ -36,7 +36,9 @@ func (a *attempt) grantInEveryWay(v *View, p *Pod, asked []Grant) (first []Grant
 	from, _ := a.afterFlights(v)
 	a.allow(maxOrderSteps)
 	a.choices = a.choices[:0]
-	splitAlike := func(g, h Grant) bool { return g.split() == h.split() }
+	alignedAlike := func(g, h Grant) bool {
+		return g.split() == h.split() && (!g.Works || slices.EqualFunc(g.Lots, h.Lots, func(a, b Lot) bool { return a.unaligned() == b.unaligned() }))
+	}
 	for more := true; more; more = a.nextWay() {
 		grants := a.grant(&from, p, asked)
 		switch {
@@ -44,7 +46,7 @@ func (a *attempt) grantInEveryWay(v *View, p *Pod, asked []Grant) (first []Grant
 			return asked, DoubtSteps
 		case grants == nil && a.chosen == 0:
 			return asked, DoubtUnreported
-		case grants == nil || first != nil && !slices.EqualFunc(first, grants, splitAlike):
+		case grants == nil || first != nil && !slices.EqualFunc(first, grants, alignedAlike):
 			return asked, DoubtDevicePick
 		case first == nil:
 			first = grants
@@ -103,7 +105,7 @@ func (a *attempt) note(g *Grant, taken *holding, container int32) {
 func (m *machine) locate(g *Grant, h *holding) {
 	cpus := m.zonesOf(&holding{cpuCount: h.cpuCount})
 	if g.CPUs == 0 || cpus == 0 {
-		g.CPUs, cpus = 0, 0
+		g.CPUs, g.Pooled, cpus = 0, false, 0
 	}
 	g.CPUZones, g.Lots = zoneset.IDs(cpus, m.ids), slices.Clone(g.Lots)
 	for i, lot := range g.Lots {
@@ -118,6 +120,7 @@ func (m *machine) locate(g *Grant, h *holding) {
 			if p == nil || int(d.group) < p.first || int(d.group) >= p.end {
 				continue
 			}
+			g.Lots[i].Zoneless = g.Lots[i].Zoneless || m.groups[d.group].zones == 0
 			// A device that lies in several zones is near to CPUs in any of them.
 			if own := m.groups[d.group].zones; own&cpus != 0 {
 				zones |= own & cpus

@@ -11,7 +11,7 @@ import (
 )
 
 // Pinning tells whether a pod's working containers each have CPUs of their own, with their hugepages and devices, in
-// one zone. That is so if it has neither an Obstacle nor a Doubt.
+// one zone. That is so if it has no Obstacle, no Doubt and no Unaligned device.
 type Pinning struct {
 	QoS v1.PodQOSClass
 	// Grants are in the kubelet's order.
@@ -19,10 +19,14 @@ type Pinning struct {
 	Obstacles []Obstacle
 	// Doubt says why the grants are not known, which then show only what the pod asks for.
 	Doubt string
+	// Unaligned are the devices that may lie in any zone, in a pod that is otherwise pinned.
+	Unaligned []Unaligned
 }
 
 // Pinned tells whether the pod is known to be pinned.
-func (p Pinning) Pinned() bool { return len(p.Obstacles) == 0 && p.Doubt == "" }
+func (p Pinning) Pinned() bool {
+	return len(p.Obstacles) == 0 && p.Doubt == "" && len(p.Unaligned) == 0
+}
 
 // Has tells whether one of the obstacles is of that kind.
 func (p Pinning) Has(h Hindrance) bool {
@@ -48,6 +52,8 @@ type Grant struct {
 	// CPUs counts its exclusive CPUs. CPUZones, like every set of zones here, has a bit for each zone ID.
 	CPUs     int
 	CPUZones uint64
+	// Pooled tells that the CPUs are exclusive to the pod, and serve all its containers that have none of their own.
+	Pooled bool
 	// Lots are its memory, hugepages and devices.
 	Lots []Lot
 	// Inexact tells that the zones are those of the whole pod, of which this container may use fewer.
@@ -58,6 +64,8 @@ type Grant struct {
 type Lot struct {
 	Resource v1.ResourceName
 	Zones    uint64
+	// Zoneless tells that one of the devices reports no zone.
+	Zoneless bool
 }
 
 func (g *Grant) split() bool {
@@ -98,28 +106,33 @@ type Obstacle struct {
 	Container string
 	Role      Role
 	Resources []v1.ResourceName
-	// Request is the container's for CPU, with FractionalCPU.
+	// Request is that for CPU, with FractionalCPU.
 	Request string
+	// PodLevel tells that pod-level resources make the pod Guaranteed, and yet each container is judged by itself.
+	PodLevel bool
 }
 
 // PinningAsked is what follows from the pod alone, for a node that is not known for the given reason.
 func PinningAsked(pod *v1.Pod, doubt string) Pinning {
 	// A kubelet may have the gate with which it pins pods that have pod-level resources. If even that would not do,
 	// the advice is for a kubelet without it.
-	p := asked(pod, true)
-	if len(p.Obstacles) > 0 {
-		p = asked(pod, false)
+	var p Pinning
+	for _, way := range []podLevelWay{byContainer, asPool, ignored} {
+		if p = asked(pod, way); len(p.Obstacles) == 0 {
+			break
+		}
 	}
 	p.Doubt = doubt
 	return p
 }
 
 // asked gives each container the CPUs that a static CPU manager would, and explains those that get none.
-func asked(pod *v1.Pod, podLevelManagers bool) Pinning {
+func asked(pod *v1.Pod, way podLevelWay) Pinning {
 	p := Pinning{QoS: qos.GetPodQOS(pod)}
 	containers := containersOf(pod, func(*v1.Container) bool { return false })
-	if seen := NewResident(pod); seen != nil && seen.podLevel != nil && podLevelManagers {
-		containers = seen.podLevel.Containers
+	var pool *budget
+	if seen := NewResident(pod); seen != nil && seen.podLevel != nil && way != ignored {
+		containers, pool = seen.podLevel.Containers, seen.podLevel.budget
 	} else if seen != nil {
 		containers = seen.Containers
 	}
@@ -135,8 +148,10 @@ func asked(pod *v1.Pod, podLevelManagers bool) Pinning {
 			p.Grants[i].Works = p.Grants[i].Role == App
 		}
 	}
-	if slices.ContainsFunc(p.Grants, func(g Grant) bool { return g.Works && g.CPUs == 0 }) {
-		p.explainSharing(pod, specs, podLevelManagers)
+	if way == asPool && pool != nil && p.QoS == v1.PodQOSGuaranteed {
+		p.divide(pool, pod.Spec.Resources.Requests.Cpu())
+	} else if slices.ContainsFunc(p.Grants, func(g Grant) bool { return g.Works && g.CPUs == 0 }) {
+		p.explainSharing(pod, specs, way)
 	}
 	return p
 }
@@ -157,9 +172,10 @@ func lotsOf(c *v1.Container) []Lot {
 }
 
 // explainSharing lists all that must change, so that one edit of the pod will do.
-func (p *Pinning) explainSharing(pod *v1.Pod, specs []v1.Container, podLevelManagers bool) {
+func (p *Pinning) explainSharing(pod *v1.Pod, specs []v1.Container, way podLevelWay) {
 	podLevel := resourcehelper.IsPodLevelResourcesSet(pod)
-	if podLevel && (!podLevelManagers || p.QoS != v1.PodQOSGuaranteed) {
+	heeded := podLevel && way != ignored && p.QoS == v1.PodQOSGuaranteed
+	if podLevel && !heeded {
 		p.Obstacles = append(p.Obstacles, Obstacle{Hindrance: PodLevelResources})
 	}
 	for i, g := range p.Grants {
@@ -180,7 +196,7 @@ func (p *Pinning) explainSharing(pod *v1.Pod, specs []v1.Container, podLevelMana
 			fraction.Resources = []v1.ResourceName{v1.ResourceCPU}
 		}
 		for _, o := range []Obstacle{unlimited, unequal, fraction} {
-			if o.Container, o.Role = g.Name, g.Role; len(o.Resources) > 0 {
+			if o.Container, o.Role, o.PodLevel = g.Name, g.Role, heeded; len(o.Resources) > 0 {
 				p.Obstacles = append(p.Obstacles, o)
 			}
 		}
@@ -192,7 +208,7 @@ func (n *Node) pinning(pod *v1.Pod) Pinning {
 	if n.doubt != "" {
 		return PinningAsked(pod, n.doubt)
 	}
-	p := asked(pod, n.podLevelManagers)
+	p := asked(pod, n.podLevelWay())
 	hinder := func(h Hindrance, applies bool) {
 		if applies {
 			p.Obstacles = append(p.Obstacles, Obstacle{Hindrance: h})
@@ -204,7 +220,7 @@ func (n *Node) pinning(pod *v1.Pod) Pinning {
 	hinder(MemoryPolicy, !n.hasOneZone() && !n.staticMemory && slices.ContainsFunc(p.Grants, func(g Grant) bool { return g.Works && g.mapsPages() }))
 	if !n.staticCPUs {
 		for i := range p.Grants {
-			p.Grants[i].CPUs = 0
+			p.Grants[i].CPUs, p.Grants[i].Pooled = 0, false
 		}
 	}
 	return p
@@ -213,7 +229,7 @@ func (n *Node) pinning(pod *v1.Pod) Pinning {
 func (m *machine) hasOneZone() bool { return len(m.ids) == 1 && m.reduction == everyZone }
 
 // conclude adds the obstacles that show in the grants.
-func (n *Node) conclude(p *Pinning) {
+func (n *Node) conclude(p *Pinning, pod *v1.Pod) {
 	explained := len(p.Obstacles) > 0
 	for i := range p.Grants {
 		g := &p.Grants[i]
@@ -231,5 +247,8 @@ func (n *Node) conclude(p *Pinning) {
 		case n.policy != singleZone:
 			p.Doubt = DoubtOwner
 		}
+	}
+	if p.Pinned() && !n.hasOneZone() {
+		p.Unaligned = unalignedOf(pod, p.Grants)
 	}
 }

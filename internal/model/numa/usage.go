@@ -1,6 +1,10 @@
 package numa
 
-import v1 "k8s.io/api/core/v1"
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+)
 
 // ZoneUsage is what one NUMA zone has left.
 type ZoneUsage struct {
@@ -24,6 +28,12 @@ func (v *View) Zones() []ZoneUsage {
 	defer a.done()
 	s, _ := a.afterFlights(v)
 	return v.node.usage(&s)
+}
+
+// Overlaps tells whether some device of the resource lies in several zones.
+func (v *View) Overlaps(name v1.ResourceName) bool {
+	p := v.node.pool(name)
+	return p != nil && slices.ContainsFunc(v.node.groups[p.first:p.end], func(g deviceGroup) bool { return g.zones.Width() > 1 })
 }
 
 // afterFlights admits the pods in flight as they are listed, for as long as the steps last. It also counts the pods

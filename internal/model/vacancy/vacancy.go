@@ -96,7 +96,8 @@ func largest(node *admission.Node, name v1.ResourceName, free int64) (*v1.Pod, i
 			if short == 0 {
 				return pod, asks[name]
 			}
-			asks[name] -= short
+			// A smaller pod may go to another zone, of which the host has taken less.
+			asks[name] = max(asks[name]-short, nextZoneDown(node, name, asks[name]))
 		case r.Cause == refusal.PartialCore && name == v1.ResourceCPU:
 			step = r.Free
 			asks[name] -= asks[name] % step

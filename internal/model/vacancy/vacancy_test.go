@@ -84,3 +84,20 @@ func TestTheHostsHugepagesAreNoRoom(t *testing.T) {
 		}
 	}
 }
+
+func TestASmallerZoneMayHaveMorePagesThanOneThatTheHostUses(t *testing.T) {
+	const pages = "hugepages-1Gi"
+	spec := &objects.ZonedFacts("a", 8, 8).Spec
+	spec.Kubelet.MemoryManagerPolicy = "Static"
+	for i, size := range []int64{2 << 30, 4 << 30} {
+		spec.Zones[i].Memory = []v1alpha1.ZoneMemory{{Resource: pages, Total: size, Allocatable: size}, {Resource: "memory", Total: 1 << 35, Allocatable: 1 << 35}}
+	}
+	spec.Zones[1].Memory[0].TakenByHost = 3 << 30
+	facts, err := admission.NewFacts(spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, got := largest(admission.NewNode(apistub.Node("a", "cpu=16 "+pages+"=6Gi"), nil, admission.Knowledge{Facts: facts}), pages, 3<<30); got != 2<<30 {
+		t.Errorf("the largest pod has %d bytes of pages, want 2Gi", got)
+	}
+}
