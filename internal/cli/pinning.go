@@ -55,6 +55,9 @@ func requirePinned(fit *answer.Fit, name string) (found bool) {
 			continue
 		}
 		found = true
+		if name == everyWorkload && slices.Contains(fit.Hooks, w.Workload) {
+			continue // A Helm hook, such as a migration, is asked to be pinned only by name.
+		}
 		verdict := answer.PinningUnknown
 		if w.Pinning != nil {
 			w.Pinning.Required, verdict = true, w.Pinning.Verdict

@@ -118,3 +118,12 @@ func TestADeviceInTwoZonesIsFreeInBoth(t *testing.T) {
 		t.Errorf("the zones have %v devices free", free)
 	}
 }
+
+func TestAHookMustBePinnedOnlyIfNamed(t *testing.T) {
+	hook := objects.Job("migrate", 1, sized("cpu=1"))
+	hook.Annotations = map[string]string{"helm.sh/hook": "pre-install"}
+	server := apistub.New(t, pinningNode("a")...)
+	fit := "fit -f " + manifestOf(t, hook, objects.Deployment("du", 1, objects.Spec(objects.Guaranteed("cpu=2"))))
+	expect(t, server, fit+" --require-pinned", 0, "Pinned: yes")
+	expect(t, server, fit+" --require-pinned=migrate", 1, "has no limit")
+}
