@@ -92,11 +92,19 @@ func (r *containerRuntime) StartContainer(ctx context.Context, request *cri.Star
 		image := container.Image.GetUserSpecifiedImage()
 		if exit, ok := exits[image]; ok {
 			exit.end(container)
-		} else if image == objects.HungryImage && container.LinuxResources.GetMemoryLimitInBytes() < 200*Mi {
+		} else if image == objects.HungryImage && starved(container.LinuxResources) {
 			OOMKilled.end(container)
 		}
 	}
 	return response, err
+}
+
+// starved tells of a small memory limit or, with none, of no request, which a runtime sees only in the OOM score.
+func starved(resources *cri.LinuxContainerResources) bool {
+	if limit := resources.GetMemoryLimitInBytes(); limit > 0 {
+		return limit < 200*Mi
+	}
+	return resources.GetOomScoreAdj() >= 999
 }
 
 func (r *containerRuntime) UpdateContainerResources(ctx context.Context, request *cri.UpdateContainerResourcesRequest) (*cri.UpdateContainerResourcesResponse, error) {

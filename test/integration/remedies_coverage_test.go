@@ -30,8 +30,8 @@ var unfollowable = map[remedyID]string{
 	idOf(message.DetachVolumes):   "The embedded cluster has no CSI driver, so no volume is ever attached.",
 	idOf(message.UseOneScheduler): "It is printed only after a pod has lost several races between two schedulers, whose outcome no test controls.",
 	idOf(refusal.Shutdown):        "A kubelet learns of a shutdown from systemd, which the embedded cluster lacks.",
-	idOf(refusal.Restart):         "It asks only for a wait, which ends by itself.",
-	idOf(refusal.InFlight):        "It asks only for a wait, which ends by itself.",
+	idOf(refusal.Restart):         "It is a wait that time ends, so a busy machine may not get to ask in time. The scheduler's tests see such waits end.",
+	idOf(refusal.InFlight):        "It is a wait that time ends, so a busy machine may not get to ask in time. The scheduler's tests see such waits end.",
 }
 
 func TestEveryRemedyHasACaseOrAReason(t *testing.T) {

@@ -90,6 +90,7 @@ func finishedJobHoldsQuota(f *follower) {
 	const subject = "cronjob/tick"
 	cron := &batchv1.CronJob{ObjectMeta: metav1.ObjectMeta{Name: "tick"},
 		Spec: batchv1.CronJobSpec{Schedule: "0 0 1 1 *", JobTemplate: batchv1.JobTemplateSpec{Spec: objects.Job("tick", 1, f.anywhere()).Spec}}}
+	cron.Spec.SuccessfulJobsHistoryLimit, cron.Spec.FailedJobsHistoryLimit = new(int32(0)), new(int32(0))
 	f.Create(objects.Quota("team", "count/jobs.batch=1"), objects.Job("other", 1, completing(f)), cron)
 	f.says(0, "why "+subject, "is healthy")
 	// A last run over a year ago makes one due now, so that the test need not wait for the clock.

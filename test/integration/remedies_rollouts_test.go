@@ -197,7 +197,7 @@ func statefulSetIsOOMKilled(f *follower) {
 
 func memoryIsNotRequested(f *follower) {
 	f.Create(objects.Deployment("app", 1, f.anywhere(hungry(v1.Container{}))))
-	f.editing = `s/resources: \{\}/resources: {limits: {memory: 256Mi}, requests: {memory: 256Mi}}/`
+	f.editing = `s/resources: \{\}/resources: {requests: {memory: 1Gi}}/`
 	f.obeys(theApp, answer.OOMKilled, answer.RequestMemory)
 	f.recovers(theApp, 1)
 }

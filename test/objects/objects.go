@@ -21,7 +21,7 @@ const (
 	CompletingImage = "completes:1"
 	// OOMKilledImage is killed for its memory at once, each time it starts.
 	OOMKilledImage = "oom-killed:1"
-	// HungryImage is OOMKilledImage under a memory limit of less than 200Mi, or with none, and Image under any other.
+	// HungryImage is OOMKilledImage under a memory limit of less than 200Mi, or with neither limit nor request. Otherwise it runs.
 	HungryImage = "hungry:1"
 )
 

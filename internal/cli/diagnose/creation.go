@@ -19,7 +19,7 @@ const lastTold = "Its controller was last told: "
 // creationFindings is about the pods that should exist and do not. explained tells whether other findings may account for that.
 func (q *inquiry) creationFindings(ctx context.Context, explained bool) (findings []answer.Finding) {
 	for _, w := range q.workloads {
-		if failure := jobFailure(w); failure != nil {
+		if failure := jobFailure(w); failure != nil && !q.succeededSince(w) {
 			q.unsettled = true
 			findings = append(findings, answer.Finding{Cause: answer.Failed, Summary: fmt.Sprintf("%s has failed: %s.", w.Ref(), failure.Reason),
 				Evidence: []string{"Its controller said: " + failure.Message}})
@@ -46,7 +46,9 @@ func (q *inquiry) creationFindings(ctx context.Context, explained bool) (finding
 func (q *inquiry) notCreated(ctx context.Context, w *source.Workload, p progress) (f answer.Finding, refused bool) {
 	ref := w.Ref()
 	f = answer.Finding{Cause: answer.NotCreated, Count: p.missing, Summary: fmt.Sprintf("%s %s", ref, lacks(p.missing, w.Wanted()))}
-	if p.missing == 0 {
+	if p.missing == 0 && p.surplus > 0 {
+		f.Summary = fmt.Sprintf("%s has %s too many", ref, words.Count(p.surplus, "pod"))
+	} else if p.missing == 0 {
 		f.Summary = fmt.Sprintf("The update of %s cannot go on", ref)
 	}
 	if p.refusal != "" {

@@ -17,7 +17,7 @@ import (
 
 // addWorkloads finds, for the overview, the workloads whose trouble is the pods that they do not have.
 func (g *glance) addWorkloads(ctx context.Context, quotas []*v1.ResourceQuota) {
-	failures := g.CreateFailures(g.namespace)
+	failures := g.Failures(g.namespace)
 	listed := map[answer.Ref]bool{}
 	for _, concern := range g.result.Attention {
 		listed[concern.Object] = true
@@ -40,7 +40,11 @@ func (g *glance) addWorkloads(ctx context.Context, quotas []*v1.ResourceQuota) {
 					ref = owners[0].Ref
 				}
 			}
-			refused(ref, "pods", p.refusal)
+			what := "pods"
+			if p.missing == 0 && p.surplus > 0 {
+				what = "scale-down"
+			}
+			refused(ref, what, p.refusal)
 		} else if concern := g.unexplained(w, p, quotas); concern.Cause != "" && !listed[ptr.Deref(g.TopOwner(ctx, w.Object), ref)] {
 			concerns[ref] = concern
 		}
@@ -53,8 +57,14 @@ func (g *glance) addWorkloads(ctx context.Context, quotas []*v1.ResourceQuota) {
 	})
 	g.EachReplicationController(ctx, g.namespace, visit)
 	g.EachCronJob(ctx, g.namespace, func(cron *batchv1.CronJob) {
-		if refusal := cronRefusal(ctx, cron, g.Now, failures); refusal != "" {
-			refused(cronRef(cron), "Jobs", refusal)
+		switch run := missedRunOf(ctx, cron, g.Now, failures); {
+		case run == nil:
+		case run.refusal != "":
+			refused(cronRef(cron), "Jobs", run.refusal)
+		case fullOfJobs(quotas, cron.Namespace) != nil:
+			concerns[cronRef(cron)] = answer.Concern{Cause: answer.RefusedByQuota, Summary: "it has missed a run, and quota has no room for its Jobs"}
+		default:
+			concerns[cronRef(cron)] = answer.Concern{Cause: answer.NotCreated, Summary: "it has missed a run"}
 		}
 	})
 	for ref, concern := range concerns {
@@ -74,8 +84,7 @@ func (g *glance) unexplained(w *source.Workload, p progress, quotas []*v1.Resour
 	case *appsv1.DaemonSet:
 		have = int(o.Status.CurrentNumberScheduled)
 	case *batchv1.Job:
-		ours := ptr.Deref(o.Spec.ManagedBy, batchv1.JobControllerName) == batchv1.JobControllerName
-		if started := o.Status.StartTime; ours && o.Status.Failed == 0 && started != nil && g.Now.Sub(started.Time) > startupPatience {
+		if started := o.Status.StartTime; o.Status.Failed == 0 && started != nil && g.Now.Sub(started.Time) > startupPatience {
 			have = int(o.Status.Active)
 		}
 	}

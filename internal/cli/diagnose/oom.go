@@ -46,6 +46,15 @@ func (q *inquiry) oomKilled(ctx context.Context, g *group) answer.Finding {
 	higher := new(times(limit, 2))
 	oom.Limit, oom.Higher, oom.LimitOwner = &limit, higher, &owner
 	f.Summary = fmt.Sprintf("Container %s is killed at its own memory limit of %s. Placement is not the cause: it would be killed on any node, however empty.", status.Name, &limit)
+	w := q.workloadOf(ctx, pod)
+	if w != nil {
+		if wanted := limitingMemory(&v1.Pod{Spec: w.Template.Spec}, status.Name); wanted != nil && wanted.Limits.Memory().Cmp(limit) > 0 {
+			oom.Higher = wanted.Limits.Memory()
+			f.Summary += fmt.Sprintf(" The template of %s has %s already, and that has yet to reach this pod.", w.Ref(), oom.Higher)
+			f.Next = append(f.Next, answer.Inspect.Advise("See what holds up its update.", q.Kubectl(pod.Namespace, "headroom", "why", w.Ref().String())))
+			return f
+		}
+	}
 	// A request that equals the limit goes up with it, which keeps the pod's QoS class.
 	if resources.Requests.Memory().Equal(limit) {
 		resources.Requests[v1.ResourceMemory] = *higher
@@ -66,7 +75,6 @@ func (q *inquiry) oomKilled(ctx context.Context, g *group) answer.Finding {
 	request := resources.Requests.Memory()
 	advice := q.edit(owner, answer.RaiseMemoryLimit, fmt.Sprintf(
 		"Raise the limit in %s, or in the manifest or chart that it comes from. %s, with a request of %s, is a first try, not a measurement.", owner, higher, request))
-	w := q.workloadOf(ctx, pod)
 	q.roomForRaise(ctx, &f, w, raised)
 	switch {
 	case w != nil && w.Ref() == owner && !immutable(owner) && resources != raised.Spec.Resources && declares(w.Template, status.Name):

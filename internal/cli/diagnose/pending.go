@@ -114,7 +114,7 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 	case obstacles == nil:
 		f.Summary = "No node has taken the pod. You may not read enough to check the nodes, so go by what the scheduler said."
 	case len(obstacles.Open) == 0:
-		f.Summary = strings.Join(slices.Concat([]string{"No node can take the pod."}, q.nameClaims(ctx, &f, pod), []string{obstacles.Explanation}), " ")
+		f.Summary = strings.Join(slices.Concat([]string{"No node can take the pod."}, q.nameClaims(ctx, &f, pod), []string{leadOnce(obstacles.Explanation)}), " ")
 		if len(f.Next) == 0 {
 			f.Next = append(f.Next, q.lookCloser(pod, obstacles))
 		}
@@ -138,6 +138,15 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 	}
 	q.aboutNewNodes(ctx, pod, &f)
 	return f
+}
+
+// leadOnce keeps a paragraph that has a remedy for each group of nodes from opening them all with the same words.
+func leadOnce(explanation string) string {
+	first, rest, found := strings.Cut(explanation, message.RemedyLead)
+	if !found {
+		return explanation
+	}
+	return first + message.RemedyLead + strings.ReplaceAll(rest, message.RemedyLead, "For that, ")
 }
 
 func (q *inquiry) lookCloser(pod *v1.Pod, obstacles *answer.Obstacles) answer.Advice {

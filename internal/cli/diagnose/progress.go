@@ -9,7 +9,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/kubernetes/pkg/controller"
 	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
+	"k8s.io/utils/ptr"
 
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/usage"
@@ -48,6 +50,8 @@ func controlledBy(pod *v1.Pod, kind workload.Kind) bool {
 // progress is how far a workload is from what its spec asks for. It is the zero value once the workload has got there.
 type progress struct {
 	missing int
+	// surplus counts the pods too many, but only if the controller is being refused.
+	surplus int
 	// updating tells that pods of an earlier template have yet to be replaced.
 	updating bool
 	// unseen tells that the controller has not got through the latest change of the spec.
@@ -57,22 +61,23 @@ type progress struct {
 }
 
 // assess goes by the workload's pods and by its controller's own word. It reads Events only if something is amiss.
-func assess(ctx context.Context, w *source.Workload, pods headcount, failures *source.CreateFailures) (p progress) {
-	if w.Object.GetDeletionTimestamp() != nil {
+func assess(ctx context.Context, w *source.Workload, pods headcount, failures *source.Failures) (p progress) {
+	if w.Object.GetDeletionTimestamp() != nil || managedElsewhere(w) {
 		return p
 	}
 	p.missing = max(0, w.Wanted()-pods.live)
+	surplus := max(0, pods.live-w.Wanted())
 	switch o := w.Object.(type) {
 	case *appsv1.Deployment:
 		p.updating = !o.Spec.Paused && o.Status.UpdatedReplicas < max(w.Replicas, o.Status.Replicas)
 		p.unseen = o.Status.ObservedGeneration < o.Generation
-		if p != (progress{}) {
+		if p != (progress{}) || surplus > 0 {
 			p.refusal = deploymentRefusal(ctx, w, o, failures)
 		}
-		return p
+		return p.withSurplus(surplus)
 	case *appsv1.ReplicaSet, *v1.ReplicationController:
 		p.refusal = replicaFailure(ctx, o, failures)
-		return p
+		return p.withSurplus(surplus)
 	case *appsv1.StatefulSet:
 		// A pod that a scale-down is to remove does not make up for one that is missing.
 		first, _, end := w.Ordinals()
@@ -90,15 +95,35 @@ func assess(ctx context.Context, w *source.Workload, pods headcount, failures *s
 		p.unseen = o.Status.ObservedGeneration < o.Generation
 	}
 	// These kinds tell of a refusal only in an Event, which outlives its cause. A pod created since shows that to be gone.
-	if p != (progress{}) {
-		if event := failures.Latest(ctx, w.Object); event != nil && !source.LastSeen(event).Time.Before(pods.newest) {
-			p.refusal = event.Message
+	said := func(reason string) string {
+		if event := failures.Latest(ctx, w.Object, reason); event != nil && !source.LastSeen(event).Time.Before(pods.newest) {
+			return event.Message
 		}
+		return ""
+	}
+	if p != (progress{}) {
+		p.refusal = said(controller.FailedCreatePodReason)
+	}
+	if p.refusal == "" && (surplus > 0 || p.updating) {
+		p.refusal = said(controller.FailedDeletePodReason)
+	}
+	return p.withSurplus(surplus)
+}
+
+func (p progress) withSurplus(surplus int) progress {
+	if p.refusal != "" && !p.updating {
+		p.surplus = surplus
 	}
 	return p
 }
 
-func deploymentRefusal(ctx context.Context, w *source.Workload, d *appsv1.Deployment, failures *source.CreateFailures) string {
+// managedElsewhere tells of a Job that another controller runs, perhaps in another cluster.
+func managedElsewhere(w *source.Workload) bool {
+	job, ok := w.Object.(*batchv1.Job)
+	return ok && ptr.Deref(job.Spec.ManagedBy, batchv1.JobControllerName) != batchv1.JobControllerName
+}
+
+func deploymentRefusal(ctx context.Context, w *source.Workload, d *appsv1.Deployment, failures *source.Failures) string {
 	progressing := deploymentutil.GetDeploymentCondition(d.Status, appsv1.DeploymentProgressing)
 	if progressing != nil && progressing.Reason == deploymentutil.FailedRSCreateReason {
 		return progressing.Message
@@ -116,7 +141,7 @@ func deploymentRefusal(ctx context.Context, w *source.Workload, d *appsv1.Deploy
 }
 
 // replicaFailure is why a ReplicaSet or ReplicationController cannot create or delete pods, for as long as it cannot.
-func replicaFailure(ctx context.Context, object source.Object, failures *source.CreateFailures) (refusal string) {
+func replicaFailure(ctx context.Context, object source.Object, failures *source.Failures) (refusal string) {
 	var since metav1.Time
 	switch o := object.(type) {
 	case *appsv1.ReplicaSet:
@@ -136,7 +161,7 @@ func replicaFailure(ctx context.Context, object source.Object, failures *source.
 		return ""
 	}
 	// The condition keeps the first refusal, even once another has taken its place.
-	if event := failures.Latest(ctx, object); event != nil && since.Before(source.LastSeen(event)) {
+	if event := failures.Latest(ctx, object, controller.FailedCreatePodReason); event != nil && since.Before(source.LastSeen(event)) {
 		return event.Message
 	}
 	return refusal

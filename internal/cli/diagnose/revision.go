@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
@@ -14,6 +16,7 @@ import (
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/usage"
 	"headroom.internal/headroom/internal/cli/words"
+	"headroom.internal/headroom/internal/model/rollout"
 	"headroom.internal/headroom/internal/model/workload"
 )
 
@@ -28,8 +31,14 @@ func (q *inquiry) outdated(ctx context.Context, pod *v1.Pod, cause answer.Cause)
 		!controlledBy(pod, workload.StatefulSet) && !controlledBy(pod, workload.DaemonSet) {
 		return false
 	}
-	w, revision := q.workloadOf(ctx, pod), pod.Labels[appsv1.ControllerRevisionHashLabelKey]
-	if w == nil || revision == "" {
+	w := q.workloadOf(ctx, pod)
+	return w != nil && q.ofEarlierTemplate(ctx, w, pod)
+}
+
+// ofEarlierTemplate leaves out a pod that would come back as it is, and one that a DaemonSet's controller replaces anyway.
+func (q *inquiry) ofEarlierTemplate(ctx context.Context, w *source.Workload, pod *v1.Pod) bool {
+	revision := pod.Labels[appsv1.ControllerRevisionHashLabelKey]
+	if revision == "" {
 		return false
 	}
 	if set, ok := w.Object.(*appsv1.StatefulSet); ok {
@@ -42,27 +51,79 @@ func (q *inquiry) outdated(ctx context.Context, pod *v1.Pod, cause answer.Cause)
 	})
 }
 
-func (q *inquiry) wrongRevision(ctx context.Context, g *group) answer.Finding {
-	pod, w := g.pod, q.workloadOf(ctx, g.pod)
-	stale := fmt.Sprintf("%s is of the revision %s, which is no longer the template of %s, and its controller will not replace it.",
-		pod.Name, pod.Labels[appsv1.ControllerRevisionHashLabelKey], w.Ref())
-	if pod.Spec.NodeName == "" {
-		if obstacles := q.survey(ctx, q.successor(ctx, w, pod)); obstacles != nil && len(obstacles.Open) == 0 {
-			f := q.unschedulable(ctx, g, obstacles)
-			f.Summary = stale + " The current template has no node either. " + f.Summary
-			f.Next = append(f.Next, q.replacePods(g, "Once the template fits, delete %s."))
-			return f
+// revisionFindings is about the groups of outdated pods. A pod that has a node may yet recover, so if its successor
+// would fare no better it is left to be explained by its own symptom.
+func (q *inquiry) revisionFindings(ctx context.Context) (findings []answer.Finding) {
+	var outdated []*group
+	scene := source.Scene{Removable: map[types.UID]bool{}}
+	for _, g := range q.groups {
+		if g.outdated {
+			outdated, scene.Pods = append(outdated, g), append(scene.Pods, q.successor(ctx, q.workloadOf(ctx, g.pod), g.pod))
+			scene.Removable[g.pod.UID] = true
 		}
 	}
-	f := g.finding("%s. %s", g.headline(g.count), stale)
-	f.Cause, f.Evidence = answer.WrongRevision, exits(pod)
+	if len(outdated) == 0 {
+		return nil
+	}
+	simulator := q.Simulate(ctx, scene)
+	if simulator == nil {
+		return nil
+	}
+	for i, g := range outdated {
+		w, placed := q.workloadOf(ctx, g.pod), g.pod.Spec.NodeName != ""
+		var obstacles *answer.Obstacles
+		if simulator.Complete {
+			simulator.Trial(func() {
+				if placed {
+					simulator.Remove(ctx, g.pod)
+				}
+				obstacles = answer.NewObstacles(simulator.Survey(ctx, scene.Pods[i]))
+			})
+		}
+		switch noNode := obstacles != nil && len(obstacles.Open) == 0; {
+		case placed && (noNode || q.templateFails(ctx, w)):
+			g.outdated = false
+		case noNode:
+			f := q.unschedulable(ctx, g, obstacles)
+			f.Summary = stale(g.pod, w) + " The current template has no node either. " + f.Summary
+			f.Next = append(f.Next, q.replacePods(g, "Once the template fits, delete %s."))
+			findings = append(findings, f)
+		default:
+			findings = append(findings, q.wrongRevision(g, w, obstacles != nil))
+		}
+	}
+	q.Fail(simulator.Err())
+	return findings
+}
+
+// templateFails tells that quota refuses the pods of a workload's current template, or that one of them is not ready.
+func (q *inquiry) templateFails(ctx context.Context, w *source.Workload) bool {
+	namespace := w.Object.GetNamespace()
+	family := q.familyIn(ctx, namespace)
+	ailing := func(pod *v1.Pod) bool { return !podutil.IsPodReady(pod) && !q.ofEarlierTemplate(ctx, w, pod) }
+	return slices.ContainsFunc(family.ByOwner[w.UID], ailing) ||
+		rollout.Ahead(w.Workload, q.limitsOf(ctx, namespace).State(ctx, w.Workload, w, family.Bearing(w.UID))).Outcome != rollout.Finishes
+}
+
+func stale(pod *v1.Pod, w *source.Workload) string {
+	return fmt.Sprintf("%s is of the revision %s, which is no longer the template of %s, and its controller will not replace it.",
+		pod.Name, pod.Labels[appsv1.ControllerRevisionHashLabelKey], w.Ref())
+}
+
+func (q *inquiry) wrongRevision(g *group, w *source.Workload, nodesChecked bool) answer.Finding {
+	f := g.finding("%s. %s", g.headline(g.count), stale(g.pod, w))
+	f.Cause, f.Evidence = answer.WrongRevision, exits(g.pod)
 	if w.Kind == workload.StatefulSet && w.Plan.Strategy == workload.Rolling {
 		f.Evidence = append(f.Evidence, "A StatefulSet's update, or its rollback, goes on only once its pods are ready.")
 	}
-	if waiting := firstWaiting(pod); waiting != nil {
+	if waiting := firstWaiting(g.pod); waiting != nil {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("Container %s is waiting: %s.", waiting.Name, waiting.State.Waiting.Reason))
 	}
-	f.Next = append(f.Next, q.replacePods(g, "Delete %s, to be made anew from the current template. Volume claims stay."))
+	advice := q.replacePods(g, "Delete %s, to be made anew from the current template.")
+	if !nodesChecked {
+		advice.Risk = strings.TrimSpace(advice.Risk + " Whether a node has room for the current template could not be checked.")
+	}
+	f.Next = append(f.Next, advice)
 	return f
 }
 
@@ -78,17 +139,6 @@ func (q *inquiry) successor(ctx context.Context, w *source.Workload, pod *v1.Pod
 	return next
 }
 
-// survey is nil if the nodes cannot be judged.
-func (q *inquiry) survey(ctx context.Context, pod *v1.Pod) *answer.Obstacles {
-	simulator := q.Simulate(ctx, source.Scene{Pods: []*v1.Pod{pod}})
-	if simulator == nil || !simulator.Complete {
-		return nil
-	}
-	obstacles := answer.NewObstacles(simulator.Survey(ctx, pod))
-	q.Fail(simulator.Err())
-	return obstacles
-}
-
 // replacePods advises deleting the group's pods that are not ready, or else only one, so that nothing that serves goes all at once.
 func (q *inquiry) replacePods(g *group, format string) answer.Advice {
 	pods := g.unready
@@ -97,7 +147,7 @@ func (q *inquiry) replacePods(g *group, format string) answer.Advice {
 	}
 	advice := answer.ReplacePod.Advise(fmt.Sprintf(format, words.AFew(pods)), q.Kubectl(g.pod.Namespace, append([]string{"delete", "pod"}, pods...)...))
 	if g.pod.Spec.NodeName != "" {
-		return advice.Risking("Whatever still runs in it is stopped.")
+		return advice.Risking("Whatever still runs in it is stopped, and the data in its emptyDir and ephemeral volumes is lost.")
 	}
 	return advice
 }

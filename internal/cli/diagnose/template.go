@@ -28,10 +28,10 @@ func (q *inquiry) workloadOf(ctx context.Context, pod *v1.Pod) *source.Workload 
 	if metav1.GetControllerOfNoCopy(pod) == nil {
 		return nil
 	}
-	workloads := slices.Concat(q.workloads, q.workloadsIn(ctx, pod.Namespace))
+	q.workloadsIn(ctx, pod.Namespace)
 	for _, owner := range slices.Backward(q.KnownOwners(pod)) {
-		if i := slices.IndexFunc(workloads, func(w *source.Workload) bool { return w.UID == owner.UID && w.Ref() == owner.Ref }); i >= 0 {
-			return workloads[i]
+		if w := q.byOwner[owner]; w != nil {
+			return w
 		}
 	}
 	return nil
@@ -42,6 +42,9 @@ func (q *inquiry) workloadsIn(ctx context.Context, namespace string) []*source.W
 	if !known {
 		workloads, _ = q.Workloads(ctx, namespace)
 		q.namespaceWorkloads[namespace] = workloads
+		for _, w := range workloads {
+			q.byOwner[source.Owner{Ref: w.Ref(), UID: w.UID}] = w
+		}
 	}
 	return workloads
 }

@@ -29,7 +29,7 @@ type inquiry struct {
 	catalog *kinds.Catalog
 	nodes   *source.NodeCache
 	// These are read when first needed. The maps are by namespace, since a subject need not have one.
-	failures           *source.CreateFailures
+	failures           *source.Failures
 	limits             map[string]*source.Limits
 	namespaceWorkloads map[string][]*source.Workload
 	families           map[string]*source.Family
@@ -48,6 +48,8 @@ type inquiry struct {
 	byKey    map[groupKey]*group
 	// searches counts the times that pods to move were sought.
 	searches int
+	// byOwner finds the workloads that have been read.
+	byOwner map[source.Owner]*source.Workload
 	// rolled are the workloads whose rollout has been played, which reads the cluster again.
 	rolled map[types.UID]bool
 	result answer.Why
@@ -95,8 +97,8 @@ func controllerOf(pod *v1.Pod) identity {
 // Why explains a pod, or the pods and workloads under any other object.
 func Why(ctx context.Context, c *source.Cluster, catalog *kinds.Catalog, subject *unstructured.Unstructured) answer.Why {
 	q := &inquiry{Cluster: c, catalog: catalog, subject: subject, nodes: c.NodeCache(), limits: map[string]*source.Limits{},
-		failures: c.CreateFailures(subject.GetNamespace()), namespaceWorkloads: map[string][]*source.Workload{}, families: map[string]*source.Family{},
-		leftovers: map[string][]answer.Leftover{}, headcounts: map[types.UID]headcount{}, rolled: map[types.UID]bool{},
+		failures: c.Failures(subject.GetNamespace()), namespaceWorkloads: map[string][]*source.Workload{}, families: map[string]*source.Family{},
+		leftovers: map[string][]answer.Leftover{}, headcounts: map[types.UID]headcount{}, rolled: map[types.UID]bool{}, byOwner: map[source.Owner]*source.Workload{},
 		byKey: map[groupKey]*group{}, result: answer.Why{Subject: manifest.RefOf(subject)}}
 	switch subject.GroupVersionKind() {
 	case v1.SchemeGroupVersion.WithKind("Pod"):
@@ -109,7 +111,7 @@ func Why(ctx context.Context, c *source.Cluster, catalog *kinds.Catalog, subject
 		q.gather(ctx)
 	}
 
-	findings := slices.Concat(q.pendingFindings(ctx), q.podFindings(ctx))
+	findings := slices.Concat(q.revisionFindings(ctx), q.pendingFindings(ctx), q.podFindings(ctx))
 	findings = append(findings, q.creationFindings(ctx, len(findings) > 0)...)
 	slices.SortStableFunc(findings, func(a, b answer.Finding) int { return compareCauses(a.Cause, b.Cause) })
 	q.markPast(findings)
@@ -142,6 +144,7 @@ func (q *inquiry) gather(ctx context.Context) {
 		q.EachReplicationController(ctx, namespace, func(w *source.Workload) {
 			if w.UID == uid || descends(w.Object) {
 				q.Remember(w.Ref(), w.Object)
+				q.byOwner[source.Owner{Ref: w.Ref(), UID: w.UID}] = w
 				q.workloads = append(q.workloads, w)
 			}
 		})
@@ -215,7 +218,6 @@ func (g *group) finding(format string, args ...any) answer.Finding {
 func (q *inquiry) podFindings(ctx context.Context) (findings []answer.Finding) {
 	for _, g := range q.groups {
 		if g.outdated {
-			findings = append(findings, q.wrongRevision(ctx, g))
 			continue
 		}
 		switch g.cause {

@@ -8,12 +8,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// CreateFailures are the Events in which controllers say that they could not create something.
-type CreateFailures struct {
+// Failures are the Events in which controllers say that they could not create or delete something.
+type Failures struct {
 	cluster   *Cluster
 	namespace string
-	// latest is nil until the Events have been read.
-	latest map[failedObject]*v1.Event
+	// latest has the reasons whose Events have been read.
+	latest map[string]map[failedObject]*v1.Event
 }
 
 // failedObject has the Event's own namespace, since an Event can name the UID of another tenant's object.
@@ -22,23 +22,25 @@ type failedObject struct {
 	uid       types.UID
 }
 
-// CreateFailures reads those of a namespace, or of all if it is empty, when it is first asked.
-func (c *Cluster) CreateFailures(namespace string) *CreateFailures {
-	return &CreateFailures{cluster: c, namespace: namespace}
+// Failures reads those of a namespace, or of all if it is empty, when it is first asked.
+func (c *Cluster) Failures(namespace string) *Failures {
+	return &Failures{cluster: c, namespace: namespace, latest: map[string]map[failedObject]*v1.Event{}}
 }
 
-// Latest is nil if there is no such Event about the object.
-func (f *CreateFailures) Latest(ctx context.Context, object metav1.Object) *v1.Event {
-	if f.latest == nil {
-		f.latest = map[failedObject]*v1.Event{}
+// Latest is nil if there is no Event of that reason, FailedCreate or FailedDelete, about the object.
+func (f *Failures) Latest(ctx context.Context, object metav1.Object, reason string) *v1.Event {
+	latest := f.latest[reason]
+	if latest == nil {
+		latest = map[failedObject]*v1.Event{}
+		f.latest[reason] = latest
 		read := Read{Resource: "events", Namespace: f.namespace, Effect: "some evidence may be missing"}
-		options := metav1.ListOptions{FieldSelector: "type=Warning,reason=FailedCreate"}
+		options := metav1.ListOptions{FieldSelector: "type=Warning,reason=" + reason}
 		Each(ctx, f.cluster, read, f.cluster.CoreV1().Events(f.namespace).List, options, func(event *v1.Event) {
 			key := failedObject{event.Namespace, event.InvolvedObject.UID}
-			if known := f.latest[key]; known == nil || !LastSeen(event).Before(LastSeen(known)) {
-				f.latest[key] = event
+			if known := latest[key]; known == nil || !LastSeen(event).Before(LastSeen(known)) {
+				latest[key] = event
 			}
 		})
 	}
-	return f.latest[failedObject{object.GetNamespace(), object.GetUID()}]
+	return latest[failedObject{object.GetNamespace(), object.GetUID()}]
 }

@@ -14,6 +14,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	quotav1 "k8s.io/apiserver/pkg/quota/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -91,7 +92,7 @@ func (l *Leftovers) addClaims(ctx context.Context, workloads []*source.Workload)
 	}
 	for _, claim := range l.limits.Claims(ctx) {
 		kind, owned := answer.UnusedClaims, metav1.GetControllerOfNoCopy(claim) != nil
-		if prefix, ordinal, numbered := Ordinal(claim.Name); numbered && byPrefix[prefix] != nil {
+		if prefix, ordinal, numbered := Ordinal(claim.Name); numbered && madeBy(byPrefix[prefix], claim) {
 			if first, _, end := byPrefix[prefix].Ordinals(); first <= ordinal && ordinal < end {
 				continue
 			}
@@ -103,6 +104,16 @@ func (l *Leftovers) addClaims(ctx context.Context, workloads []*source.Workload)
 			l.add(kind, claim, quota.ClaimCharge(claim), func(q *v1.ResourceQuota) bool { return quota.MatchesClaim(q, claim) })
 		}
 	}
+}
+
+// madeBy goes by the labels that a StatefulSet gives its claims, since anyone can name a claim like one of those.
+func madeBy(w *source.Workload, claim *v1.PersistentVolumeClaim) bool {
+	if w == nil {
+		return false
+	}
+	set, ok := w.Object.(*appsv1.StatefulSet)
+	return ok && set.Spec.Selector != nil && len(set.Spec.Selector.MatchLabels) > 0 &&
+		labels.SelectorFromSet(set.Spec.Selector.MatchLabels).Matches(labels.Set(claim.Labels))
 }
 
 // Ordinal splits the name of a StatefulSet's pod or claim.
