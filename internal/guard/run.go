@@ -77,9 +77,14 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	profiles := func() []admission.Profile { return leader.Profiles(target.lease()) }
+	questions := fits.New(fits.Config{
+		Enabled: options.AnswerFit, Client: client, State: state, Nodes: shared.nodes.GetStore(), RuntimeClasses: classes.Handler,
+		Profiles: profiles,
+	})
 	workloadsCheck, err := workloads.New(workloads.Config{
 		Client: client, Pods: shared.pods, Nodes: shared.nodes, Events: recorder, Kinds: options.Kinds, WarnOnly: warnOnly,
-		Room: room.New(room.Config{Client: client, State: state, Nodes: shared.nodes.GetStore(), RuntimeClasses: classes.Handler, Profiles: profiles}),
+		MayTellRoom: questions.MayTellRoom,
+		Room:        room.New(room.Config{Client: client, State: state, Nodes: shared.nodes.GetStore(), RuntimeClasses: classes.Handler, Profiles: profiles}),
 	})
 	if err != nil {
 		return err
@@ -94,11 +99,6 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
-
-	questions := fits.New(fits.Config{
-		Enabled: options.AnswerFit, Client: client, State: state, Nodes: shared.nodes.GetStore(), RuntimeClasses: classes.Handler,
-		Profiles: profiles,
-	})
 
 	var warm atomic.Bool
 	go state.Reports.Run(ctx)

@@ -37,7 +37,7 @@ func (r *Run) Course(ctx context.Context) Course {
 	}
 	goesAhead := r.tally(&c.Forecast)
 	step, tie, never := r.worstRefusal(ctx)
-	c.Tied, c.Certain = tie.node != nil, never != "" && c.Lost > 0 && goesAhead
+	c.Tied, c.Certain = tie.node != nil, never != "" && r.costsRunningPod(step) && c.Lost > 0 && goesAhead
 	c.Unproven = c.Lost > 0 && !c.Certain
 	if never != "" {
 		c.Obstacles = []string{fmt.Sprintf("its new pod is %s, and can never run there: %s", tie, never)}
@@ -127,8 +127,16 @@ func (r *Run) tally(f *rollout.Forecast) (goesAhead bool) {
 	return down < budget
 }
 
-// worstRefusal prefers a pod that can never run, and whose predecessor does. Never says why, for such a pod only.
-// The steps on nodes that the simulator lacks are passed over.
+// costsRunningPod tells whether a step's own predecessor runs. Where pods are interchangeable, any old one is that.
+func (r *Run) costsRunningPod(step Step) bool {
+	if step.Replaces != nil {
+		return rollout.IsRunning(step.Replaces)
+	}
+	return step.Node == "" && len(r.replaced) == 0
+}
+
+// worstRefusal prefers a step whose predecessor runs, and then one whose pod can never run on the node that it is tied
+// to. The last result is the reason why it cannot, or else empty. Steps on nodes that the simulator lacks are passed over.
 func (r *Run) worstRefusal(ctx context.Context) (worst Step, tied tie, never string) {
 	worst, rank := r.Refused[0], -1
 	for _, step := range r.Refused {
@@ -140,7 +148,7 @@ func (r *Run) worstRefusal(ctx context.Context) (worst Step, tied tie, never str
 		if why != "" {
 			score++
 		}
-		if step.Replaces == nil && step.Node == "" || step.Replaces != nil && rollout.IsRunning(step.Replaces) {
+		if r.costsRunningPod(step) {
 			score += 2
 		}
 		if score > rank {
@@ -153,10 +161,11 @@ func (r *Run) worstRefusal(ctx context.Context) (worst Step, tied tie, never str
 	return worst, tied, never
 }
 
-// neverRuns is empty if the model says the same of a pod that does run on the node, since one of the two is then wrong.
+// neverRuns is empty for a node that may be leaving. It is also empty if the model says the same of a pod that does run
+// on the node, since one of the two is then wrong.
 func (r *Run) neverRuns(ctx context.Context, step Step, n *node) string {
 	why := r.simulator.neverRuns(ctx, step.Pod, n)
-	if why == "" {
+	if why == "" || MayLeave(n.Node(), r.Workload.Kind) {
 		return ""
 	}
 	i := slices.IndexFunc(r.Removed, func(old *v1.Pod) bool { return old.Spec.NodeName == n.Node().Name && rollout.IsRunning(old) })

@@ -135,7 +135,27 @@ func TestTheCourseOfARollout(t *testing.T) {
 			crash(u.Old[2])
 		}},
 		"a DaemonSet whose budget is spent": {kind: daemons, plan: rolling(0, 1), prepare: func(u *update) { crash(u.Old[0]) }, want: "would stall with 2 of the 3"},
+		"a claim that is being deleted": {kind: set, plan: rolling(0, 1), want: "may lose 1 .*a node is added", prepare: func(u *update) {
+			local(u)
+			u.cluster.Objects[4].(*v1.PersistentVolumeClaim).DeletionTimestamp = new(metav1.Now())
+		}},
+		"only a pod that is down has too small a node": {kind: set, plan: rolling(0, 2), size: "cpu=6", want: "may lose 1 .*tied to c", prepare: func(u *update) {
+			local(u)
+			crash(u.Old[2])
+			u.Workload.Plan.Parallel, u.cluster.Nodes[2].Object.Status.Allocatable = true, objects.Resources("cpu=5 memory=8Gi pods=9")
+		}},
+		"a node that is being deleted": {kind: set, plan: rolling(0, 1), want: "may lose 1", prepare: func(u *update) {
+			local(u)
+			u.cluster.Nodes[2].Object.DeletionTimestamp = new(metav1.Now())
+		}},
+		"a missing ordinal below the partition keeps its size": {kind: set, plan: workload.Plan{Strategy: workload.Rolling, Partition: 3}, prepare: func(u *update) {
+			u.Old, u.cluster.Nodes[0].Pods = u.Old[1:], nil
+		}},
 
+		"a volume on a cordoned node": {kind: set, plan: rolling(0, 1), certain: true, want: "would lose 1 .*tied to c", prepare: func(u *update) {
+			local(u)
+			u.cluster.Nodes[2].Object.Spec.Unschedulable = true
+		}},
 		"a DaemonSet too large":   {kind: daemons, plan: rolling(0, 1), certain: true, want: "would lose 1 of its 3 .*tied to a, and " + tooLarge},
 		"two nodes at a time":     {kind: daemons, plan: rolling(0, 2), certain: true, want: "would lose 2 of its 3"},
 		"a DaemonSet on OnDelete": {kind: daemons, plan: onDelete, certain: true, want: "would lose 3 of its 3 running pods as pods are deleted"},

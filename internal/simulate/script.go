@@ -201,6 +201,23 @@ func ordinalOf(pod *v1.Pod) int {
 	return ordinal
 }
 
+// heldBackModel is what a StatefulSet creates below its partition: a pod of the revision that it had before the update.
+// The lowest ordinal is the last to be updated, so it shows that revision. The model is nil if no old pod is left.
+func (s *Script) heldBackModel() *v1.Pod {
+	if len(s.Old) == 0 {
+		return nil
+	}
+	model := *slices.MinFunc(s.Old, func(a, b *v1.Pod) int { return cmp.Compare(ordinalOf(a), ordinalOf(b)) })
+	if model.Spec.NodeName != s.Model.Spec.NodeName {
+		model.Spec.NodeName = ""
+	}
+	// The guard's cache drops a pod's tolerations.
+	if model.Spec.Tolerations == nil {
+		model.Spec.Tolerations = s.Model.Spec.Tolerations
+	}
+	return &model
+}
+
 // followStatefulSet creates the missing ordinals, deletes those out of range, and only then replaces pods, from the
 // highest ordinal down to the partition.
 func (s *Script) followStatefulSet() {
@@ -237,6 +254,7 @@ func (s *Script) followStatefulSet() {
 		}
 	}
 	s.replaced = old
+	heldBack := s.heldBackModel()
 	goneBy := func(n int) int {
 		switch n -= missing; {
 		case plan.Strategy == workload.Recreate:
@@ -259,6 +277,9 @@ func (s *Script) followStatefulSet() {
 			ordinal = ordinalOf(step.Replaces)
 		}
 		step.Pod = s.newPod(ordinal)
+		if ordinal < partition && heldBack != nil {
+			step.Pod.Labels, step.Pod.Annotations, step.Pod.Spec = heldBack.Labels, heldBack.Annotations, heldBack.Spec
+		}
 		step.Pod.Labels = labels.Merge(step.Pod.Labels, labels.Set{appsv1.StatefulSetPodNameLabel: step.Pod.Name, appsv1.PodIndexLabel: strconv.Itoa(ordinal)})
 		s.giveClaims(&step)
 		return step

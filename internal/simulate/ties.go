@@ -12,6 +12,8 @@ import (
 
 	"headroom.internal/headroom/internal/model/refusal"
 	"headroom.internal/headroom/internal/model/resources"
+	"headroom.internal/headroom/internal/model/scaleup"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // tie is what keeps a pod to one node by that node's name, so that no node which is added could take it.
@@ -97,6 +99,7 @@ type boundVolume struct {
 }
 
 // confiningVolumes are those of a pod that are known, bound, and within reach of only some nodes.
+// A claim that is being deleted goes with the old pod, so it confines no new one.
 func (s *Simulator) confiningVolumes(pod *v1.Pod) (confining []boundVolume) {
 	core := s.informers.Core().V1()
 	for _, source := range pod.Spec.Volumes {
@@ -104,7 +107,7 @@ func (s *Simulator) confiningVolumes(pod *v1.Pod) (confining []boundVolume) {
 			continue
 		}
 		claim, err := core.PersistentVolumeClaims().Lister().PersistentVolumeClaims(pod.Namespace).Get(source.PersistentVolumeClaim.ClaimName)
-		if err != nil {
+		if err != nil || claim.DeletionTimestamp != nil {
 			continue
 		}
 		if bound, err := core.PersistentVolumes().Lister().Get(claim.Spec.VolumeName); err == nil && bound.Spec.NodeAffinity != nil {
@@ -121,6 +124,12 @@ func (c *cycle) keepToVolumes() {
 			return volume.CheckNodeAffinity(bound.volume, n.Node().Labels) != nil
 		})
 	}
+}
+
+// MayLeave tells whether a node may be gone before a workload misses its pod there. A drain counts only for a
+// DaemonSet, which wants no pod for a node that has gone. Any other workload would stay tied to that node.
+func MayLeave(node *v1.Node, kind workload.Kind) bool {
+	return node.DeletionTimestamp != nil || kind == workload.DaemonSet && scaleup.Leaving(node)
 }
 
 // neverRuns says why a node would reject a pod whatever left it. It is empty if that is not proven, as for a node that

@@ -44,7 +44,7 @@ type Answerer struct {
 	turn chan struct{}
 
 	mu sync.Mutex
-	// allowances has a *rate.Limiter for each namespace.
+	// allowances has a *rate.Limiter for each asker.
 	allowances *lru.Cache
 }
 
@@ -81,7 +81,7 @@ func (a *Answerer) answer(ctx context.Context, namespace string, question *previ
 	if !a.Enabled {
 		return nil, errors.New("it is set to take no questions")
 	}
-	if !a.allows(namespace) {
+	if !a.allows(asker{namespace: namespace}) {
 		return nil, errors.New("this namespace has asked too often, so try again in a few seconds")
 	}
 	select {
@@ -112,13 +112,25 @@ func failure(ctx context.Context, namespace string, err error) error {
 	return errors.New("it failed, and its log says why")
 }
 
-func (a *Answerer) allows(namespace string) bool {
+// asker is what has an allowance. A namespace has two, so that the dry runs which fit makes of a file's workloads do not
+// use up the question that follows them.
+type asker struct {
+	namespace string
+	byUpdate  bool
+}
+
+// MayTellRoom holds the dry runs of updates, whose warnings also tell of free room, to the switch and rate of questions.
+func (a *Answerer) MayTellRoom(namespace string) bool {
+	return a.Enabled && a.allows(asker{namespace: namespace, byUpdate: true})
+}
+
+func (a *Answerer) allows(who asker) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	allowance, found := a.allowances.Get(namespace)
+	allowance, found := a.allowances.Get(who)
 	if !found {
 		allowance = rate.NewLimiter(questionsPerSecond, questionsAtOnce)
-		a.allowances.Add(namespace, allowance)
+		a.allowances.Add(who, allowance)
 	}
 	return allowance.(*rate.Limiter).Allow()
 }

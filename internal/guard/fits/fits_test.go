@@ -134,13 +134,13 @@ func TestTheGuardDeclines(t *testing.T) {
 		"it failed, and its log says why": func(r *rig) { r.api.Forbid("namespaces") },
 		"this namespace has asked too often, so try again in a few seconds": func(r *rig) {
 			for range questionsAtOnce {
-				r.allows(guardtest.Tenant)
+				r.allows(asker{namespace: guardtest.Tenant})
 			}
 		},
 	} {
 		r := newRig(t)
 		prepare(r)
-		if got := r.ask(trial(1, "cpu=1")); got != fmt.Sprintf(`{"declined":%q}`, want) || !r.allows("quiet") {
+		if got := r.ask(trial(1, "cpu=1")); got != fmt.Sprintf(`{"declined":%q}`, want) || !r.allows(asker{namespace: "quiet"}) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -160,4 +160,20 @@ func FuzzAnyQuestionGetsAnAnswer(f *testing.F) {
 			t.Errorf("got %+v", response)
 		}
 	})
+}
+
+func TestDryRunsOfUpdatesHaveTheSwitchAndRateOfQuestions(t *testing.T) {
+	if New(Config{}).MayTellRoom(guardtest.Tenant) {
+		t.Error("it may tell while it takes no questions")
+	}
+	a, told := New(Config{Enabled: true}), 0
+	for told < 2*questionsAtOnce && a.MayTellRoom(guardtest.Tenant) {
+		told++
+	}
+	if told < questionsAtOnce || told == 2*questionsAtOnce {
+		t.Errorf("it told %d in a row", told)
+	}
+	if !a.MayTellRoom("quiet") || !a.allows(asker{namespace: guardtest.Tenant}) {
+		t.Error("that used up another allowance")
+	}
 }

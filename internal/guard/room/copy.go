@@ -12,9 +12,18 @@ import (
 )
 
 // view is a node as the rollout will find it: the pods that are being deleted count as gone.
+// So do those that the request may not see.
 func (f *forecast) view(node *v1.Node) simulate.Node {
-	pods := slices.DeleteFunc(f.State.PodsOn(node.Name), func(pod *v1.Pod) bool { return pod.DeletionTimestamp != nil })
-	return simulate.Node{Object: node, Pods: pods, Knowledge: f.State.Reports.Get(node.Name)}
+	pods := slices.DeleteFunc(f.State.PodsOn(node.Name), func(pod *v1.Pod) bool { return pod.DeletionTimestamp != nil || f.hides(pod) })
+	view := simulate.Node{Object: node, Pods: pods}
+	if !f.withoutReports {
+		view.Knowledge = f.State.Reports.Get(node.Name)
+	}
+	return view
+}
+
+func (f *forecast) hides(pod *v1.Pod) bool {
+	return f.OwnPodsOnly && pod.Namespace != f.Model.Namespace
 }
 
 // verdict is what one node says to the new pod, before any filter of a scheduler.

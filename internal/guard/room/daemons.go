@@ -66,7 +66,7 @@ func (f *forecast) askDaemonNodes(ctx context.Context, script *simulate.Script) 
 			continue
 		case !served:
 			unserved = append(unserved, node)
-		case v == refusesEvenEmpty:
+		case v == refusesEvenEmpty && !simulate.MayLeave(node, f.Workload.Kind):
 			tooSmall = append(tooSmall, node)
 		default:
 			tooFull = append(tooFull, node)

@@ -5,12 +5,15 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/numa"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // Grows tells whether a new pod may not fit where an old one did. Old has a pod of each size that is to be replaced.
@@ -29,6 +32,26 @@ func Grows(before, after *v1.PodTemplateSpec, next *v1.Pod, old []*v1.Pod) bool 
 		// Less can be harder to align: 2 CPUs must share a zone where 2500m need not, and 3 may be half a core.
 		return asks.Aligned() && numa.NewPod(next).Shape() != numa.NewPod(pod).Shape()
 	})
+}
+
+// Displaces tells whether the node of any old pod would not take a new one back, however much room it has.
+func (r *Forecaster) Displaces(next *v1.Pod, old []*v1.Pod) bool {
+	isOpen := openTo(next)
+	return slices.ContainsFunc(old, func(pod *v1.Pod) bool {
+		node := r.State.Node(pod.Spec.NodeName)
+		return node != nil && !isOpen(node)
+	})
+}
+
+// openTo tests whether a node's labels, taints and cordon let a pod start there.
+func openTo(pod *v1.Pod) func(*v1.Node) bool {
+	suits := workload.NodesFor(&pod.Spec)
+	cordon := &v1.Taint{Key: v1.TaintNodeUnschedulable, Effect: v1.TaintEffectNoSchedule}
+	ignoresCordon := corev1helpers.TolerationsTolerateTaint(klog.Logger{}, pod.Spec.Tolerations, cordon, true)
+	return func(node *v1.Node) bool {
+		starts, _ := suits(node)
+		return node.Name == pod.Spec.NodeName || starts && (ignoresCordon || !node.Spec.Unschedulable)
+	}
 }
 
 // conditions is what a template asks of a node, apart from room.

@@ -11,12 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 
-	"headroom.internal/headroom/internal/model/workload"
 	"headroom.internal/headroom/internal/simulate"
 )
 
-// ofReplicas copies the workload's own nodes, and others that have room. A node that has none and that runs no pod of
-// the workload gains none from the rollout, so it can be left out.
+// ofReplicas plays the rollout on a copy of the workload's own nodes and of enough others that have room. The rollout
+// frees nothing on a full node that runs none of its pods, so only a few of those are copied, to say what is short.
 func (f *forecast) ofReplicas(ctx context.Context) (simulate.Course, error) {
 	needed := 1
 	if f.Grows {
@@ -37,13 +36,11 @@ func (f *forecast) ofReplicas(ctx context.Context) (simulate.Course, error) {
 			break
 		}
 	}
-	tight := sets.New[string]()
-	for _, own := range f.cluster.Nodes {
-		if hasClaims && (f.plainlyFull(own, nil) || f.ask(own, nil) != takes) {
-			tight.Insert(own.Object.Name)
-		}
+	var tight sets.Set[string]
+	if hasClaims {
+		tight = f.tightNodes()
 	}
-	confined, err := f.readVolumes(ctx, script, limit, tight)
+	confined, err := f.readVolumes(ctx, f.claimsToRead(script, limit, tight))
 	if err != nil || !whole && !confined {
 		return finishes, err
 	}
@@ -68,9 +65,9 @@ func (f *forecast) otherNodes(ctx context.Context, enough int) (open, full []sim
 	for _, pod := range slices.Concat(f.Current, f.Old) {
 		own.Insert(pod.Spec.NodeName)
 	}
-	suits := workload.NodesFor(&f.Model.Spec)
+	isOpen := openTo(f.Model)
 	for _, node := range f.allNodes() {
-		if starts, _ := suits(node); own.Has(node.Name) || !starts && node.Name != f.Model.Spec.NodeName {
+		if own.Has(node.Name) || !isOpen(node) {
 			continue
 		}
 		if len(open) == enough || !f.mayAsk() || ctx.Err() != nil {
@@ -104,19 +101,43 @@ func claimsOf(pod *v1.Pod) (claims []string) {
 	return claims
 }
 
-// readVolumes gives the copy the volumes of the new pods that may lack room where their predecessors are, and tells
-// whether any is within reach of only some nodes. Tight are the workload's nodes that have no room for one more.
-func (f *forecast) readVolumes(ctx context.Context, script *simulate.Script, limit int, tight sets.Set[string]) (confined bool, err error) {
-	var claims []string
-	for n := 0; n < limit && len(tight) > 0; n++ {
-		if step := script.Step(n); step.Replaces == nil || step.Replaces.Spec.NodeName == "" || tight.Has(step.Replaces.Spec.NodeName) {
-			for _, claim := range claimsOf(step.Pod) {
-				if len(claims) < mostVolumes && f.VolumeOf(claim) != "" && !slices.Contains(claims, claim) {
-					claims = append(claims, claim)
-				}
-			}
+// tightNodes are the copied nodes that may not take back all the pods that are replaced on them. Room for one more pod
+// proves that a node does, unless several grow there.
+func (f *forecast) tightNodes() sets.Set[string] {
+	replaced := map[string]int{}
+	for _, pod := range f.Old {
+		replaced[pod.Spec.NodeName]++
+	}
+	tight, isOpen := sets.New[string](), openTo(f.Model)
+	for _, own := range f.cluster.Nodes {
+		if name := own.Object.Name; f.Grows && replaced[name] > 1 || !isOpen(own.Object) || f.plainlyFull(own, nil) || f.ask(own, nil) != takes {
+			tight.Insert(name)
 		}
 	}
+	return tight
+}
+
+// claimsToRead lists the bound claims of the new pods, first those of the pods that may lack room. If any may, the
+// other claims matter too: a pod whose volume is unread could be played onto a node that it cannot use.
+func (f *forecast) claimsToRead(script *simulate.Script, limit int, tight sets.Set[string]) (claims []string) {
+	var pressing, others []string
+	for n := 0; n < limit && len(tight) > 0; n++ {
+		if step := script.Step(n); step.Replaces == nil || step.Replaces.Spec.NodeName == "" || tight.Has(step.Replaces.Spec.NodeName) {
+			pressing = append(pressing, claimsOf(step.Pod)...)
+		} else {
+			others = append(others, claimsOf(step.Pod)...)
+		}
+	}
+	for _, claim := range slices.Concat(pressing, others) {
+		if len(claims) < mostVolumes && f.VolumeOf(claim) != "" && !slices.Contains(claims, claim) {
+			claims = append(claims, claim)
+		}
+	}
+	return claims
+}
+
+// readVolumes gives the copy the volumes of some claims, and tells whether any is within reach of only some nodes.
+func (f *forecast) readVolumes(ctx context.Context, claims []string) (confined bool, err error) {
 	volumes, errs := make([]*v1.PersistentVolume, len(claims)), make([]error, len(claims))
 	workqueue.ParallelizeUntil(ctx, 8, len(claims), func(i int) {
 		volume, err := f.Client.CoreV1().PersistentVolumes().Get(ctx, f.VolumeOf(claims[i]), metav1.GetOptions{ResourceVersion: "0"})

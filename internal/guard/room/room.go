@@ -64,6 +64,10 @@ type Request struct {
 	simulate.Rollout
 	// Grows tells that a new pod may need more than an old one frees. If not, room for one more pod is enough.
 	Grows bool
+	// OwnPodsOnly leaves out the pods of other namespaces, so that the course does not tell what room they take.
+	OwnPodsOnly bool
+	// withoutReports leaves out what the nodes have published, too.
+	withoutReports bool
 	// VolumeOf names the volume that a claim of the workload's namespace is bound to, or is empty.
 	VolumeOf func(claim string) string
 }
@@ -92,6 +96,16 @@ func (r *Forecaster) Forecast(ctx context.Context, request Request) (simulate.Co
 	case <-ctx.Done():
 		return finishes, fmt.Errorf("waiting for other forecasts: %w", ctx.Err())
 	}
+	course, err := r.forecast(ctx, request)
+	if err != nil || !request.OwnPodsOnly || course.Certain || course.Outcome == rollout.Finishes {
+		return course, err
+	}
+	// A node's report has the size of its zones, which proves a certain loss, but also what every tenant uses of them.
+	request.withoutReports = true
+	return r.forecast(ctx, request)
+}
+
+func (r *Forecaster) forecast(ctx context.Context, request Request) (simulate.Course, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	f := &forecast{Forecaster: r, Request: request, pod: admission.NewPod(request.Model), copied: map[string]bool{}, cluster: simulate.Cluster{
@@ -146,7 +160,7 @@ func (f *forecast) play(ctx context.Context, script *simulate.Script, limit int,
 		}
 	}
 	// The workload's own pods that have no node are tried anew.
-	f.cluster.Nominees = slices.DeleteFunc(f.cluster.Nominees, func(nominee *v1.Pod) bool { return among(script.Leaving, nominee) })
+	f.cluster.Nominees = slices.DeleteFunc(f.cluster.Nominees, func(nominee *v1.Pod) bool { return among(script.Leaving, nominee) || f.hides(nominee) })
 	simulator, err := simulate.New(ctx, f.cluster)
 	if err != nil {
 		return finishes, err

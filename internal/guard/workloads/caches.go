@@ -104,7 +104,7 @@ func (c *caches) limits(namespace string) quota.Rules {
 	}
 }
 
-// volumeOf is empty for a claim that is not there, or not bound.
+// volumeOf is empty for a claim that is not there, not bound, or being deleted.
 func (c *caches) volumeOf(namespace, claim string) string {
 	if cached := named[summary](c.claims, namespace, claim); cached != nil {
 		return cached.volume

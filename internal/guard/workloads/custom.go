@@ -39,7 +39,7 @@ func (k *Check) ReviewCustom(ctx context.Context, request *admissionv1.Admission
 	if len(changes) > 0 {
 		k.addDeviceTemplates(ctx, request.Namespace, &limits)
 	}
-	answer := passed
+	ofQuota, ofRoom := passed, passed
 	for _, c := range changes {
 		state := k.stateFor(request.Namespace, limits, c)
 		pods := slices.DeleteFunc(slices.Clone(state.Pods), func(pod *rollout.Pod) bool { return pod.DeletionTimestamp != nil })
@@ -49,18 +49,21 @@ func (k *Check) ReviewCustom(ctx context.Context, request *admissionv1.Admission
 		}
 		// With two sets changing, one may free what the other needs, in an order that no description gives.
 		c.certain = len(changes) == 1 && c.surelyReplaces(pods)
-		if !limits.Unlimited() {
-			if forecast, doubt := k.forecast(ctx, request.Namespace, c, limits); forecast.Outcome != rollout.Finishes {
-				return k.answer(ctx, request, c, byQuota, forecast, doubt), nil
+		underQuota := rollout.Forecast{Outcome: rollout.Finishes}
+		if !limits.Unlimited() && ofQuota.Result == server.Passed {
+			var doubt error
+			if underQuota, doubt = k.forecast(ctx, request.Namespace, c, limits); underQuota.Outcome == rollout.Finishes {
+				limits.Quotas = rollout.Leaves(c.before, c.after, state)
+			} else if ofQuota = k.answer(ctx, request, c, byQuota, underQuota, doubt); ofQuota.Result == server.Denied {
+				return ofQuota, nil
 			}
-			limits.Quotas = rollout.Leaves(c.before, c.after, state)
 		}
 		// Each set's room is judged alone, so none is where another shrinks and may free it.
-		if answer.Result == server.Passed && (len(changes) == 1 || changes[0].growth() >= 0) {
-			answer = k.reviewRoom(ctx, request, c, limits)
+		if ofRoom.Result == server.Passed && (len(changes) == 1 || changes[0].growth() >= 0) {
+			ofRoom = k.reviewRoom(ctx, request, c, limits, underQuota)
 		}
 	}
-	return answer, err
+	return worse(ofQuota, ofRoom), err
 }
 
 // surelyReplaces tells whether the operator is sure to start on the pods at once. An operator may apply other

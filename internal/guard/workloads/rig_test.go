@@ -27,7 +27,7 @@ import (
 	"headroom.internal/headroom/test/objects"
 )
 
-// rig is a check whose caches the test fills, beside an API server that knows only the live quota and mutates no pod.
+// rig is a check whose caches the test fills, beside an API server that knows only the live quota.
 type rig struct {
 	*Check
 	guardtest.Caller
@@ -37,6 +37,8 @@ type rig struct {
 	// dryRunsFail makes it fail those alone.
 	dryRunsFail atomic.Bool
 	dryRuns     atomic.Int32
+	// selector is the node selector that admission gives a pod, if any.
+	selector atomic.Pointer[map[string]string]
 }
 
 func newRig(t testing.TB) *rig {
@@ -50,6 +52,9 @@ func newRig(t testing.TB) *rig {
 			r.dryRuns.Add(1)
 			var draft v1.Pod
 			_ = json.NewDecoder(request.Body).Decode(&draft)
+			if selector := r.selector.Load(); selector != nil {
+				draft.Spec.NodeSelector = *selector
+			}
 			_, _ = w.Write(guardtest.Encode(quota.Rules{}.Pod(&v1.PodTemplateSpec{Spec: draft.Spec})))
 		case strings.HasSuffix(request.URL.Path, "/resourcequotas"):
 			_, _ = w.Write(guardtest.Encode(&v1.ResourceQuotaList{Items: []v1.ResourceQuota{*live}}))

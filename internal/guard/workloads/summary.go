@@ -14,7 +14,8 @@ type summary struct {
 	metav1.ObjectMeta
 	workload *workload.Workload
 	revision *workload.Revision
-	// volume is the one that a claim is bound to.
+	// volume is the one that a claim is bound to. It is empty while the claim is being deleted, since the next pod
+	// gets a new claim, which may be bound elsewhere.
 	volume string
 }
 
@@ -32,7 +33,7 @@ func trim(object any) (any, error) {
 		if s.revision == nil {
 			s.workload, s.OwnerReferences = workload.Of(o.(runtime.Object)), meta.GetOwnerReferences()
 		}
-		if claim, ok := o.(*v1.PersistentVolumeClaim); ok {
+		if claim, ok := o.(*v1.PersistentVolumeClaim); ok && claim.DeletionTimestamp == nil {
 			s.volume = claim.Spec.VolumeName
 		}
 		return s, nil

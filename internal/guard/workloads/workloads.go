@@ -50,6 +50,8 @@ type Config struct {
 	Events      record.EventRecorder
 	// Room may be nil, and then only quota is judged.
 	Room *room.Forecaster
+	// MayTellRoom tells whether one more dry run in a namespace may be judged beside the pods of others. Room needs it.
+	MayTellRoom func(namespace string) bool
 	// Kinds describes the custom resources that are judged.
 	Kinds *kinds.Catalog
 	// WarnOnly tells whether a namespace is in warn mode.
@@ -94,13 +96,16 @@ func (k *Check) Review(ctx context.Context, request *admissionv1.AdmissionReques
 	if err != nil || c.after == nil || c.before != nil && !rollout.Matters(c.before, c.after) {
 		return server.Answer{Result: server.Passed}, err
 	}
+	ofQuota, underQuota := server.Answer{Result: server.Passed}, rollout.Forecast{Outcome: rollout.Finishes}
 	if !limits.Unlimited() {
 		k.addDeviceTemplates(ctx, request.Namespace, &limits)
-		if forecast, doubt := k.forecast(ctx, request.Namespace, c, limits); forecast.Outcome != rollout.Finishes || doubt != nil {
-			return k.answer(ctx, request, c, byQuota, forecast, doubt), nil
+		var doubt error
+		underQuota, doubt = k.forecast(ctx, request.Namespace, c, limits)
+		if ofQuota = k.answer(ctx, request, c, byQuota, underQuota, doubt); ofQuota.Result == server.Denied {
+			return ofQuota, nil
 		}
 	}
-	return k.reviewRoom(ctx, request, c, limits), nil
+	return worse(ofQuota, k.reviewRoom(ctx, request, c, limits, underQuota)), nil
 }
 
 func mayReplacePods(request *admissionv1.AdmissionRequest) bool {

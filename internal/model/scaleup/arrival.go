@@ -29,8 +29,8 @@ func readySince(node *v1.Node) (since time.Time, ready bool) {
 	return time.Time{}, false
 }
 
-// leaving tells whether a node is cordoned, or an autoscaler is removing it.
-func leaving(node *v1.Node) bool {
+// Leaving tells whether a node is cordoned, or an autoscaler is removing it.
+func Leaving(node *v1.Node) bool {
 	return node.DeletionTimestamp != nil || node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool {
 		return t.Key == "ToBeDeletedByClusterAutoscaler" || t.Key == "karpenter.sh/disrupted"
 	})

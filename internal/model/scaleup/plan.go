@@ -175,7 +175,7 @@ func (p *planner) count(namespace string) {
 // starting returns the test for a node that may yet come to take the pod.
 func (p *planner) starting(n *need) func(*node) bool {
 	return func(host *node) bool {
-		if !young(host.Object(), p.now) || leaving(host.Object()) {
+		if !young(host.Object(), p.now) || Leaving(host.Object()) {
 			return false
 		}
 		_, ready := readySince(host.Object())
@@ -233,12 +233,12 @@ func (p *planner) aboutToGo(n *need) bool {
 		if !young(host.Object(), p.now) {
 			break
 		}
-		if n.selects(host) && !leaving(host.Object()) && !starting(host) && n.runsOn(host.Node) {
+		if n.selects(host) && !Leaving(host.Object()) && !starting(host) && n.runsOn(host.Node) {
 			return true
 		}
 	}
 	return slices.ContainsFunc(n.hiddenOn, func(host *node) bool {
-		return !starting(host) && !leaving(host.Object()) && n.runsOn(host.afterDepartures(p.now))
+		return !starting(host) && !Leaving(host.Object()) && n.runsOn(host.afterDepartures(p.now))
 	})
 }
 
@@ -274,7 +274,7 @@ func (n *need) taintedInTurn(newestFirst []*node, asked time.Time) (count int) {
 	last := asked
 	for _, host := range slices.Backward(newestFirst) {
 		since, ready := readySince(host.Object())
-		if ready && !n.tolerates(host) && !leaving(host.Object()) && !host.Object().CreationTimestamp.Time.Before(last) {
+		if ready && !n.tolerates(host) && !Leaving(host.Object()) && !host.Object().CreationTimestamp.Time.Before(last) {
 			count, last = count+1, since.Add(fastestLaunch)
 		}
 	}
