@@ -21,9 +21,12 @@ reads then answers from it, as of the time when it was taken, with no kubeconfig
 
 It keeps a fixed list of fields: names, labels, images, sizes, placement and state. It holds
 no Secret's or ConfigMap's content, no environment, command, argument or probe, and no message
-that a container, a webhook or an operator wrote. One 16-bit digest for each pod template
-lets "fit" tell whether what was left out has changed. Like the hash in a pod's name, that can
-test a guess at a whole template, so share the file as you would the output of "kubectl get".
+that a container, a webhook, a driver or an operator wrote.
+
+A salted 16-bit digest of what each pod template loses lets "fit" tell whether that has changed.
+Without it, every unchanged workload would count as a rollout. The price: one such change in
+65,536 is missed, and a reader who knows the rest of a template can test guesses at a weak
+password in its environment or arguments. Values that come from Secrets are never at risk.
 
 Only you may read the file. It replaces an earlier snapshot and nothing else, and holds at most
 512 MiB. What you may not read is left out, and answers from it then say that they are partial.`,

@@ -45,7 +45,8 @@ func withPassword(password string) v1.PodSpec {
 }
 
 func TestASnapshotHoldsNoSecret(t *testing.T) {
-	const meta = `annotations: {kubectl.kubernetes.io/last-applied-configuration: hunter2, example.com/dsn: hunter2,
+	const meta = `annotations: {kubectl.kubernetes.io/last-applied-configuration:
+		'{"a": "hunter2", "spec": {"template": {"spec": {"containers": [{"name": "app", "args": ["hunter2"]}]}}}}', example.com/dsn: hunter2,
 		k8s.v1.cni.cncf.io/networks: '[{"name": "net", "cni-args": {"key": "hunter2"}}]'}`
 	const container = `{name: app, image: app, command: [hunter2], args: [hunter2], workingDir: /hunter2, env: [{name: A, value: hunter2}],
 		livenessProbe: {httpGet: {port: 80, path: /hunter2, httpHeaders: [{name: A, value: hunter2}]}}, lifecycle: {postStart: {exec: {command: [hunter2]}}},
@@ -68,6 +69,7 @@ func TestASnapshotHoldsNoSecret(t *testing.T) {
 		{"apps/v1 DaemonSet", `spec: {template: ` + template + `}`},
 		{"apps/v1 StatefulSet", `spec: {template: ` + template + `, volumeClaimTemplates: [{metadata: {` + meta + `}}]}`},
 		{"apps/v1 ControllerRevision", `data: {key: hunter2, spec: {template: ` + template + `}}`},
+		{"batch/v1 Job", `spec: {template: ` + template + `}`},
 		{"batch/v1 CronJob", `spec: {jobTemplate: {metadata: {` + meta + `}, spec: {template: ` + template + `}}}`},
 		{"storage.k8s.io/v1 StorageClass", `parameters: {key: hunter2}`},
 		{"resource.k8s.io/v1 ResourceClaim", `spec: {devices: {config: [{opaque: {parameters: {key: hunter2}}}]}}`},

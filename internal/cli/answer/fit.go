@@ -25,6 +25,8 @@ type Fit struct {
 	// Refused is what the API server would turn down. With any, the verdict is DoesNotFit.
 	Refused List[Refusal] `json:"refused"`
 	DryRun  DryRun        `json:"dryRun"`
+	// Notes are what may go wrong with one way of applying the files. They do not change the verdict.
+	Notes []string `json:"notes,omitempty"`
 	// Hooks are those of the Workloads that are Helm hooks. Each is tried alone, and takes no room from the others.
 	Hooks []Ref `json:"hooks,omitempty"`
 	// AddedNodes are the Nodes of the files that the cluster does not have.

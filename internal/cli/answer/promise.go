@@ -12,6 +12,7 @@ type Promise struct {
 	Promised resource.Quantity `json:"promised"`
 	Unused   resource.Quantity `json:"unused"`
 	// Allocatable and Free are those of the nodes that are Ready. Nothing is free on a cordoned one.
+	// Both are null for an extended resource that DRA provides.
 	Allocatable *resource.Quantity `json:"allocatable"`
 	Free        *resource.Quantity `json:"free"`
 	// Short is how much of Unused the nodes could not give. It is null if Free is.

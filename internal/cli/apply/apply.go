@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 
 	"headroom.internal/headroom/internal/cli/answer"
@@ -27,9 +28,11 @@ type Review struct {
 	client  dynamic.Interface
 	objects []*object
 	byRef   map[answer.Ref]*object
+	index
 	// pods has the reason for each workload whose pods would be refused.
 	pods    map[*manifest.Workload]string
 	unasked []answer.Unexamined
+	skipped sets.Set[answer.Ref]
 	// fetched are the live objects that were looked up beside those of the files.
 	fetched map[answer.Ref]lookup
 }
@@ -63,7 +66,8 @@ var (
 
 // Try reviews every object of the files, and the pods of every workload.
 func Try(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) *Review {
-	r := &Review{cluster: c, byRef: map[answer.Ref]*object{}, pods: map[*manifest.Workload]string{}, fetched: map[answer.Ref]lookup{}}
+	r := &Review{cluster: c, byRef: map[answer.Ref]*object{}, pods: map[*manifest.Workload]string{}, fetched: map[answer.Ref]lookup{},
+		skipped: sets.New[answer.Ref]()}
 	var err error
 	r.client, err = c.Dynamic()
 	if c.Fail(err); err != nil {
@@ -72,6 +76,7 @@ func Try(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) *Revie
 	for _, document := range bundle.Documents {
 		r.add(document, bundle)
 	}
+	r.index = newIndex(r.objects)
 	for _, o := range r.objects {
 		o.lookup = r.fetch(ctx, o.mapping, o.ref)
 	}
@@ -132,7 +137,8 @@ func (r *Review) tryObject(ctx context.Context, o *object) {
 const fromSnapshot = "this is a snapshot"
 
 func (r *Review) skip(ref answer.Ref, reason string) {
-	if !slices.ContainsFunc(r.unasked, func(u answer.Unexamined) bool { return u.Object == ref }) {
+	if !r.skipped.Has(ref) {
+		r.skipped.Insert(ref)
 		r.unasked = append(r.unasked, answer.Unexamined{Object: ref, Reason: reason})
 	}
 }
@@ -146,23 +152,6 @@ func (r *Review) serves(kind schema.GroupKind) bool {
 func (r *Review) lacks(kind schema.GroupVersionKind) bool {
 	_, err := r.cluster.Discovery().ServerResourcesForGroupVersion(kind.GroupVersion().String())
 	return err == nil || apierrors.IsNotFound(err)
-}
-
-// defines tells whether the files hold the kind's CustomResourceDefinition.
-func (r *Review) defines(kind schema.GroupKind) bool {
-	return slices.ContainsFunc(r.objects, func(o *object) bool {
-		if o.ref.Kind != crdKind.Kind {
-			return false
-		}
-		group, _, _ := unstructured.NestedString(o.Object, "spec", "group")
-		name, _, _ := unstructured.NestedString(o.Object, "spec", "names", "kind")
-		return kind == schema.GroupKind{Group: group, Kind: name}
-	})
-}
-
-// holds tells whether the files have an object of a kind in a namespace.
-func (r *Review) holds(kind, namespace string) bool {
-	return slices.ContainsFunc(r.objects, func(o *object) bool { return o.ref.Kind == kind && o.ref.Namespace == namespace })
 }
 
 // fetch adds no gap to the answer: a dry run that cannot be made is reported as such.

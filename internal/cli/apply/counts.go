@@ -46,9 +46,9 @@ func (r *Review) count(ctx context.Context) {
 
 func (r *Review) openAccount(ctx context.Context, namespace string) *account {
 	limits := r.cluster.Limits(ctx, namespace)
-	for _, o := range r.objects {
+	for _, o := range r.byKind[kindIn{"ResourceQuota", namespace}] {
 		applied := &v1.ResourceQuota{}
-		if o.ref.Kind != "ResourceQuota" || o.ref.Namespace != namespace || !convert(o.Unstructured, applied) {
+		if !convert(o.Unstructured, applied) {
 			continue
 		}
 		if i := slices.IndexFunc(limits.Quotas, func(q *v1.ResourceQuota) bool { return q.Name == applied.Name }); i >= 0 {

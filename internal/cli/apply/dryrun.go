@@ -2,9 +2,11 @@ package apply
 
 import (
 	"context"
+	"fmt"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -98,4 +100,21 @@ func dropServerFields(document *unstructured.Unstructured) {
 		unstructured.RemoveNestedField(document.Object, "metadata", field)
 	}
 	delete(document.Object, "status")
+}
+
+// Notes name the objects that only client-side "kubectl apply" fails on, since it copies each into an annotation.
+func (r *Review) Notes() (notes []string) {
+	for _, o := range r.objects {
+		if o.Hook || o.refusal != "" {
+			continue
+		}
+		recorded := o.DeepCopy()
+		unstructured.RemoveNestedField(recorded.Object, "metadata", "annotations", v1.LastAppliedConfigAnnotation)
+		text, _ := recorded.MarshalJSON() // It was decoded from JSON.
+		if validation.ValidateAnnotationsSize(labels.Merge(o.GetAnnotations(), labels.Set{v1.LastAppliedConfigAnnotation: string(text)})) != nil {
+			notes = append(notes, fmt.Sprintf(`%s is too large for plain "kubectl apply", which copies it into an annotation of at most %d KiB. Use --server-side or Helm.`,
+				o.ref, validation.TotalAnnotationSizeLimitB>>10))
+		}
+	}
+	return notes
 }

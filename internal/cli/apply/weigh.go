@@ -8,12 +8,15 @@ import (
 	"slices"
 	"strings"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/cli/answer"
+	"headroom.internal/headroom/internal/model/multus"
 )
 
 // verdict is what a dry run proves. The zero value is a yes.
@@ -77,14 +80,44 @@ func (r *Review) awaited(ref answer.Ref, err error) string {
 	case !absence.MatchString(text):
 		return ""
 	}
-	words := strings.FieldsFunc(strings.ToLower(text), func(c rune) bool { return strings.ContainsRune(` "'/,():`, c) })
+	// The API server reports a missing role under the resource of its binding.
+	if role := r.boundRole(ref); role != nil && role.live == nil && apierrors.IsNotFound(err) {
+		return role.ref.String()
+	}
+	return r.namedIn(strings.ToLower(text), ref)
+}
+
+// boundRole is the object of the files that a RoleBinding or ClusterRoleBinding grants, or nil.
+func (r *Review) boundRole(ref answer.Ref) *object {
+	binding := r.byRef[ref]
+	if binding == nil || ref.Group != rbacv1.GroupName {
+		return nil
+	}
+	role := answer.Ref{Group: rbacv1.GroupName}
+	role.Name, _, _ = unstructured.NestedString(binding.Object, "roleRef", "name")
+	if role.Kind, _, _ = unstructured.NestedString(binding.Object, "roleRef", "kind"); role.Kind == "Role" {
+		role.Namespace = ref.Namespace
+	}
+	return r.byRef[role]
+}
+
+// namedIn finds another object that the files create, and whose kind and name are in a text in lower case.
+func (r *Review) namedIn(text string, refused answer.Ref) string {
+	split := func(separators string) []string {
+		return strings.FieldsFunc(text, func(c rune) bool { return strings.ContainsRune(separators, c) })
+	}
+	words := split(` "'/,():`)
 	// "service account" names a ServiceAccount, and no Service.
-	sentence := " " + spacedKinds.Replace(strings.Join(words, " "))
-	for _, o := range r.objects {
-		kind := " " + strings.ToLower(o.ref.Kind)
-		named := strings.Contains(sentence, kind+" ") || strings.Contains(sentence, kind+"s ") || strings.Contains(sentence, kind+".") || strings.Contains(sentence, kind+"s.")
-		if o.live == nil && o.ref != ref && named && slices.Contains(words, o.ref.Name) {
-			return o.ref.String()
+	sentence := " " + spacedKinds.Replace(strings.Join(words, " ")) + " "
+	mentions := func(kind string) bool {
+		return slices.ContainsFunc([]string{" ", "s ", "es ", ".", "s.", "es."}, func(end string) bool { return strings.Contains(sentence, " "+strings.ToLower(kind)+end) })
+	}
+	// A colon may end a name or, as in a role's, be part of it.
+	for _, word := range slices.Concat(words, split(` "'/,()`)) {
+		for _, o := range r.byName[strings.TrimSuffix(word, ":")] {
+			if o.ref != refused && (o.live == nil && mentions(o.ref.Kind) || multus.MakesDefinition(schema.GroupKind{Group: o.ref.Group, Kind: o.ref.Kind}) && mentions(multus.Definition.Kind)) {
+				return o.ref.String()
+			}
 		}
 	}
 	return ""

@@ -24,9 +24,22 @@ func Fit(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle, like s
 	if c.Saved != nil {
 		seal(c.Saved.Salt, bundle)
 	}
-	var hooks answer.Fit
+	var rounds []*round
 	for _, hook := range bundle.Hooks {
-		alone := play(ctx, c, only(hook, bundle), review, "")
+		rounds = append(rounds, newRound(ctx, c, only(hook, bundle), ""))
+	}
+	rounds = append(rounds, newRound(ctx, c, bundle, like))
+	if c.Err() != nil {
+		return answer.Fit{}
+	}
+	var scenes []source.Scene
+	for _, r := range rounds {
+		scenes = append(scenes, r.scene)
+	}
+	simulations, last := c.Prepare(ctx, scenes...), len(rounds)-1
+	var hooks answer.Fit
+	for i, hook := range rounds[:last] {
+		alone := hook.play(ctx, c, simulations[i](), review)
 		for _, w := range alone.Workloads {
 			w.Spare = nil
 			w.Notes = append(w.Notes, "It is a Helm hook, so it is tried alone and takes no room from the others.")
@@ -34,7 +47,8 @@ func Fit(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle, like s
 		}
 		hooks.Refused = append(hooks.Refused, alone.Refused...)
 	}
-	result := play(ctx, c, bundle, review, like)
+	result := rounds[last].play(ctx, c, simulations[last](), review)
+	result.Notes = review.Notes()
 	result.Workloads, result.Hooks = append(hooks.Workloads, result.Workloads...), hooks.Hooks
 	result.Refused, result.DryRun = slices.Concat(review.Refusals(), hooks.Refused, result.Refused), review.DryRun()
 	result.Verdict, result.Header = verdictOf(result), c.Header("Fit")
@@ -52,17 +66,26 @@ func seal(salt withhold.Salt, bundle *manifest.Bundle) {
 
 // only is the bundle with one workload. A trial changes the companions, so it has copies.
 func only(w *manifest.Workload, bundle *manifest.Bundle) *manifest.Bundle {
-	alone := &manifest.Bundle{Workloads: []*manifest.Workload{w}, Nodes: bundle.Nodes, Catalog: bundle.Catalog}
+	alone := &manifest.Bundle{Workloads: []*manifest.Workload{w}, Documents: bundle.Documents, Nodes: bundle.Nodes, Catalog: bundle.Catalog}
 	for _, companion := range bundle.Companions {
 		alone.Companions = append(alone.Companions, companion.DeepCopyObject())
 	}
 	return alone
 }
 
-// play leaves the verdict to its caller, and of the refusals gives only those of pods.
-func play(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle, review *apply.Review, like string) answer.Fit {
+// round is workloads that are tried together: one hook, or all the others.
+type round struct {
+	bundle         *manifest.Bundle
+	scene          source.Scene
+	tenants        map[string]*tenant
+	plans          []*plan
+	residents      []resident
+	residentsKnown bool
+}
+
+// newRound returns nil after a failure.
+func newRound(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle, like string) *round {
 	operated := readOperated(ctx, c, bundle)
-	result := answer.Fit{Skipped: bundle.Skipped, Unexamined: bundle.Unexamined}
 	scene := source.Scene{Applied: bundle.Companions, Like: like, Removable: map[types.UID]bool{}}
 	tenants := map[string]*tenant{}
 	var plans []*plan
@@ -72,7 +95,7 @@ func play(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle, revie
 		}
 		p := newPlan(ctx, c, w, tenants[w.Ref.Namespace])
 		if c.Err() != nil {
-			return result
+			return nil
 		}
 		plans = append(plans, p)
 		sample := *p.model
@@ -86,17 +109,23 @@ func play(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle, revie
 	for _, r := range residents {
 		scene.Pods = append(scene.Pods, r.pod)
 	}
-	simulator := c.Simulate(ctx, scene)
+	return &round{bundle: bundle, scene: scene, tenants: tenants, plans: plans, residents: residents, residentsKnown: residentsKnown}
+}
+
+// play leaves the verdict to its caller, and of the refusals gives only those of pods.
+func (r *round) play(ctx context.Context, c *source.Cluster, simulator *source.Simulation, review *apply.Review) answer.Fit {
+	bundle, like := r.bundle, r.scene.Like
+	result := answer.Fit{Skipped: bundle.Skipped, Unexamined: bundle.Unexamined}
 	if simulator == nil {
 		return result
 	}
-	simulator.Complete = simulator.Complete && residentsKnown
-	result.AddedNodes = settleAdded(ctx, c, simulator, residents, tenants)
+	simulator.Complete = simulator.Complete && r.residentsKnown
+	result.AddedNodes = settleAdded(ctx, c, simulator, r.residents, r.tenants)
 
 	var trials []*trial
-	for _, p := range plans {
+	for _, p := range r.plans {
 		t := &trial{plan: p, cluster: c, simulator: simulator}
-		t.run(ctx, len(plans) == 1)
+		t.run(ctx, len(r.plans) == 1)
 		trials = append(trials, t)
 	}
 	if like != "" && simulator.Complete {

@@ -14,7 +14,12 @@ func (t *trial) heed(review *apply.Review) (ofPods []answer.Refusal) {
 	if w := t.tenant.live[t.Ref]; w != nil {
 		live = w.Workload
 	}
-	review.CheckUpdate(t.Workload, live, t.recreated)
+	if doubt := review.CheckUpdate(t.Workload, live, t.recreated); doubt != "" {
+		t.note("%s", doubt)
+		if t.result.Verdict == answer.Fits {
+			t.result.Verdict = answer.CannotTell
+		}
+	}
 	reason := cmp.Or(review.RefusesPods(t.Workload), t.tenant.unnetworked[t.Workload])
 	// Without the nodes, a DaemonSet seems to want no pods.
 	needsPods := len(t.current) < t.result.Wanted || t.Kind == workload.DaemonSet && t.result.Change != answer.Keep

@@ -33,6 +33,8 @@ type tenant struct {
 	// autoscalers are read when first needed.
 	autoscalers func() (all []manifest.Autoscaler, known bool)
 	networks    map[multus.Network]definition
+	// networkMakers are the objects of the files from which an operator makes a network's definition.
+	networkMakers []manifest.Document
 	// unnetworked says why a workload's pods could not be given their networks.
 	unnetworked map[*manifest.Workload]string
 }
@@ -40,7 +42,7 @@ type tenant struct {
 func readTenant(ctx context.Context, c *source.Cluster, namespace string, bundle *manifest.Bundle, operated map[answer.Ref]*source.Operated) *tenant {
 	t := &tenant{Limits: c.Limits(ctx, namespace), namespace: namespace, companions: bundle.Companions,
 		live: map[answer.Ref]*source.Workload{}, pods: map[answer.Ref][]*v1.Pod{}, operated: operated,
-		networks: map[multus.Network]definition{}, unnetworked: map[*manifest.Workload]string{}}
+		networks: map[multus.Network]definition{}, networkMakers: networkMakers(bundle), unnetworked: map[*manifest.Workload]string{}}
 	t.autoscalers = sync.OnceValues(func() ([]manifest.Autoscaler, bool) { return readAutoscalers(ctx, c, namespace, bundle) })
 	workloads, workloadsKnown := c.Workloads(ctx, namespace)
 	for _, w := range workloads {

@@ -15,7 +15,7 @@ func (p *Page) Fit(a answer.Fit) {
 		p.gap()
 		p.workloadFit(w)
 	}
-	if len(a.Refused)+len(a.Unexamined)+len(a.AddedNodes) > 0 {
+	if len(a.Refused)+len(a.Unexamined)+len(a.AddedNodes)+len(a.Notes) > 0 {
 		p.gap()
 	}
 	for _, r := range a.Refused {
@@ -24,6 +24,9 @@ func (p *Page) Fit(a answer.Fit) {
 			subject = "the pods of " + subject
 		}
 		p.prose(span{"Refused: ", red}, subject+": "+r.Reason)
+	}
+	for _, note := range a.Notes {
+		p.prose(span{"Note: ", yellow}, note)
 	}
 	for _, node := range a.AddedNodes {
 		text := fmt.Sprintf("node/%s, with the pods of %s.", node.Name, words.Count(len(node.DaemonSets), "DaemonSet"))

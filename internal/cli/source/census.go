@@ -107,7 +107,8 @@ func (n *Node) add(pod *v1.Pod, q Query) {
 	// Facts name the pods that hold something. An exporter's report has a fingerprint of all of them.
 	zoned := q.Zones && (n.Knowledge.Facts != nil && numa.NewPod(pod) != nil || n.Knowledge.Facts == nil && n.Knowledge.Topology != nil)
 	mirror := n.Knowledge.Facts != nil && kubelettypes.IsMirrorPod(pod)
-	if zoned || mirror || q.Keep != nil && q.Keep(pod, n.Node) {
+	// Keep comes first, since it may take note of what it sees.
+	if q.Keep != nil && q.Keep(pod, n.Node) || zoned || mirror {
 		n.Kept = append(n.Kept, Trim(pod))
 	} else {
 		n.summed.Add(resources.Of(pod))

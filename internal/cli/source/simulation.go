@@ -40,10 +40,30 @@ type Simulation struct {
 
 // Simulate reads what the scene needs. It returns nil after a failure. Pass the simulator's Err to Fail when done with it.
 func (c *Cluster) Simulate(ctx context.Context, scene Scene) *Simulation {
-	needs := simulate.NeedsOf(scene.Pods)
-	census := c.Census(ctx, Query{Zones: needs.Zones, Keep: func(pod *v1.Pod, node *v1.Node) bool {
-		return needs.Keeps(pod, node) || scene.Removable[pod.UID] || node.Name == scene.Like && simulate.ComesWithNode(pod)
+	return c.Prepare(ctx, scene)[0]()
+}
+
+// Prepare reads the nodes and their pods once for several scenes. It returns a function for each, which does the rest of Simulate.
+func (c *Cluster) Prepare(ctx context.Context, scenes ...Scene) (simulations []func() *Simulation) {
+	needs := make([]*simulate.Needs, len(scenes))
+	for i, scene := range scenes {
+		needs[i] = simulate.NeedsOf(scene.Pods)
+	}
+	zones := slices.ContainsFunc(needs, func(n *simulate.Needs) bool { return n.Zones })
+	census := c.Census(ctx, Query{Zones: zones, Keep: func(pod *v1.Pod, node *v1.Node) (keep bool) {
+		// Every scene sees every pod, which may add to its needs.
+		for i, scene := range scenes {
+			keep = needs[i].Keeps(pod, node) || keep || scene.Removable[pod.UID] || node.Name == scene.Like && simulate.ComesWithNode(pod)
+		}
+		return keep
 	}})
+	for i, scene := range scenes {
+		simulations = append(simulations, func() *Simulation { return c.simulateOn(ctx, needs[i], census, scene) })
+	}
+	return simulations
+}
+
+func (c *Cluster) simulateOn(ctx context.Context, needs *simulate.Needs, census *Census, scene Scene) *Simulation {
 	copied, complete := simulate.Cluster{}, false
 	if census.NodesKnown {
 		copied, complete = c.copyFor(ctx, needs, census, scene)

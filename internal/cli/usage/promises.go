@@ -24,13 +24,25 @@ func AddPromises(ctx context.Context, c *source.Cluster, quotas *answer.Quotas) 
 	if quotas.Promises = promised(quotas.Quotas); len(quotas.Promises) == 0 {
 		return
 	}
-	nodes := Nodes(ctx, c, NodesQuery{})
+	census := c.Census(ctx, source.Query{})
+	books := Open(ctx, c, census)
+	var nodes []answer.Node
+	for _, node := range census.Nodes {
+		nodes = append(nodes, books.Node(node, NodesQuery{}))
+	}
+	quotas.Missing = c.Header("").Missing
+	devicesUnread := slices.ContainsFunc(quotas.Missing, func(gap answer.Gap) bool { return gap.Resource == "resourceslices" || gap.Resource == "deviceclasses" })
 	for i := range quotas.Promises {
-		if p := &quotas.Promises[i]; !slices.ContainsFunc(nodes.Missing, func(gap answer.Gap) bool { return gap.Resource == "nodes" }) {
-			setSupply(p, nodes.Nodes)
+		p := &quotas.Promises[i]
+		name := v1.ResourceName(p.Resource)
+		// DRA's devices are counted by driver, which does not tell how many of them a class selects.
+		if !census.NodesKnown || books.devices.backs[name] {
+			continue
+		}
+		if setSupply(p, nodes); devicesUnread && v1helper.IsExtendedResourceName(name) && p.Allocatable.IsZero() {
+			p.Allocatable, p.Free, p.Short = nil, nil, nil
 		}
 	}
-	quotas.Missing = nodes.Missing
 }
 
 // bound is the tightest of some quotas that govern the same pods.

@@ -88,7 +88,8 @@ func knownResources(salt Salt) map[string]rule {
 		"statefulsets.apps": replicated,
 		"cronjobs.batch": object(only("schedule timeZone startingDeadlineSeconds concurrencyPolicy suspend successfulJobsHistoryLimit failedJobsHistoryLimit",
 			fields{"jobTemplate": only("", fields{"metadata": metadata, "spec": jobSpec})}), only("active lastScheduleTime lastSuccessfulTime")),
-		"jobs.batch": object(jobSpec, status("startTime completionTime active succeeded failed terminating ready completedIndexes failedIndexes uncountedTerminatedPods")),
+		"jobs.batch": only("", fields{"metadata": salt.jobMetadata, "spec": jobSpec,
+			"status": status("startTime completionTime active succeeded failed terminating ready completedIndexes failedIndexes uncountedTerminatedPods")}),
 
 		"horizontalpodautoscalers.autoscaling": object(only("scaleTargetRef minReplicas maxReplicas"), only("currentReplicas desiredReplicas")),
 		"leases.coordination.k8s.io":           only("spec", fields{"metadata": datedMetadata}),

@@ -10,20 +10,40 @@ import (
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/model/lessons"
+	"headroom.internal/headroom/internal/model/scaleup"
 )
 
 // Mark stands where text was left out.
 const Mark = "(not in the snapshot)"
 
-// ownWords are the types and reasons under which Kubernetes and Headroom write messages of their own. Other messages
-// may quote a command, the output of a probe, or whatever a webhook or an operator has seen.
-var ownWords = sets.New(strings.Fields(`
-	PodScheduled Initialized ContainersReady Ready PodReadyToStartContainers DisruptionTarget PodResizePending
-	MemoryPressure DiskPressure PIDPressure Available Progressing Complete Failed FailureTarget SuccessCriteriaMet Suspended
-	DisruptionAllowed PodGroupScheduled PodGroupInitiallyScheduled CrashLoopBackOff CreateContainerConfigError`)...).Insert(names.NodeRequestCondition)
-
-var ownEvents = sets.New("FailedScheduling", "Preempted", "Evicted", "BackOff", "BackoffLimitExceeded", "DeadlineExceeded",
-	lessons.Unprepared, names.HoldWaived, names.DenialWaived, names.UpdateWaived)
+// fixedForms are the sentences of Kubernetes that hold only names and amounts. No type or reason makes a message safe:
+// one may quote a command, an environment value, or whatever a webhook, a driver or an operator has seen.
+var fixedForms = regexp.MustCompile(`^(\(combined from similar events\): )?(` + strings.Join([]string{
+	`containers with (unready|incomplete|unknown) status: \[[\w -]*\]`,
+	`corresponding condition of pod readiness gate "[\w./-]+" does not exist\.`,
+	`the status of pod readiness gate "[\w./-]+" is not "True", but \w+`,
+	`back-off [\w.]+ restarting failed container=[\w-]+ pod=[\w.()-]+`,
+	`Back-off restarting failed container [\w-]+ in pod [\w.()-]+`,
+	`(secret|configmap) "[\w.-]+" not found`,
+	`couldn't find key [\w.-]+ in (Secret|ConfigMap) [\w./-]+`,
+	`container('s runAsUser breaks non-root policy| has runAsNonRoot and image (will run as root|has non-numeric user \([\w.-]+\), cannot verify user is non-root)) \(pod: "[\w.()-]+", container: [\w-]+\)`,
+	`Node didn't have enough (resource|capacity): [\w./-]+(, (requested|used|capacity): \d+)+`,
+	`The node was low on resource: [\w-]+\. (Threshold quantity: [\w.]+, available: [\w.]+\. )?((Container|Pod) [\w.-]+ was using [\w.]+, request is [\w.]+, has larger consumption of [\w-]+\. )*`,
+	`The node had condition: \[[\w ]*\]\. `,
+	`(Container [\w-]+ exceeded its local ephemeral storage limit|Usage of EmptyDir volume "[\w-]+" exceeds the limit) "[\w.]+"\. `,
+	`Pod ephemeral local storage usage exceeds the total limit of containers [\w.]+\. `,
+	`Pod was (active on the node longer than the specified deadline|terminated in response to imminent node shutdown\.)`,
+	`Node [\w.-]+ which was running pod [\w.-]+ is unresponsive`,
+	`Preempted (in order to admit critical pod|by (a pod|pod [\w-]+) on node [\w.-]+)`,
+	`[\w.-]+: preempting to accommodate a higher priority pod`,
+	`Eviction API: evicting|Taint manager: deleting due to NoExecute taint|PodGC: node no longer exists`,
+	`[kK]ubelet (is posting ready status|(stopped posting|never posted) node status\.|has (sufficient|insufficient) (memory|PID) available|has (no )?disk pressure)`,
+	`(Deployment|ReplicaSet) "[\w.-]+" (has successfully progressed|is progressing|has timed out progressing)\.`,
+	`Deployment (is paused|is resumed|(has|does not have) minimum availability\.)`,
+	`(Found|Created) new replica set "[\w.-]+"`,
+	`Job (has reached the specified backoff limit|was active longer than specified deadline|has (exceeded the specified maximal number of )?failed indexes|suspended|resumed)`,
+	`(Container [\w-]+ for pod [\w./-]+ failed with exit code \d+|Pod [\w./-]+ has condition [\w./-]+) matching \w+ rule at index \d+`,
+}, "|") + `)$`)
 
 var (
 	// refusal finds what the API server's own admission plugins say, which names only objects, fields and amounts.
@@ -37,15 +57,30 @@ var (
 	denial = regexp.MustCompile(`admission webhook "[\w.-]+" denied the request|ValidatingAdmissionPolicy '[\w.-]+' with binding '[\w.-]+' denied request`)
 	// imageBackOff leaves out the registry's error, which may hold a signed URL.
 	imageBackOff = regexp.MustCompile(`^Back-off pulling image "[^"]*"`)
+	// shutdown is one of the causes that a node which is not ready may list.
+	shutdown = regexp.MustCompile(`node is shutting down`)
+	// introduction is what a controller or a kubelet puts before another's error.
+	introduction = regexp.MustCompile(`^(Failed to create new replica set "[\w.-]+"|(\(combined from similar events\): )?Failed to prepare dynamic resources): `)
+	// quotation finds where the words of a device plugin, a DRA driver, a webhook or a validation begin.
+	quotation = regexp.MustCompile(`rpc error|NodePrepareResources|admission webhook|failed calling webhook|ValidatingAdmissionPolicy|is invalid|Invalid value`)
+	// noNodeFits opens a scheduler's account of the nodes. Its other failures quote an error.
+	noNodeFits = regexp.MustCompile(`^(\(combined from similar events\): )?(0/\d+ nodes are available|no nodes available)`)
 )
 
 // foreign keeps of a message only the forms that are known to be harmless.
 func foreign(value any) any {
 	text, _ := value.(string)
+	if fixedForms.MatchString(text) {
+		return text
+	}
+	return introduction.FindString(text) + harmlessPart(text)
+}
+
+func harmlessPart(text string) string {
 	if who := denial.FindString(text); who != "" {
 		return who + ": " + Mark
 	}
-	for _, form := range []*regexp.Regexp{refusal, imageBackOff} {
+	for _, form := range []*regexp.Regexp{refusal, imageBackOff, shutdown} {
 		if found := form.FindString(text); found != "" || text == "" {
 			return found
 		}
@@ -53,21 +88,40 @@ func foreign(value any) any {
 	return Mark
 }
 
+// composed is for a message that a scheduler, a kubelet's admission or Headroom puts together from names and amounts.
+// It ends where it starts to quote another.
+func composed(value any) any {
+	text, _ := value.(string)
+	if at := quotation.FindStringIndex(text); at != nil {
+		return text[:at[1]] + ": " + Mark
+	}
+	return text
+}
+
+func podMessage(value any) any {
+	text, _ := value.(string)
+	if _, rejected := lessons.RejectionOf(&v1.Pod{Status: v1.PodStatus{Phase: v1.PodFailed, Message: text}}); rejected {
+		return composed(text)
+	}
+	return foreign(text)
+}
+
 const conditionFields = "type status reason lastTransitionTime lastProbeTime lastUpdateTime lastHeartbeatTime observedGeneration"
 
 var (
-	foreignCondition = only(conditionFields, fields{"message": foreign})
-	ownCondition     = only(conditionFields + " message")
+	foreignCondition  = only(conditionFields, fields{"message": foreign})
+	composedCondition = only(conditionFields, fields{"message": composed})
+
+	scheduling = sets.New("PodScheduled", "PodGroupScheduled", "PodGroupInitiallyScheduled")
+	waivers    = sets.New(names.HoldWaived, names.DenialWaived, names.UpdateWaived)
 )
 
 // conditions is for the conditions of built-in kinds, and for the state of a waiting container.
 var conditions = each(func(condition map[string]any) map[string]any {
-	kind, typed := condition["type"].(string)
-	if !typed {
-		kind, _ = condition["reason"].(string)
-	}
-	if ownWords.Has(kind) {
-		return ownCondition(condition).(map[string]any)
+	kind, _ := condition["type"].(string)
+	reason, _ := condition["reason"].(string)
+	if scheduling.Has(kind) && reason == v1.PodReasonUnschedulable || kind == names.NodeRequestCondition && reason != string(scaleup.Failed) {
+		return composedCondition(condition).(map[string]any)
 	}
 	return foreignCondition(condition).(map[string]any)
 })
@@ -84,8 +138,11 @@ var event = each(func(object map[string]any) map[string]any {
 	kept["message"] = foreign(e.Message)
 	// An operator may use any reason for its own kinds.
 	builtIn := !strings.Contains(text("involvedObject", "apiVersion"), ".")
-	if _, rejects := lessons.RejectionIn(e); rejects || ownEvents.Has(e.Reason) && (builtIn || e.Reason == names.UpdateWaived) {
-		kept["message"] = e.Message
+	_, rejects := lessons.RejectionIn(e)
+	_, blamesDriver := lessons.DriverFailure(e.Message)
+	own := waivers.Has(e.Reason) || e.Reason == lessons.Unprepared && blamesDriver || e.Reason == "FailedScheduling" && noNodeFits.MatchString(e.Message)
+	if rejects || own && (builtIn || e.Reason == names.UpdateWaived) {
+		kept["message"] = composed(e.Message)
 	}
 	return kept
 })

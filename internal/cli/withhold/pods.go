@@ -57,6 +57,6 @@ var containerState = only("running", fields{"waiting": conditions, "terminated":
 var containerStatus = only("name ready restartCount image started allocatedResources resources",
 	fields{"state": containerState, "lastState": containerState})
 
-var podStatus = only("observedGeneration phase message reason nominatedNodeName startTime qosClass resize resourceClaimStatuses "+
+var podStatus = only("observedGeneration phase reason nominatedNodeName startTime qosClass resize resourceClaimStatuses "+
 	"extendedResourceClaimStatus allocatedResources resources nodeAllocatableResourceClaimStatuses",
-	fields{"conditions": conditions, "initContainerStatuses": containerStatus, "containerStatuses": containerStatus})
+	fields{"message": podMessage, "conditions": conditions, "initContainerStatuses": containerStatus, "containerStatuses": containerStatus})

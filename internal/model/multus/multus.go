@@ -29,6 +29,10 @@ const (
 // Definition is the kind that describes a network.
 var Definition = schema.GroupKind{Group: "k8s.cni.cncf.io", Kind: "NetworkAttachmentDefinition"}
 
+// MakesDefinition tells whether an operator is likely to make a definition of the same name from an object of a kind,
+// as from a SriovNetwork, a MacvlanNetwork or a UserDefinedNetwork.
+func MakesDefinition(kind schema.GroupKind) bool { return strings.HasSuffix(kind.Kind, "Network") }
+
 // Network names a definition.
 type Network struct {
 	Namespace string `json:"namespace"`
@@ -114,5 +118,13 @@ func Give(spec *v1.PodSpec, name v1.ResourceName, count int64) {
 			*list = v1.ResourceList{}
 		}
 		(*list)[name] = *resource.NewQuantity(count, resource.DecimalSI)
+	}
+}
+
+// Take undoes Give.
+func Take(spec *v1.PodSpec, name v1.ResourceName) {
+	if i := Holder(spec, name); i >= 0 {
+		delete(spec.Containers[i].Resources.Requests, name)
+		delete(spec.Containers[i].Resources.Limits, name)
 	}
 }
