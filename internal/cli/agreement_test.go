@@ -33,7 +33,8 @@ func TestAPodLeavesTheDevicesOfItsFormerNetwork(t *testing.T) {
 		return d
 	}
 	live := func(networks ...runtime.Object) all {
-		return slices.Concat(networks, all{apistub.Node("c", "cpu=4 example.com/a=1"), apistub.Node("d", "cpu=4 example.com/b=2")},
+		// Only under a quota does an estimate go by the pods that exist.
+		return slices.Concat(networks, all{apistub.Quota("q", "pods=9", "pods=1"), apistub.Node("c", "cpu=4 example.com/a=1"), apistub.Node("d", "cpu=4 example.com/b=2")},
 			apistub.Deployed(attached("old"), func(pod *v1.Pod) {
 				apistub.Running(pod, "c").Annotations = map[string]string{multus.NetworksAnnotation: "old"}
 				multus.Give(&pod.Spec, "example.com/a", 1)
