@@ -44,11 +44,8 @@ type agent struct {
 	trouble string
 }
 
-// Run returns when ctx ends, or at once if the options are unusable. It outlasts every other failure.
+// Run takes valid options. It returns when ctx ends, or at once if it cannot start. It outlasts every other failure.
 func Run(ctx context.Context, config *rest.Config, o Options) error {
-	if err := o.Validate(); err != nil {
-		return err
-	}
 	var dir rootdir.Dir = o.local()
 	if o.RelaySocket != "" {
 		dir = relay.Client{Socket: o.RelaySocket}

@@ -26,7 +26,7 @@ type Cluster struct {
 	RuntimeClasses admission.RuntimeClasses
 	// Applied are objects that are about to be created. One that exists stays as it is.
 	Applied []runtime.Object
-	// Like names the node of which AddNode makes copies. Its pods must include those that ComesWithNode finds.
+	// Like names the node of which AddNode makes copies. Its pods must include those that admission.ComesWithNode finds.
 	Like   string
 	Unread Unread
 }

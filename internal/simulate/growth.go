@@ -10,10 +10,10 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	fwk "k8s.io/kube-scheduler/framework"
-	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
+
+	"headroom.internal/headroom/internal/model/admission"
 )
 
 // MostAdded is how many nodes a simulation can add.
@@ -30,12 +30,6 @@ type growth struct {
 	// slices are the devices of DRA on the model. They cannot be copied where taint rules apply.
 	slices  []*resourcev1.ResourceSlice
 	tainted bool
-}
-
-// ComesWithNode tells whether a pod is static or a DaemonSet's, so that a node like its own would have one too.
-func ComesWithNode(pod *v1.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return kubelettypes.IsMirrorPod(pod) || owner != nil && owner.APIVersion == "apps/v1" && owner.Kind == "DaemonSet"
 }
 
 func newGrowth(c Cluster) (g growth, err error) {
@@ -86,7 +80,7 @@ func (s *Simulator) AddNode() (name string, err error) {
 	}
 	name, g.spares = g.spares[0].Name, g.spares[1:]
 	for _, pod := range s.byName[g.like.Object.Name].pods() {
-		if ComesWithNode(pod) {
+		if admission.ComesWithNode(pod) {
 			// It keeps its UID, by which the model's facts know its zones. The model's other pods count as gone.
 			copied := *pod
 			copied.Spec.NodeName = name

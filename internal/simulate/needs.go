@@ -16,7 +16,6 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/util"
 
 	"headroom.internal/headroom/internal/model/admission"
-	"headroom.internal/headroom/internal/model/message"
 	"headroom.internal/headroom/internal/model/resources"
 )
 
@@ -118,7 +117,7 @@ func selectsNamespaces(term fwk.AffinityTerm) bool {
 func (n *Needs) Keeps(pod *v1.Pod, node *v1.Node) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	return n.repelledBy(pod) || owner != nil && n.controllers[owner.UID] ||
-		pod.DeletionTimestamp != nil || message.Lost(node) || // The explanation names these.
+		pod.DeletionTimestamp != nil || admission.Lost(node) || // The explanation names these.
 		resourcehelper.IsPodResizeDeferred(pod) || // The stock filters count the size asked for, and the kubelet the one granted.
 		n.ports && len(util.GetHostPorts(pod)) > 0 ||
 		n.Volumes && usesDisks(pod) ||

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	buildversion "headroom.internal/headroom/internal/base/version"
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
 
@@ -73,8 +74,8 @@ func (c *Config) Settings(release string) (v1alpha1.KubeletSettings, error) {
 	if err != nil {
 		return v1alpha1.KubeletSettings{}, fmt.Errorf("the kubelet's version: %w", err)
 	}
-	if v.LessThan(version.MajorMinor(1, 34)) {
-		return v1alpha1.KubeletSettings{}, fmt.Errorf("the kubelet is %s, and the agent needs 1.34 or later", release)
+	if v.LessThan(version.MajorMinor(1, buildversion.OldestMinor)) {
+		return v1alpha1.KubeletSettings{}, fmt.Errorf("the kubelet is %s, and the agent needs 1.%d or later", release, buildversion.OldestMinor)
 	}
 	settings := v1alpha1.KubeletSettings{
 		Version:                      release,

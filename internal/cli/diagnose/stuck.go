@@ -18,7 +18,7 @@ import (
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/usage"
 	"headroom.internal/headroom/internal/cli/words"
-	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/refusal"
 	"headroom.internal/headroom/internal/model/resources"
 )
@@ -47,7 +47,7 @@ func (q *inquiry) stuck(ctx context.Context, g *group) answer.Finding {
 	case !nodeKnown:
 		hold(answer.HeldByKubelet, "the kubelet of "+pod.Spec.NodeName+" has not confirmed that it stopped")
 		f.Next = append(f.Next, answer.AskAboutNode.Advise("Ask someone who may read nodes whether "+pod.Spec.NodeName+" is up.", ""), q.forceStep(pod))
-	case node == nil || message.Lost(node):
+	case node == nil || admission.Lost(node):
 		hold(answer.HeldByLostNode, "its node "+pod.Spec.NodeName+" is lost, and only that node's kubelet can confirm that it stopped")
 		q.lostNode(&f, pod, node)
 	case pod.DeletionTimestamp == nil:

@@ -15,10 +15,9 @@ import (
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/lessons"
-	"headroom.internal/headroom/internal/model/message"
 	"headroom.internal/headroom/internal/model/resources"
-	"headroom.internal/headroom/internal/simulate"
 )
 
 // Drain forecasts "kubectl drain" for the named nodes, or else for those that a label selector matches.
@@ -30,7 +29,7 @@ func Drain(ctx context.Context, c *source.Cluster, names []string, selector stri
 	}
 	scene := source.Scene{Removable: map[types.UID]bool{}, Evicts: true}
 	for _, r := range residents {
-		if !simulate.ComesWithNode(r.Pod) {
+		if !admission.ComesWithNode(r.Pod) {
 			scene.Pods, scene.Removable[r.UID] = append(scene.Pods, r.Pod), true
 		}
 	}
@@ -43,7 +42,7 @@ func Drain(ctx context.Context, c *source.Cluster, names []string, selector stri
 	}
 	d := &drain{rules: newRules(c), simulator: simulator, nodes: nodes, rejections: map[string]map[attempt]lessons.Rejection{}, lost: map[string]bool{}}
 	for _, node := range simulator.Nodes() {
-		d.lost[node.Name] = message.Lost(node)
+		d.lost[node.Name] = admission.Lost(node)
 	}
 	result := answer.Drain{Nodes: nodes, Pods: d.play(ctx, inOrder(residents, nodes, -1))}
 	// The pods of a node are evicted all at once, so their replacements can come in any order.
@@ -131,7 +130,7 @@ func (d *drain) command(residents []resident, forecast []answer.DrainedPod) answ
 	if slices.ContainsFunc(forecast, func(pod answer.DrainedPod) bool { return pod.Fate == answer.FateBlocked }) {
 		step.Text = "This would start the drain, which cannot finish while a pod blocks it."
 	}
-	evicted := slices.DeleteFunc(slices.Clone(residents), func(r resident) bool { return simulate.ComesWithNode(r.Pod) })
+	evicted := slices.DeleteFunc(slices.Clone(residents), func(r resident) bool { return admission.ComesWithNode(r.Pod) })
 	if slices.ContainsFunc(evicted, func(r resident) bool { return metav1.GetControllerOfNoCopy(r.Pod) == nil }) {
 		args, step.Risk = append(args, "--force"), "Pods that have no controller are gone for good. "
 	}

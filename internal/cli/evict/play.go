@@ -15,6 +15,7 @@ import (
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/cli/words"
+	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/disruption"
 	"headroom.internal/headroom/internal/model/lessons"
 	"headroom.internal/headroom/internal/model/message"
@@ -61,7 +62,7 @@ func (d *drain) play(ctx context.Context, residents []resident) (pods []answer.D
 
 // evict also fills in the budgets that block the pod, and where its replacement lands.
 func (d *drain) evict(ctx context.Context, r resident, result *answer.DrainedPod) (answer.Fate, string) {
-	if simulate.ComesWithNode(r.Pod) {
+	if admission.ComesWithNode(r.Pod) {
 		return answer.FateStays, ""
 	}
 	if d.lost[r.Spec.NodeName] && !podutil.IsPodTerminal(r.Pod) {

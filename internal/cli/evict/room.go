@@ -64,7 +64,7 @@ func mayMove(r resident) bool {
 			return false
 		}
 	}
-	return metav1.GetControllerOfNoCopy(r.Pod) != nil && r.DeletionTimestamp == nil && !r.pinned && !simulate.ComesWithNode(r.Pod) &&
+	return metav1.GetControllerOfNoCopy(r.Pod) != nil && r.DeletionTimestamp == nil && !r.pinned && !admission.ComesWithNode(r.Pod) &&
 		!admission.Critical(r.Pod) && r.Spec.SchedulingGroup == nil && (!runsToCompletion(r.Pod) || isJobs(r.Pod))
 }
 

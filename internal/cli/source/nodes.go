@@ -10,7 +10,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"headroom.internal/headroom/internal/cli/answer"
-	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/model/admission"
 )
 
 var nodesRead = Read{Resource: "nodes", Effect: "their size and state are unknown"}
@@ -39,7 +39,7 @@ func (c *Cluster) Nodes(ctx context.Context, name, selector string) (nodes []*v1
 func State(node *v1.Node) (answer.NodeState, metav1.Time) {
 	_, ready := nodeutil.GetNodeCondition(&node.Status, v1.NodeReady)
 	switch {
-	case message.Lost(node):
+	case admission.Lost(node):
 		return answer.NodeLost, ready.LastTransitionTime
 	case ready == nil:
 		return answer.NodeNotReady, node.CreationTimestamp

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"headroom.internal/headroom/internal/model/message"
+	"headroom.internal/headroom/internal/model/admission"
 )
 
 // EachPod visits the pods of a namespace that match a field selector, and tells whether it saw them all.
@@ -80,7 +80,7 @@ func (c *Cluster) StuckSince(pod *v1.Pod, node *v1.Node) (since metav1.Time, stu
 		return *deadline, true
 	case podutil.IsPodTerminal(pod):
 		return since, false
-	case node != nil && message.Lost(node):
+	case node != nil && admission.Lost(node):
 		_, since = State(node)
 		return since, true
 	case pod.Status.Phase == v1.PodUnknown:

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
+	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/simulate"
 	"headroom.internal/headroom/internal/state/stock"
 )
@@ -53,7 +54,7 @@ func (c *Cluster) Prepare(ctx context.Context, scenes ...Scene) (simulations []f
 	census := c.Census(ctx, Query{Zones: zones, Keep: func(pod *v1.Pod, node *v1.Node) (keep bool) {
 		// Every scene sees every pod, which may add to its needs.
 		for i, scene := range scenes {
-			keep = needs[i].Keeps(pod, node) || keep || scene.Removable[pod.UID] || node.Name == scene.Like && simulate.ComesWithNode(pod)
+			keep = needs[i].Keeps(pod, node) || keep || scene.Removable[pod.UID] || node.Name == scene.Like && admission.ComesWithNode(pod)
 		}
 		return keep
 	}})

@@ -68,3 +68,27 @@ func pageSizesOf(p *Pod) (sizes []v1.ResourceName) {
 	}
 	return sizes
 }
+
+// Usable is what is free of a resource, less the hugepages that the host has taken.
+func (n *Node) Usable(name v1.ResourceName) int64 {
+	return n.Mappable(name, AllZones, n.Free(name))
+}
+
+// Unmappable is how much of an admitted pod's hugepages the host has taken, on the node or in the zones that the pod gets.
+func (n *Node) Unmappable(p *Pod, name v1.ResourceName) int64 {
+	if n.TakenByHost(name, AllZones) == 0 {
+		return 0
+	}
+	landing := n.align(p, Policy{}).Placement.Landing()
+	var zones uint64
+	var left int64
+	for z, zone := range landing.After {
+		for i, r := range zone.Resources {
+			if r.Name == name && r.Free < landing.Before[z].Resources[i].Free {
+				zones, left = zones|1<<zone.ID, left+r.Free
+			}
+		}
+	}
+	asked := p.requests[name]
+	return max(0, asked-min(n.Usable(name), n.Mappable(name, zones, left+asked)))
+}

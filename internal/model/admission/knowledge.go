@@ -61,3 +61,17 @@ func NewFacts(spec *v1alpha1.NodeFactsSpec) (*Facts, error) {
 	}
 	return facts, nil
 }
+
+// KnowledgeAfter is what would be known once the node had admitted a pod and reported it. Where that cannot be told it
+// is what is known now, by which the pod is in flight.
+func (n *Node) KnowledgeAfter(pod *v1.Pod) Knowledge {
+	known := n.knowledge
+	if known.Facts == nil {
+		return known
+	}
+	if zones := known.Facts.zones.After(n.pods, pod); zones != nil {
+		facts := *known.Facts
+		facts.zones, known.Facts = zones, &facts
+	}
+	return known
+}

@@ -7,8 +7,8 @@ import (
 	"headroom.internal/headroom/internal/model/refusal"
 )
 
-// markLasting finds the shortages that would remain on an empty node. That no eviction cures a refusal does not show it,
-// since the fault may lie with a later one. So it is sure only of the last such refusal, and of a need beyond any zone's size.
+// markLasting marks the shortages that would remain on an empty node. A refusal can be unevictable only because a later
+// one is, so it marks just the last unevictable one, and any need that exceeds every zone's size.
 func markLasting(refusals []refusal.Refusal, zones Zones) {
 	incurable := func(r refusal.Refusal) bool { return !r.Evictable }
 	for i := range refusals {

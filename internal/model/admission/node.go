@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"headroom.internal/headroom/internal/base/names"
+	buildversion "headroom.internal/headroom/internal/base/version"
 	"headroom.internal/headroom/internal/model/numa"
 	"headroom.internal/headroom/internal/model/refusal"
 	"headroom.internal/headroom/internal/model/resources"
@@ -127,7 +128,7 @@ func (n *Node) Source() refusal.Source {
 }
 
 // modelledMinor is the newest kubelet whose rules are known here.
-const modelledMinor = 37
+const modelledMinor = buildversion.Minor
 
 // kubeletMinor takes a kubelet of unknown version for the modelled one.
 func (n *Node) kubeletMinor() uint {
@@ -137,3 +138,6 @@ func (n *Node) kubeletMinor() uint {
 	}
 	return parsed.Minor()
 }
+
+// Knowledge is what the node was made with.
+func (n *Node) Knowledge() Knowledge { return n.knowledge }

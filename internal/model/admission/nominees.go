@@ -119,3 +119,8 @@ func (n *Node) repels(pod, other *v1.Pod) bool {
 		return inDomain && named && term.Matches(other, nil)
 	})
 }
+
+// KeepsOff tells whether required anti-affinity forbids a pod to join those on the node.
+func (n *Node) KeepsOff(pod *v1.Pod) bool {
+	return slices.ContainsFunc(n.pods, func(resident *v1.Pod) bool { return n.keptApart(resident, pod) })
+}

@@ -1,10 +1,7 @@
 package admission
 
 import (
-	"cmp"
-
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.internal/headroom/internal/model/numa"
 )
@@ -31,29 +28,5 @@ func (k Knowledge) Pinning(pod *v1.Pod) numa.Pinning {
 	if k.Facts == nil {
 		return numa.PinningAsked(pod, numa.DoubtNoFacts)
 	}
-	return k.Facts.zones.Granted(pod, cmp.Or(types.UID(pod.Annotations[v1.MirrorPodAnnotationKey]), pod.UID))
-}
-
-// Usable is what is free of a resource, less the hugepages that the host has taken.
-func (n *Node) Usable(name v1.ResourceName) int64 {
-	return n.Mappable(name, AllZones, n.Free(name))
-}
-
-// Unmappable is how much of an admitted pod's hugepages the host has taken, on the node or in the zones that the pod gets.
-func (n *Node) Unmappable(p *Pod, name v1.ResourceName) int64 {
-	if n.TakenByHost(name, AllZones) == 0 {
-		return 0
-	}
-	landing := n.align(p, Policy{}).Placement.Landing()
-	var zones uint64
-	var left int64
-	for z, zone := range landing.After {
-		for i, r := range zone.Resources {
-			if r.Name == name && r.Free < landing.Before[z].Resources[i].Free {
-				zones, left = zones|1<<zone.ID, left+r.Free
-			}
-		}
-	}
-	asked := p.requests[name]
-	return max(0, asked-min(n.Usable(name), n.Mappable(name, zones, left+asked)))
+	return k.Facts.zones.Granted(pod, kubeletUID(pod))
 }

@@ -160,3 +160,8 @@ func Provisions(pod *v1.Pod) bool {
 		return v.PersistentVolumeClaim != nil || v.Ephemeral != nil
 	})
 }
+
+// HasClaims tells whether a pod has claims of DRA, its own or one made for its extended resources.
+func HasClaims(pod *v1.Pod) bool {
+	return len(pod.Spec.ResourceClaims) > 0 || pod.Status.ExtendedResourceClaimStatus != nil
+}

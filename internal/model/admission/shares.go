@@ -11,7 +11,7 @@ import (
 
 // Shares is what a pod on the node holds in each zone. Only facts tell that: an exporter gives sums.
 func (k Knowledge) Shares(pod *v1.Pod) []numa.Share {
-	return k.SharesOf(cmp.Or(types.UID(pod.Annotations[v1.MirrorPodAnnotationKey]), pod.UID))
+	return k.SharesOf(kubeletUID(pod))
 }
 
 // SharesOf is Shares for the UID by which the kubelet knows a pod.
@@ -22,16 +22,7 @@ func (k Knowledge) SharesOf(uid types.UID) []numa.Share {
 	return k.Facts.zones.Shares(uid)
 }
 
-// KnowledgeAfter is what would be known once the node had admitted a pod and reported it. Where that cannot be told it
-// is what is known now, by which the pod is in flight.
-func (n *Node) KnowledgeAfter(pod *v1.Pod) Knowledge {
-	known := n.knowledge
-	if known.Facts == nil {
-		return known
-	}
-	if zones := known.Facts.zones.After(n.pods, pod); zones != nil {
-		facts := *known.Facts
-		facts.zones, known.Facts = zones, &facts
-	}
-	return known
+// kubeletUID is the UID by which the kubelet knows a pod. A static pod's differs from its mirror's.
+func kubeletUID(pod *v1.Pod) types.UID {
+	return cmp.Or(types.UID(pod.Annotations[v1.MirrorPodAnnotationKey]), pod.UID)
 }

@@ -5,6 +5,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
 
 	"headroom.internal/headroom/internal/base/names"
 )
@@ -12,11 +13,11 @@ import (
 // PinnedTo is the node that a pod named before the guard handed it to the scheduler, or empty for any other pod.
 // The annotation counts only beside the affinity that ties the pod to that node, so that it gives no more than nodeName does.
 func PinnedTo(pod *v1.Pod) string {
-	node, affinity := pod.Annotations[names.PinnedAnnotation], pod.Spec.Affinity
-	if node == "" || affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+	node, required := pod.Annotations[names.PinnedAnnotation], RequiredNodes(pod.Spec.Affinity)
+	if node == "" || required == nil {
 		return ""
 	}
-	for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+	for _, term := range required.NodeSelectorTerms {
 		if reachesBeyond(term, node) {
 			return ""
 		}
@@ -57,4 +58,18 @@ func reachesBeyond(term v1.NodeSelectorTerm, node string) bool {
 		return r.Key == name.Key && r.Operator == name.Operator && slices.Equal(r.Values, name.Values)
 	}
 	return len(term.MatchExpressions)+len(term.MatchFields) > 0 && !slices.ContainsFunc(term.MatchFields, ties)
+}
+
+// ComesWithNode tells whether a pod is static or a DaemonSet's, so that a node like its own would have one too.
+func ComesWithNode(pod *v1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return kubelettypes.IsMirrorPod(pod) || owner != nil && owner.Kind == "DaemonSet"
+}
+
+// RequiredNodes is the required node affinity, or nil if there is none.
+func RequiredNodes(affinity *v1.Affinity) *v1.NodeSelector {
+	if affinity == nil || affinity.NodeAffinity == nil {
+		return nil
+	}
+	return affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 }

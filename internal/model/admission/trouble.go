@@ -71,3 +71,10 @@ func (n *Node) pressure(p *Pod) (refusal.Refusal, bool) {
 	}
 	return refusal.Refusal{Cause: refusal.Pressure, Reason: "Evicted", Source: refusal.API, Subject: string(condition)}, true
 }
+
+// Lost tells whether the control plane no longer hears from a node.
+func Lost(node *v1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool {
+		return c.Type == v1.NodeReady && c.Status == v1.ConditionUnknown
+	})
+}

@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"headroom.internal/headroom/internal/model/resources"
 )
@@ -29,7 +30,7 @@ func (l *lesson) relievedBy(resident, rejected *Pod, r Rejection, node *v1.Node)
 		})
 	}
 	for name, amount := range resident.requests {
-		aligned := strings.Contains(string(name), "/") || strings.HasPrefix(string(name), v1.ResourceHugePagesPrefix)
+		aligned := strings.Contains(string(name), "/") || v1helper.IsHugePageResourceName(name)
 		if aligned && amount > 0 && rejected.requests[name] > 0 {
 			return true
 		}

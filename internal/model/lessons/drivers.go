@@ -14,6 +14,8 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"headroom.internal/headroom/internal/model/admission"
 )
 
 // A DRA driver that fails to prepare a pod's devices gets the pod no rejection. The pod stays in ContainerCreating,
@@ -38,20 +40,16 @@ func DriverFailure(message string) (string, bool) { return capture(driverForm, m
 
 // AwaitsDevices tells whether a pod with DRA claims is on a node and has no sandbox yet, which its devices must precede.
 func AwaitsDevices(pod *v1.Pod) bool {
-	return hasClaims(pod) && pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && !podutil.IsPodTerminal(pod) && !hasSandbox(pod)
+	return admission.HasClaims(pod) && pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && !podutil.IsPodTerminal(pod) && !hasSandbox(pod)
 }
 
 // Prepared tells whether a pod has DRA claims, and its kubelet has got past preparing them.
-func Prepared(pod *v1.Pod) bool { return hasClaims(pod) && hasSandbox(pod) }
+func Prepared(pod *v1.Pod) bool { return admission.HasClaims(pod) && hasSandbox(pod) }
 
 // PreparedSince tells whether a pod's devices were prepared after its kubelet had admitted another pod.
 func PreparedSince(pod, other *v1.Pod) bool {
 	_, ready := podutil.GetPodCondition(&pod.Status, v1.PodReadyToStartContainers)
 	return Prepared(pod) && ready != nil && other.Status.StartTime != nil && ready.LastTransitionTime.After(other.Status.StartTime.Time)
-}
-
-func hasClaims(pod *v1.Pod) bool {
-	return len(pod.Spec.ResourceClaims) > 0 || pod.Status.ExtendedResourceClaimStatus != nil
 }
 
 func hasSandbox(pod *v1.Pod) bool {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+
+	"headroom.internal/headroom/internal/model/refusal"
 )
 
 // rejectedPrefix begins the message of a rejected pod. The reason alone proves nothing: a real eviction is also "Evicted".
@@ -44,7 +46,7 @@ func RejectionOf(pod *v1.Pod) (Rejection, bool) {
 
 // admissionReasons are the kubelet's, but for those that start with OutOf, and for Evicted, which a real eviction has too.
 var admissionReasons = []string{
-	"TopologyAffinityError", "SMTAlignmentError", "EmptyPodSharedPoolError", "UnexpectedAdmissionError", "NodePorts", "NodeAffinity", "NodeName",
+	refusal.ReasonTopologyAffinity, refusal.ReasonSMTAlignment, refusal.ReasonEmptySharedPool, refusal.ReasonUnexpected, "NodePorts", "NodeAffinity", "NodeName",
 	"TaintToleration", "PodFeatureUnsupported", "NodeShutdown", "PodOSNotSupported", "PodOSSelectorNodeLabelDoesNotMatch", "SysctlForbidden",
 	"SupplementalGroupsPolicyNotSupported", "PodLevelResourcesNotSupported", "AppArmor", "InvalidNodeInfo", "VolumeAttachmentLimitExceeded",
 }

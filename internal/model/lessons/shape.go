@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/refusal"
 )
 
 // aspect is the part of a pod that a kubelet's reason can be about.
@@ -23,7 +24,7 @@ const (
 
 func aspectOf(reason string) aspect {
 	switch reason {
-	case "TopologyAffinityError", "SMTAlignmentError", "EmptyPodSharedPoolError", "UnexpectedAdmissionError":
+	case refusal.ReasonTopologyAffinity, refusal.ReasonSMTAlignment, refusal.ReasonEmptySharedPool, refusal.ReasonUnexpected:
 		return amounts
 	case "NodePorts":
 		return ports
@@ -92,11 +93,12 @@ func shapeOf(pod *v1.Pod, a aspect) shape {
 // labelAffinity is what a required node affinity asks of a node's labels. What it asks of the name is left out,
 // since a lesson is about one node anyway.
 func labelAffinity(affinity *v1.Affinity) *v1.Affinity {
-	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+	required := admission.RequiredNodes(affinity)
+	if required == nil {
 		return nil
 	}
 	var terms []v1.NodeSelectorTerm
-	for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+	for _, term := range required.NodeSelectorTerms {
 		if len(term.MatchExpressions) > 0 {
 			terms = append(terms, v1.NodeSelectorTerm{MatchExpressions: term.MatchExpressions})
 		}

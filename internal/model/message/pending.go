@@ -6,11 +6,8 @@ package message
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -106,7 +103,7 @@ func (s *survey) add(node fwk.NodeInfo, status *fwk.Status) {
 		}
 	case stock.NodeUnschedulable, stock.TaintToleration:
 		s.closed = append(s.closed, closedNode{node.Node(), plugin})
-		if Lost(node.Node()) {
+		if admission.Lost(node.Node()) {
 			s.lost = append(s.lost, node)
 		}
 	case "", stock.NodeName, stock.NodeAffinity:
@@ -178,78 +175,5 @@ func (s *survey) addClosed() {
 	}
 }
 
-// Refusal puts one node's refusal into words. Given all its refusals, it adds the other resources that are short there,
-// so that the user does not mend one only to meet the next.
-func Refusal(r refusal.Refusal, node string, all ...refusal.Refusal) string {
-	remedy := r.Remedy()
-	if i := slices.IndexFunc(all, func(other refusal.Refusal) bool { return other.Lasting }); i >= 0 && r.Resource != "" {
-		remedy = all[i].Remedy()
-	}
-	return advise(Details(r, node, all...), Help(remedy))
-}
-
 // mostShortages keeps the remedy within an Event.
 const mostShortages = 3
-
-// Details is Refusal without the remedy.
-func Details(r refusal.Refusal, node string, all ...refusal.Refusal) string {
-	text, told := r.Detail(node), []v1.ResourceName{r.Resource}
-	for _, other := range all {
-		if other.Resource != "" && !slices.Contains(told, other.Resource) && len(told) < mostShortages {
-			detail := other.Detail(node)
-			if rest, ofPod := strings.CutPrefix(detail, "needs "); ofPod {
-				detail = "it needs " + rest
-			}
-			text, told = text+". Also, "+detail, append(told, other.Resource)
-		}
-	}
-	return text
-}
-
-// Hold puts one node's lesson into words, with what happens next.
-func Hold(hold lessons.Hold, node string) string {
-	switch hold.Reason {
-	case lessons.Unreported:
-		return Lesson(hold, node)
-	case lessons.Unprepared:
-		return Lesson(hold, node) + " " + MendDriver.sentence()
-	}
-	return Lesson(hold, node) + " It is tried there again when the node changes, or after a wait."
-}
-
-// Lesson says what one node's kubelet has rejected.
-func Lesson(hold lessons.Hold, node string) string {
-	if hold.Reason == lessons.Unreported {
-		return "A pod like this just ended on " + node + " before it started; waiting for the kubelet's reason."
-	}
-	if hold.Reason == lessons.Unprepared {
-		return "A DRA driver on " + node + " failed to prepare the devices of a pod like this: " + quote(hold.Message) + "."
-	}
-	text := "The kubelet of " + node + " rejected a pod like this with " + hold.Reason + ": " + quote(hold.Message)
-	var ports []string
-	for _, port := range hold.Ports {
-		ports = append(ports, fmt.Sprintf("%d/%s", port.HostPort, port.Protocol))
-	}
-	if len(ports) > 0 {
-		text += "; on the host it needs port " + list(ports)
-	}
-	if hold.Resource != "" {
-		text += "; by that account it " + refusal.Refusal{Cause: refusal.Shortage,
-			Resource: hold.Resource, Needed: hold.Needed, Free: hold.Free}.Detail(node)
-	}
-	return text + "."
-}
-
-// GaveUpEvicting explains why a preemptor has stopped.
-func GaveUpEvicting(node string, rounds int, pause time.Duration) string {
-	return advise(fmt.Sprintf("The pod evicts nobody for %d minutes, because %d times the room that it cleared, last on %s, "+
-		"went to another scheduler's pod of lower priority", int(pause.Minutes()), rounds, node),
-		UseOneScheduler)
-}
-
-// Lost tells whether the control plane no longer hears from a node.
-func Lost(node *v1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool {
-		return c.Type == v1.NodeReady && c.Status == v1.ConditionUnknown
-	})
-}

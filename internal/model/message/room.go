@@ -3,10 +3,10 @@ package message
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
+	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/refusal"
@@ -148,7 +148,7 @@ func (s *roomSurvey) neverFits(w want) string {
 	need := "needs " + refusal.Need(w.name, w.needed)
 	if w.largest.amount == 0 && !slices.ContainsFunc(s.all, func(node fwk.NodeInfo) bool { return lists(node, w.name) }) {
 		finding, remedy := need+", but no node lists that resource", CorrectName
-		if strings.HasPrefix(string(w.name), v1.ResourceHugePagesPrefix) {
+		if v1helper.IsHugePageResourceName(w.name) {
 			remedy = SetPagesAside
 		}
 		if nearest := nearestListed(w.name, s.all); nearest != "" {

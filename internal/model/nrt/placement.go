@@ -24,7 +24,7 @@ func (v *View) Place(pod *numa.Pod) numa.Landing {
 	switch {
 	case zones == 0, r.strict && !aligned:
 		return numa.Landing{}
-	case !r.strict && !r.bestEffort:
+	case r.unmanaged():
 		landing.Alignment = numa.Unmanaged
 	case !aligned:
 		landing.Alignment = numa.Split
@@ -38,7 +38,7 @@ func (v *View) Outlook() numa.Outlook {
 	if r.doubt != "" {
 		return numa.Outlook{}
 	}
-	return numa.Outlook{Zones: r.usage(v.likeliest()), Unmanaged: !r.strict && !r.bestEffort}
+	return numa.Outlook{Zones: r.usage(v.likeliest()), Unmanaged: r.unmanaged()}
 }
 
 // likeliest is the room that the node most likely has. Under a lenient policy nothing can be proved of where the
@@ -60,7 +60,7 @@ func (r *reading) land(free room, pod *numa.Pod) (zones zoneset.Set, aligned boo
 	aligned = true
 	for _, c := range r.lastingClaims(pod) {
 		set, found := r.firstFit(free, &c)
-		if !found || !r.strict && !r.bestEffort {
+		if !found || r.unmanaged() {
 			set, aligned = zoneset.Set(1<<len(r.zones)-1), len(r.zones) == 1
 		}
 		for i := range free {
@@ -79,24 +79,24 @@ func (r *reading) laxerThan(pod *numa.Pod) bool {
 
 // checkRequest holds a pod that the kubelet would admit, unless the sums show that it will be aligned as it asks.
 func (v *View) checkRequest(pod *numa.Pod, kubelet numa.Verdict) numa.Verdict {
-	strict := v.report.reading
+	asked := v.report.reading
 	switch {
 	case kubelet.Outcome == numa.Unknown:
 		return numa.NotAligned(refusal.Topology, numa.FoundDoubt+kubelet.Doubt)
-	case !strict.strict && !strict.bestEffort && len(strict.zones) != 1:
+	case asked.unmanaged() && len(asked.zones) != 1:
 		return numa.NotAligned(refusal.Topology, numa.FoundPolicyNone)
 	}
-	strict.strict = true
-	_, strict.singleZone = pod.Requests()
-	claims := strict.claims(nil, pod)
-	if likeliest := v.likeliest(); !strict.fitsInTurn(likeliest, claims) {
-		why := strict.explain(likeliest, claims)
+	asked.strict = true
+	_, asked.singleZone = pod.Requests()
+	claims := asked.claims(nil, pod)
+	if likeliest := v.likeliest(); !asked.fitsInTurn(likeliest, claims) {
+		why := asked.explain(likeliest, claims)
 		if why.Reason, why.Requested = "", true; len(pod.Containers) == 1 {
 			why.Container = ""
 		}
 		return numa.Verdict{Outcome: numa.Refused, Refusals: []refusal.Refusal{why}}
 	}
-	if v.wary && !strict.fitsInTurn(v.sure, claims) {
+	if v.wary && !asked.fitsInTurn(v.sure, claims) {
 		return numa.Verdict{Outcome: numa.Wait, Refusals: []refusal.Refusal{{Cause: refusal.InFlight, Source: refusal.Topology}}}
 	}
 	return kubelet
@@ -116,3 +116,6 @@ func (r *reading) fitsInTurn(free room, claims []claim) bool {
 	}
 	return true
 }
+
+// unmanaged tells whether the topology manager's policy is none.
+func (r *reading) unmanaged() bool { return !r.strict && !r.bestEffort }

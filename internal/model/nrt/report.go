@@ -25,8 +25,6 @@ import (
 )
 
 const (
-	// maxZoneID is the highest that a refusal can name.
-	maxZoneID = 63
 	// maxPools is how many resources are judged. Further kinds of device are left to the stock filters.
 	maxPools = 16
 	// maxAmount is far above any zone, and low enough that no sum overflows.
@@ -91,9 +89,9 @@ func Parse(object *topologyv1alpha2.NodeResourceTopology) (*Report, error) {
 	r.podScope = settings.Scope == kubeletconfig.PodTopologyManagerScope
 	r.written = lastWrite(object)
 
-	print, _ := attribute.Get(object.Attributes, podfingerprint.Attribute)
+	signature, _ := attribute.Get(object.Attributes, podfingerprint.Attribute)
 	method, _ := attribute.Get(object.Attributes, podfingerprint.AttributeMethod)
-	r.fingerprint = cmp.Or(print.Value, object.Annotations[podfingerprint.Annotation])
+	r.fingerprint = cmp.Or(signature.Value, object.Annotations[podfingerprint.Annotation])
 	r.exclusiveOnly = method.Value == podfingerprint.MethodWithExclusiveResources
 
 	zones, err := numaZones(object.Zones)
@@ -105,7 +103,7 @@ func Parse(object *topologyv1alpha2.NodeResourceTopology) (*Report, error) {
 		// A GB200 has 34 zones, most of them with nothing for a pod.
 		ids = slices.DeleteFunc(ids, func(id int) bool { return !slices.ContainsFunc(zones[id], hasAny) })
 	}
-	if len(ids) > zoneset.MaxZones || len(ids) > 0 && ids[len(ids)-1] > maxZoneID {
+	if len(ids) > zoneset.MaxZones || len(ids) > 0 && ids[len(ids)-1] > zoneset.MaxID {
 		r.doubt = numa.DoubtZones
 		return r, nil
 	}

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// lag is how long before a write a pod may have been bound and yet have been missed by it.
-	lag = 10 * time.Second
+	// scanDelay is how long before a write a pod may have been bound and yet have been missed by it.
+	scanDelay = 10 * time.Second
 	// With this many doubtful pods every subset is tried against the fingerprint, and with more only the oldest few.
 	maxSubsetPods = 6
 	maxPrefixes   = 64
@@ -72,12 +72,13 @@ func (r *reading) byAge(residents []*resident) (seen, doubtful, later []*residen
 		switch {
 		case !r.written.IsZero() && p.bound.After(r.written):
 			later = append(later, p)
-		case p.settled() && p.bound.Before(r.written.Add(-lag)):
+		case p.settled() && p.bound.Before(r.written.Add(-scanDelay)):
 			seen = append(seen, p)
 		default:
 			doubtful = append(doubtful, p)
 		}
 	}
+	// Settled pods come first.
 	rank := map[bool]int{false: 1}
 	slices.SortStableFunc(doubtful, func(a, b *resident) int {
 		return cmp.Or(cmp.Compare(rank[a.settled()], rank[b.settled()]), a.bound.Compare(b.bound))

@@ -9,7 +9,7 @@ import (
 // Admit judges one more pod, which may be nil.
 func (v *View) Admit(pod *Pod) Verdict {
 	n := v.node
-	if n.laxerThan(pod) && n.policy == policyNone && (len(n.ids) != 1 || n.reduction != everyZone) {
+	if n.laxerThan(pod) && n.policy == policyNone && !n.hasOneZone() {
 		return NotAligned(refusal.Facts, FoundPolicyNone)
 	}
 	a := newAttempt(&n.machine)

@@ -226,8 +226,6 @@ func (n *Node) pinning(pod *v1.Pod) Pinning {
 	return p
 }
 
-func (m *machine) hasOneZone() bool { return len(m.ids) == 1 && m.reduction == everyZone }
-
 // conclude adds the obstacles that show in the grants.
 func (n *Node) conclude(p *Pinning, pod *v1.Pod) {
 	explained := len(p.Obstacles) > 0

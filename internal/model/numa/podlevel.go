@@ -84,7 +84,7 @@ func (a *attempt) admitBudget(b *budget) bool {
 		total.Memory = nil
 	}
 	a.ask(&total)
-	// An ask over no zones is impossible.
+	// No hint suits an ask over no zones, so a strict policy refuses here, as the kubelet does.
 	if noCPUs {
 		a.asks = append(a.asks, ask{of: ofCPUs, name: v1.ResourceCPU})
 	}

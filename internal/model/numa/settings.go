@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	buildversion "headroom.internal/headroom/internal/base/version"
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
 
@@ -46,7 +47,7 @@ type settings struct {
 
 // readSettings also tells whether the model knows every setting that is in force.
 func readSettings(k *v1alpha1.KubeletSettings) (s settings, known bool, err error) {
-	minor := uint(37)
+	minor := uint(buildversion.Minor)
 	if k.Version != "" {
 		v, err := version.ParseGeneric(k.Version)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 )
 
 // View is a node with a given set of pods on it. It is safe for concurrent use.
@@ -39,7 +40,7 @@ func (n *Node) With(pods []*v1.Pod) *View {
 	}
 	present := make([]bool, len(n.residents))
 	for _, pod := range pods {
-		if pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed {
+		if podutil.IsPodTerminal(pod) {
 			continue
 		}
 		uid := pod.UID

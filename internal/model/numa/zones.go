@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"headroom.internal/headroom/internal/model/zoneset"
 	"headroom.internal/headroom/pkg/apis/nodefacts/v1alpha1"
 )
-
-// maxZoneID is the highest that a kubelet's mask, or a refusal, can name.
-const maxZoneID = 63
 
 // reduction is how the model's zones differ from the machine's.
 type reduction uint8
@@ -70,7 +68,7 @@ func (n *Node) checkZones(facts *v1alpha1.NodeFactsSpec) error {
 		switch {
 		case zone.ID < 0 || z > 0 && zone.ID <= zones[z-1].ID:
 			return fmt.Errorf("zone ID %d is negative or out of order", zone.ID)
-		case zone.ID > maxZoneID && (n.policy != policyNone || n.staticMemory):
+		case zone.ID > zoneset.MaxID && (n.policy != policyNone || n.staticMemory):
 			return doubt(DoubtZones) // the kubelet cannot make its masks
 		case n.preferClosest && len(zone.Distances) != len(zones):
 			return fmt.Errorf("zone %d has %d distances for %d zones", zone.ID, len(zone.Distances), len(zones))
@@ -82,7 +80,7 @@ func (n *Node) checkZones(facts *v1alpha1.NodeFactsSpec) error {
 }
 
 func fitTheModel(zones []v1alpha1.Zone) bool {
-	return len(zones) == 0 || len(zones) <= maxZones && zones[len(zones)-1].ID <= maxZoneID
+	return len(zones) == 0 || len(zones) <= maxZones && zones[len(zones)-1].ID <= zoneset.MaxID
 }
 
 // reduce describes a large machine by fewer zones, where that changes no verdict. A GB200 has 34, of which two have
@@ -164,3 +162,5 @@ func pick[T any](all []T, indexes []int) []T {
 	}
 	return picked
 }
+
+func (m *machine) hasOneZone() bool { return len(m.ids) == 1 && m.reduction == everyZone }

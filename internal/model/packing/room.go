@@ -78,9 +78,7 @@ func (r *Room) zone(place int) []amount {
 // in adds up the zones in some places.
 func (r *Room) in(places zoneset.Set) []amount {
 	if places.Width() == 1 {
-		for place := range places.Zones() {
-			return r.zone(place)
-		}
+		return r.zone(places.First())
 	}
 	total := make([]amount, len(r.resources))
 	for place := range places.Zones() {

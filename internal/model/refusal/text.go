@@ -2,10 +2,10 @@ package refusal
 
 import (
 	"fmt"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/model/resources"
@@ -197,7 +197,7 @@ func Amount(name v1.ResourceName, amount int64) string {
 	switch {
 	case name == v1.ResourceCPU:
 		return resource.NewMilliQuantity(amount, resource.DecimalSI).String()
-	case name == v1.ResourceMemory, name == v1.ResourceEphemeralStorage, strings.HasPrefix(string(name), v1.ResourceHugePagesPrefix):
+	case name == v1.ResourceMemory, name == v1.ResourceEphemeralStorage, v1helper.IsHugePageResourceName(name):
 		if amount%1024 != 0 {
 			return resource.NewQuantity(amount, resource.DecimalSI).String()
 		}

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/model/zoneset"
 )
 
 // Causes that lie in the kubelet's topology, CPU, memory and device managers.
@@ -216,8 +217,8 @@ func zoneCount(zones uint64) string {
 // Place reads "zone 0 of n1" or "zones 0, 1 and 3 of n1".
 func Place(zones uint64, node string) string {
 	var ids []string
-	for ; zones != 0; zones &= zones - 1 {
-		ids = append(ids, strconv.Itoa(bits.TrailingZeros64(zones)))
+	for _, id := range zoneset.List(zones) {
+		ids = append(ids, strconv.Itoa(id))
 	}
 	switch last := len(ids) - 1; last {
 	case -1:

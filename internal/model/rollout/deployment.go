@@ -13,14 +13,7 @@ func (c *course) deployment() func(*play) bool {
 	slices.SortFunc(c.members, func(a, b member) int {
 		return cmp.Or(downFirst(a.running, b.running), cmp.Compare(a.revision.Created, b.revision.Created))
 	})
-	var current, outdated queue
-	for _, m := range c.members {
-		if m.updated {
-			current = current.with(m.run)
-		} else {
-			outdated = outdated.with(m.run)
-		}
-	}
+	current, outdated := c.queues()
 	return func(p *play) bool {
 		current, old := slices.Clone(current), slices.Clone(outdated)
 		p.remove(&current, p.updated-p.wanted)

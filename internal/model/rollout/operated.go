@@ -12,14 +12,7 @@ import (
 // outdated ones a batch at a time. The plan says whether a batch is deleted or created first.
 func (c *course) operated() func(*play) bool {
 	slices.SortStableFunc(c.members, func(a, b member) int { return downFirst(a.running, b.running) })
-	var current, outdated queue
-	for _, m := range c.members {
-		if m.updated {
-			current = current.with(m.run)
-		} else {
-			outdated = outdated.with(m.run)
-		}
-	}
+	current, outdated := c.queues()
 	withClaims := c.fresh
 	for i := range c.Claims {
 		withClaims = withClaims.plus(c.tariff.claim(c.Claims[i].Name, &c.Claims[i].Spec))

@@ -141,3 +141,15 @@ func (p *play) deleteFirst(q queue, batch int64, eager bool) bool {
 func (c *course) another(group *cohort) cost {
 	return c.tariff.creatable(group.sample.Pod, c.state.Now)
 }
+
+// queues splits the members, in their order, by whether they are up to date.
+func (c *course) queues() (current, outdated queue) {
+	for _, m := range c.members {
+		if m.updated {
+			current = current.with(m.run)
+		} else {
+			outdated = outdated.with(m.run)
+		}
+	}
+	return current, outdated
+}

@@ -5,8 +5,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
 
 	"headroom.internal/headroom/internal/model/admission"
 )
@@ -75,11 +73,5 @@ func Awaited(nodes []*v1.Node, reported func(node string) bool, now time.Time) m
 // WaitsForFacts tells whether a pod should stay off an awaited node. A node's own pods do not, since the agent may need them.
 func WaitsForFacts(pod *admission.Pod) bool {
 	object := pod.Object()
-	return pod.Aligned() && !belongsToNode(object) && !admission.Critical(object) && admission.PinnedTo(object) == ""
-}
-
-// belongsToNode tells whether every node of a kind runs a pod like this.
-func belongsToNode(pod *v1.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return kubelettypes.IsMirrorPod(pod) || owner != nil && owner.Kind == "DaemonSet"
+	return pod.Aligned() && !admission.ComesWithNode(object) && !admission.Critical(object) && admission.PinnedTo(object) == ""
 }

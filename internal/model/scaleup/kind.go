@@ -58,7 +58,7 @@ func (n *node) asNew() *admission.Node {
 	if n.fresh == nil {
 		healthy := *n.Object()
 		healthy.Status.Conditions = nil
-		own := slices.DeleteFunc(slices.Clone(n.Pods()), func(pod *v1.Pod) bool { return !belongsToNode(pod) })
+		own := slices.DeleteFunc(slices.Clone(n.Pods()), func(pod *v1.Pod) bool { return !admission.ComesWithNode(pod) })
 		n.fresh = admission.NewNode(&healthy, own, n.Knowledge())
 	}
 	return n.fresh

@@ -57,7 +57,7 @@ func newNeed(held Held, byName map[string]*node) *need {
 		}
 	}
 	_, namesHost := held.Pod.Spec.NodeSelector[v1.LabelHostname]
-	n.tied = namesHost || belongsToNode(held.Pod) || len(n.terms()) == 0
+	n.tied = namesHost || admission.ComesWithNode(held.Pod) || len(n.terms()) == 0
 	n.findDomains()
 	return n
 }
@@ -105,12 +105,12 @@ func (n *need) findDomains() {
 
 // terms are the alternatives of the pod's required node affinity that a new node could meet.
 func (n *need) terms() []v1.NodeSelectorTerm {
-	affinity := n.Pod.Spec.Affinity
-	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+	required := admission.RequiredNodes(n.Pod.Spec.Affinity)
+	if required == nil {
 		return []v1.NodeSelectorTerm{{}}
 	}
 	var terms []v1.NodeSelectorTerm
-	for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+	for _, term := range required.NodeSelectorTerms {
 		aboutHost := func(r v1.NodeSelectorRequirement) bool { return r.Key == v1.LabelHostname }
 		picksHost := func(r v1.NodeSelectorRequirement) bool { return aboutHost(r) && r.Operator == v1.NodeSelectorOpIn }
 		picksName := func(r v1.NodeSelectorRequirement) bool { return r.Operator == v1.NodeSelectorOpIn }

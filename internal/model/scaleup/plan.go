@@ -255,7 +255,7 @@ func (p *planner) disappointment(n *need, placeholder *v1.Pod) string {
 		}
 		ready, _ := readySince(object)
 		served := func(other *v1.Pod) bool {
-			return !belongsToNode(other) && (!other.CreationTimestamp.After(ready) || classOf(other) == n.class)
+			return !admission.ComesWithNode(other) && (!other.CreationTimestamp.After(ready) || classOf(other) == n.class)
 		}
 		switch d := admission.Decide(n.pod, host.asNew(), n.Policy); {
 		case d.Outcome == admission.Refuse:

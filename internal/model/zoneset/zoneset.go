@@ -30,7 +30,10 @@ func (s Set) Zones() iter.Seq[int] {
 	}
 }
 
-// IDs turns a set into a bit for each zone ID, given the IDs by index. They must be below 64.
+// MaxID is the highest zone ID that a kubelet's mask, or a refusal, can name.
+const MaxID = 63
+
+// IDs turns a set into a bit for each zone ID, given the IDs by index. None may exceed MaxID.
 func IDs[ID int | int32](s Set, ids []ID) (mask uint64) {
 	for z := range s.Zones() {
 		mask |= 1 << ids[z]
@@ -84,4 +87,12 @@ func (a *Amounts[T]) Drain(s Set, amount T) T {
 		amount -= taken
 	}
 	return amount
+}
+
+// List turns a bit for each zone ID into the IDs, in ascending order.
+func List(mask uint64) (ids []int) {
+	for ; mask != 0; mask &= mask - 1 {
+		ids = append(ids, bits.TrailingZeros64(mask))
+	}
+	return ids
 }

@@ -5,11 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/validation/field"
-	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -110,39 +107,4 @@ func connect(command *cobra.Command) (*config.KubeSchedulerConfiguration, *rest.
 	}
 	connection, err := clientcmd.BuildConfigFromFlags(value("master"), kubeconfig)
 	return loaded, connection, err
-}
-
-// startPublishing finds the Lease as upstream will: a flag that was given overrides the configuration.
-func startPublishing(command *cobra.Command, loaded *config.KubeSchedulerConfiguration, connection *rest.Config) error {
-	setting := func(flag, configured string) string {
-		if command.Flags().Changed(flag) {
-			return command.Flags().Lookup(flag).Value.String()
-		}
-		return configured
-	}
-	election := loaded.LeaderElection
-	if setting("leader-elect", strconv.FormatBool(election.LeaderElect)) != "true" {
-		return nil
-	}
-	connection = rest.CopyConfig(connection)
-	connection.Timeout = versionInterval // A request that hangs must not end the publishing.
-	client, err := coordinationclient.NewForConfig(connection)
-	if err != nil {
-		return err
-	}
-	go publishProfiles(command.Context(), client.Leases(setting("leader-elect-resource-namespace", election.ResourceNamespace)),
-		setting("leader-elect-resource-name", election.ResourceName), profilesOf(loaded))
-	return nil
-}
-
-func validateArgs(c *config.KubeSchedulerConfiguration) error {
-	var errs []error
-	for i, profile := range c.Profiles {
-		for j, plugin := range profile.PluginConfig {
-			if args, ok := plugin.Args.(interface{ Validate(*field.Path) error }); ok {
-				errs = append(errs, args.Validate(field.NewPath("profiles").Index(i).Child("pluginConfig").Index(j).Child("args")))
-			}
-		}
-	}
-	return errors.Join(errs...)
 }

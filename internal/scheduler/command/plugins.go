@@ -1,6 +1,7 @@
 package command
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -50,4 +51,16 @@ func validatePluginNames(c *config.KubeSchedulerConfiguration) error {
 		}
 	}
 	return errs.ToAggregate()
+}
+
+func validateArgs(c *config.KubeSchedulerConfiguration) error {
+	var errs []error
+	for i, profile := range c.Profiles {
+		for j, plugin := range profile.PluginConfig {
+			if args, ok := plugin.Args.(interface{ Validate(*field.Path) error }); ok {
+				errs = append(errs, args.Validate(field.NewPath("profiles").Index(i).Child("pluginConfig").Index(j).Child("args")))
+			}
+		}
+	}
+	return errors.Join(errs...)
 }

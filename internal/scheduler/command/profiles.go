@@ -6,14 +6,17 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/component-base/metrics/legacyregistry"
-	_ "k8s.io/component-base/metrics/prometheus/clientgo/leaderelection" // the gauge that isLeader reads
+	_ "k8s.io/component-base/metrics/prometheus/clientgo/leaderelection"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/utils/ptr"
@@ -117,4 +120,27 @@ func modeIn(plugins *config.Plugins, name string, given configv1.Mode) configv1.
 		return configv1.Off
 	}
 	return cmp.Or(given, configv1.Enforce)
+}
+
+// startPublishing finds the Lease as upstream will: a flag that was given overrides the configuration.
+func startPublishing(command *cobra.Command, loaded *config.KubeSchedulerConfiguration, connection *rest.Config) error {
+	setting := func(flag, configured string) string {
+		if command.Flags().Changed(flag) {
+			return command.Flags().Lookup(flag).Value.String()
+		}
+		return configured
+	}
+	election := loaded.LeaderElection
+	if setting("leader-elect", strconv.FormatBool(election.LeaderElect)) != "true" {
+		return nil
+	}
+	connection = rest.CopyConfig(connection)
+	connection.Timeout = versionInterval // A request that hangs must not end the publishing.
+	client, err := coordinationclient.NewForConfig(connection)
+	if err != nil {
+		return err
+	}
+	go publishProfiles(command.Context(), client.Leases(setting("leader-elect-resource-namespace", election.ResourceNamespace)),
+		setting("leader-elect-resource-name", election.ResourceName), profilesOf(loaded))
+	return nil
 }

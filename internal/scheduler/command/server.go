@@ -16,11 +16,12 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+
+	buildversion "headroom.internal/headroom/internal/base/version"
 )
 
 const (
-	// Before oldestMinor, the API that the stock plugins watch for devices does not exist.
-	oldestMinor, builtMinor = 34, 37
+	oldestMinor, builtMinor = buildversion.OldestMinor, buildversion.Minor
 	emulationFlag           = "emulated-version"
 
 	versionInterval = 5 * time.Second

@@ -8,6 +8,7 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 
 	"headroom.internal/headroom/internal/base/bynamespace"
+	"headroom.internal/headroom/internal/model/refusal"
 )
 
 var (
@@ -56,7 +57,7 @@ var Register = sync.OnceFunc(func() {
 	legacyregistry.MustRegister(MissedRejections, BindRefusals, UnknownVerdicts, SplitPlacements, WaivedHolds, Lessons)
 	legacyregistry.MustRegister(LargestPod, FreeDevices, UnusableDevices)
 	// A series must exist before its first increase for a rate to show it.
-	for _, reason := range []string{"OutOfcpu", "OutOfmemory", "OutOfpods", "TopologyAffinityError", "SMTAlignmentError", "UnexpectedAdmissionError"} {
+	for _, reason := range []string{"OutOfcpu", "OutOfmemory", "OutOfpods", refusal.ReasonTopologyAffinity, refusal.ReasonSMTAlignment, refusal.ReasonUnexpected} {
 		Rejections.Declare(reason)
 		MissedRejections.WithLabelValues(reason)
 	}

@@ -5,6 +5,7 @@
 package nodes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -181,11 +182,7 @@ func (s *State) podChanged(before, after *v1.Pod) {
 }
 
 func (s *State) nodeChanged(before, after *v1.Node) {
-	if after != nil {
-		s.checkRegularity(after.Name)
-	} else {
-		s.checkRegularity(before.Name)
-	}
+	s.checkRegularity(cmp.Or(after, before).Name)
 	for _, o := range *s.observers.Load() {
 		if o.Node != nil {
 			o.Node(before, after)

@@ -32,8 +32,7 @@ func Reply(pod *v1.Pod) (*metav1.StatusDetails, error) {
 
 // dryRun returns the draft as quota would see it.
 func dryRun(ctx context.Context, client kubernetes.Interface, draft *v1.Pod) (*v1.Pod, error) {
-	options := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: FieldManager}
-	pod, err := client.CoreV1().Pods(draft.Namespace).Create(ctx, draft, options)
+	pod, err := send(ctx, client, draft.Namespace, draft)
 	if cause, found := apierrors.StatusCause(err, podCause); found {
 		pod = &v1.Pod{}
 		err = quantities.Unmarshal([]byte(cause.Message), pod)
@@ -62,4 +61,8 @@ func blamesPod(ctx context.Context, client kubernetes.Interface, namespace strin
 		},
 	}, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed
+}
+
+func send(ctx context.Context, client kubernetes.Interface, namespace string, pod *v1.Pod) (*v1.Pod, error) {
+	return client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: FieldManager})
 }

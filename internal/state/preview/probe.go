@@ -12,16 +12,11 @@ import (
 // GuardAnswers tells, by a dry run of a pod, whether the API server reaches the guard. The guard fails open, so nothing
 // else shows that. An error means that the dry run was turned down for another reason, which tells nothing.
 func GuardAnswers(ctx context.Context, client kubernetes.Interface, namespace string) (bool, error) {
-	err := send(ctx, client, namespace, probe())
+	_, err := send(ctx, client, namespace, probe())
 	if apierrors.HasStatusCause(err, podCause) {
 		return true, nil
 	}
 	return false, err
-}
-
-func send(ctx context.Context, client kubernetes.Interface, namespace string, pod *v1.Pod) error {
-	_, err := client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: FieldManager})
-	return err
 }
 
 func probe() *v1.Pod {

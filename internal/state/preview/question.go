@@ -73,11 +73,9 @@ func Ask(ctx context.Context, client kubernetes.Interface, namespace string, q Q
 	carrier.Resources = q.Trials[0].Model.Spec.Containers[0].Resources
 	carrier.Resources.Claims = nil
 
-	err = send(ctx, client, namespace, pod)
+	_, err = send(ctx, client, namespace, pod)
 	cause, answered := apierrors.StatusCause(err, answerCause)
 	switch {
-	case apierrors.HasStatusCause(err, podCause):
-		return nil, errors.New("it is of a release that takes no questions")
 	case err == nil:
 		return nil, errors.New("none answers in this namespace")
 	case !answered:

@@ -2,7 +2,6 @@ package rejections
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -116,34 +115,4 @@ func (d *Drivers) saw(event *v1.Event, listed bool) {
 	for _, failed := range d.observers {
 		failed(DriverFailure{Pod: pod, Message: message, At: at})
 	}
-}
-
-// LearnFrom has the memory learn from failing drivers too. kindsOf tells what a pod's claims ask for.
-func (m *Memory) LearnFrom(drivers *Drivers, kindsOf func(*v1.Pod) []lessons.DeviceKind) {
-	drivers.Observe(func(failure DriverFailure) {
-		kinds := kindsOf(failure.Pod)
-		// If the driver has since worked for a pod like it, this pod's trouble is its own.
-		if slices.ContainsFunc(m.state.PodsOn(failure.Pod.Spec.NodeName), func(other *v1.Pod) bool {
-			return other.Namespace == failure.Pod.Namespace && lessons.PreparedSince(other, failure.Pod) && lessons.AsksForAll(kindsOf(other), kinds)
-		}) {
-			return
-		}
-		pod := lessons.NewPod(failure.Pod).WithDevices(kinds)
-		m.logger.V(2).Info("Learning from a DRA driver's failure", "namespace", failure.Pod.Namespace, "pod", failure.Pod.Name,
-			"node", failure.Pod.Spec.NodeName, "message", failure.Message)
-		m.write(failure.Pod.Spec.NodeName, true, func(book *lessons.Book) bool {
-			// If the pod has started or gone since it was read, that change has found no lesson to end.
-			if current := m.state.Current(failure.Pod); current != nil && lessons.AwaitsDevices(current) {
-				book.LearnUnprepared(pod, failure.Message, failure.At, m.options.Backoff)
-			}
-			return false
-		})
-	})
-	m.state.Observe(nodes.Observer{Pod: func(before, after *v1.Pod) {
-		if before != nil && after != nil && !lessons.Prepared(before) && lessons.Prepared(after) {
-			m.write(after.Spec.NodeName, false, func(book *lessons.Book) bool {
-				return book.PodPrepared(lessons.NewPod(after).WithDevices(kindsOf(after)))
-			})
-		}
-	}})
 }

@@ -131,8 +131,7 @@ func (p *plugin) announce(ctx context.Context, pod *v1.Pod, text string) {
 }
 
 func (p *plugin) mayHaveClaims(pod *admission.Pod) bool {
-	return len(pod.Object().Spec.ResourceClaims) > 0 || pod.Object().Status.ExtendedResourceClaimStatus != nil ||
-		pod.UsesDRA(admission.Policy{BackedByDRA: p.stock.BackedByDRA})
+	return admission.HasClaims(pod.Object()) || pod.UsesDRA(admission.Policy{BackedByDRA: p.stock.BackedByDRA})
 }
 
 // ruleOutEviction marks every node as one where preemption cannot help, and reports whether it could.

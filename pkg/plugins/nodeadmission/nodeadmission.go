@@ -67,12 +67,8 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 		return nil, err
 	}
 	ignored := admission.Ignored{Resources: args.IgnoredResources, Groups: args.IgnoredResourceGroups}
-	p.policy = admission.Policy{
-		Ignored:         func(name v1.ResourceName) bool { return ignored.Has(name) || p.stock.Ignores(name) },
-		BackedByDRA:     p.stock.BackedByDRA,
-		RuntimeClasses:  p.cluster.RuntimeClasses.Handler,
-		AlignsOnRequest: true,
-	}
+	p.policy = admission.Profile{}.Policy(p.stock.BackedByDRA, p.cluster.RuntimeClasses.Handler)
+	p.policy.Ignored = func(name v1.ResourceName) bool { return ignored.Has(name) || p.stock.Ignores(name) }
 	p.nodes = newNodeCache(p.cluster.Reports.Get)
 	p.cluster.SetAdmission(handle.ProfileName(), cluster.Admission{Policy: p.policy, Enforces: p.Enforces})
 	p.cluster.Observe(nodes.Observer{Knowledge: p.knowledgeChanged, Pod: p.podChanged, Node: p.nodeChanged, Nominees: p.Changed})

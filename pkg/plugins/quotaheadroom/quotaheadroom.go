@@ -84,7 +84,7 @@ func (p *plugin) PreFilter(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, n
 			for _, info := range node.GetPods() {
 				if other := info.GetPod(); other.Namespace == pod.Namespace {
 					pods = append(pods, other)
-					lost[node.Node().Name] = message.Lost(node.Node())
+					lost[node.Node().Name] = admission.Lost(node.Node())
 				}
 			}
 		}

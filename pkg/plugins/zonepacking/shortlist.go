@@ -70,10 +70,8 @@ func (p *plugin) suitsShortlist(prepared *admission.Pod) bool {
 
 // namesNodes is true of a DaemonSet's pod, for which NodeAffinity makes a shorter list.
 func namesNodes(pod *v1.Pod) bool {
-	affinity := pod.Spec.Affinity
-	return affinity != nil && affinity.NodeAffinity != nil && affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil &&
-		slices.ContainsFunc(affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms,
-			func(term v1.NodeSelectorTerm) bool { return len(term.MatchFields) > 0 })
+	required := admission.RequiredNodes(pod.Spec.Affinity)
+	return required != nil && slices.ContainsFunc(required.NodeSelectorTerms, func(term v1.NodeSelectorTerm) bool { return len(term.MatchFields) > 0 })
 }
 
 // prefersByOtherPods tells whether the pod has a preference that depends on where other pods are.

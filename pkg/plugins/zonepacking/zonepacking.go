@@ -1,5 +1,5 @@
 // Package zonepacking is the plugin that sends a pod where it leaves the most NUMA zones whole.
-// It ranks by the decisions of NodeAdmission, and does nothing for a pod that that plugin does not hold to them.
+// It ranks by NodeAdmission's decisions, so it does nothing where that plugin is off or only warns.
 package zonepacking
 
 import (

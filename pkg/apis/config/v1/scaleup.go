@@ -36,7 +36,7 @@ type ScaleUpArgs struct {
 	Autoscaler Autoscaler `json:"autoscaler,omitempty"`
 	// MaxNodes is how many nodes may be asked for at one time. The default is 30.
 	MaxNodes *int32 `json:"maxNodes,omitempty"`
-	// This many of them may be for one namespace. The default is 10.
+	// MaxNodesPerNamespace is how many nodes one namespace may ask for at one time. The default is 10.
 	MaxNodesPerNamespace *int32 `json:"maxNodesPerNamespace,omitempty"`
 	// Timeout is how long a node may take to come. The default is 20m.
 	Timeout Duration `json:"timeout,omitempty"`
