@@ -15,12 +15,7 @@ import (
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/guard/certs"
-)
-
-// The modes.
-const (
-	Enforce = "enforce"
-	Warn    = "warn"
+	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
 
 // Options are the guard's flags.
@@ -37,7 +32,7 @@ type Options struct {
 
 // AddFlags binds the options to flags, and gives them their defaults.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.Mode, "mode", Enforce,
+	flags.StringVar(&o.Mode, "mode", string(configv1.Enforce),
 		"With enforce, refuse updates that would lose pods and hand over pinned pods. With warn, only say what would happen. "+
 			"A namespace's label "+names.ModeLabel+" overrides this.")
 	flags.StringVar(&o.Namespace, "namespace", metav1.NamespaceSystem,
@@ -69,7 +64,8 @@ func (o *Options) Validate() error {
 			errs = append(errs, fmt.Errorf(format, args...))
 		}
 	}
-	check(o.Mode == Enforce || o.Mode == Warn, "--mode must be %s or %s, not %q", Enforce, Warn, o.Mode)
+	mode := configv1.Mode(o.Mode)
+	check(mode == configv1.Enforce || mode == configv1.Warn, "--mode must be %s or %s, not %q", configv1.Enforce, configv1.Warn, mode)
 	check(len(validation.IsDNS1123Label(o.Namespace)) == 0, "--namespace %q is no valid namespace", o.Namespace)
 	check(o.SchedulerName == "" || len(validation.IsDNS1123Subdomain(o.SchedulerName)) == 0, "--scheduler-name %q is no valid name", o.SchedulerName)
 	lease := o.lease()

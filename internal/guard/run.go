@@ -26,7 +26,6 @@ import (
 	"headroom.internal/headroom/internal/guard/workloads"
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/state/kindsfile"
-	"headroom.internal/headroom/internal/state/leader"
 	"headroom.internal/headroom/internal/state/nodes"
 	"headroom.internal/headroom/internal/state/rejections"
 	"headroom.internal/headroom/internal/state/runtimeclasses"
@@ -76,15 +75,14 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
-	profiles := func() []admission.Profile { return leader.Profiles(target.lease()) }
 	questions := fits.New(fits.Config{
 		Enabled: options.AnswerFit, Client: client, State: state, Nodes: shared.nodes.GetStore(), RuntimeClasses: classes.Handler,
-		Profiles: profiles,
+		Profiles: target.profiles,
 	})
 	workloadsCheck, err := workloads.New(workloads.Config{
 		Client: client, Pods: shared.pods, Nodes: shared.nodes, Events: recorder, Kinds: options.Kinds, WarnOnly: warnOnly,
 		MayTellRoom: questions.MayTellRoom,
-		Room:        room.New(room.Config{Client: client, State: state, Nodes: shared.nodes.GetStore(), RuntimeClasses: classes.Handler, Profiles: profiles}),
+		Room:        room.New(room.Config{Client: client, State: state, Nodes: shared.nodes.GetStore(), RuntimeClasses: classes.Handler, Profiles: target.profiles}),
 	})
 	if err != nil {
 		return err

@@ -2,13 +2,13 @@ package guard
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/state/leader"
 	configv1 "headroom.internal/headroom/pkg/apis/config/v1"
 )
@@ -30,22 +30,20 @@ func (s scheduler) lease() *coordinationv1.Lease {
 }
 
 // profiles are none for a scheduler that does not publish them.
-func (s scheduler) profiles() (published []string) {
-	for _, profile := range leader.Profiles(s.lease()) {
-		published = append(published, profile.Name)
-	}
-	return published
+func (s scheduler) profiles() []admission.Profile {
+	return leader.Profiles(s.lease())
 }
 
 // name is the profile that gets the pods.
 func (s scheduler) name() string {
-	return cmp.Or(s.chosen, leader.Preferred(leader.Profiles(s.lease())))
+	return cmp.Or(s.chosen, leader.Preferred(s.profiles()))
 }
 
 // isLive tells whether a pod given to that profile would be scheduled.
 func (s scheduler) isLive() bool {
-	lease, profiles := s.lease(), s.profiles()
-	return leader.HeldByHeadroom(lease, time.Now()) && (len(profiles) == 0 || slices.Contains(profiles, s.name()))
+	profiles := s.profiles()
+	_, served := admission.ProfileAmong(profiles, s.name())
+	return leader.HeldByHeadroom(s.lease(), time.Now()) && (len(profiles) == 0 || served)
 }
 
 func (s scheduler) enforces(namespace *v1.Namespace) bool {

@@ -89,9 +89,7 @@ func (s *Simulator) blockersOn(ctx context.Context, n *node, pod *v1.Pod, old []
 // kubeletSays gives all of a kubelet's reasons against a pod, those that a stock filter would have found first included.
 func (s *Simulator) kubeletSays(ctx context.Context, pod *v1.Pod, n *node) []refusal.Refusal {
 	c := s.begin(ctx, pod)
-	policy := c.policy
-	policy.StockFiltersPassed = false
-	if d := admission.Decide(c.pod, n.kubelet(), policy); d.Outcome == admission.Refuse {
+	if d := c.askKubelet(n); d.Outcome == admission.Refuse {
 		return d.Refusals
 	}
 	return nil

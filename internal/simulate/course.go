@@ -49,7 +49,7 @@ func (r *Run) Course(ctx context.Context) Course {
 		cause, cure = fmt.Sprintf("its new pod is %s, which does not take it", tie), "that node takes the new one"
 	}
 	cause += r.simulator.closestReason(ctx, step.Pod)
-	if corev1helpers.PodPriority(step.Pod) > 0 && step.Pod.Spec.NodeName == "" && ptr.Deref(step.Pod.Spec.PreemptionPolicy, "") != v1.PreemptNever {
+	if step.Pod.Spec.NodeName == "" && MayPreempt(step.Pod) {
 		cause += ", unless it can preempt other pods"
 	}
 	c.Obstacles = []string{cause}
@@ -190,4 +190,9 @@ func (s *Simulator) closestReason(ctx context.Context, pod *v1.Pod) string {
 		return " (a taint that it does not tolerate)" // Which one is not for every tenant to know.
 	}
 	return " (" + strings.TrimPrefix(groups[0].Reason, "had ") + ")"
+}
+
+// MayPreempt tells whether the scheduler might evict other pods for this one.
+func MayPreempt(pod *v1.Pod) bool {
+	return corev1helpers.PodPriority(pod) > 0 && ptr.Deref(pod.Spec.PreemptionPolicy, "") != v1.PreemptNever
 }

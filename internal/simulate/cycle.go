@@ -116,6 +116,7 @@ func (c *cycle) judge(ctx context.Context, n *node) *fwk.Status {
 
 // Decide is the answer of one node, as the scheduler gives it or, for a pod that names its node, the guard. A node
 // that a stock filter refuses has no Refusals, and one that does not exist is Unknown.
+// Only tests call it, to compare the simulator with the other programs.
 func (s *Simulator) Decide(ctx context.Context, pod *v1.Pod, node string) admission.Decision {
 	n := s.byName[node]
 	if n == nil {
@@ -173,4 +174,11 @@ func (c *cycle) best(ctx context.Context, feasible []fwk.NodeInfo) string {
 	return slices.MinFunc(scores, func(a, b fwk.NodePluginScores) int {
 		return cmp.Or(cmp.Compare(b.TotalScore, a.TotalScore), cmp.Compare(a.Name, b.Name))
 	}).Name
+}
+
+// askKubelet is the kubelet's whole answer, with the checks that the stock filters also make.
+func (c *cycle) askKubelet(n *node) admission.Decision {
+	policy := c.policy
+	policy.StockFiltersPassed = false
+	return admission.Decide(c.pod, n.kubelet(), policy)
 }

@@ -16,11 +16,8 @@ import (
 	"headroom.internal/headroom/internal/model/admission"
 )
 
-// MostAdded is how many nodes a simulation can add.
-const MostAdded = 1000
-
-// ErrTooManyNodes tells that MostAdded nodes have been added.
-var ErrTooManyNodes = fmt.Errorf("more than %d nodes would be needed", MostAdded)
+// mostAdded is how many nodes a simulation can add.
+const mostAdded = 1000
 
 // growth is the nodes that can be added. A snapshot takes no new node, so they are in it from the start, and the
 // plugins are shown only those that have been added.
@@ -41,7 +38,7 @@ func newGrowth(c Cluster) (g growth, err error) {
 		return g, fmt.Errorf("there is no node %q", c.Like)
 	}
 	g.like, g.tainted = c.Nodes[i], len(only[*resourcev1.DeviceTaintRule](c.Objects)) > 0
-	for n := range MostAdded {
+	for n := range mostAdded {
 		// No real node has a name with a plus sign.
 		g.spares = append(g.spares, freshLike(g.like.Object, fmt.Sprint(c.Like, "+", n+1)))
 	}
@@ -74,7 +71,7 @@ func (s *Simulator) AddNode() (name string, err error) {
 	g := &s.growth
 	switch {
 	case len(g.spares) == 0:
-		return "", ErrTooManyNodes
+		return "", fmt.Errorf("more than %d nodes would be needed", mostAdded)
 	case g.tainted && len(g.slices) > 0:
 		return "", errors.New("devices of DRA cannot be copied in a cluster that has DeviceTaintRules")
 	}

@@ -48,9 +48,7 @@ func (c *cycle) lack(ctx context.Context, n *node) []refusal.Refusal {
 	if status.Code() != fwk.Unschedulable || status.Plugin() != names.NodeResourcesFit && status.Plugin() != KubeletFilter || n.Node().Spec.Unschedulable {
 		return nil
 	}
-	policy := c.policy
-	policy.StockFiltersPassed = false
-	d := admission.Decide(c.pod, n.kubelet(), policy)
+	d := c.askKubelet(n)
 	if d.Outcome != admission.Refuse || d.First().Cause == refusal.Promised || !d.Hardest().Evictable {
 		return nil
 	}

@@ -6,7 +6,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/model/admission"
 	"headroom.internal/headroom/internal/model/message"
 	"headroom.internal/headroom/internal/model/numa"
@@ -69,7 +68,8 @@ func (s *Simulator) Models(pod *v1.Pod) bool {
 
 // serve tells whether Headroom's scheduler places the pod. One that has published nothing is taken to have its defaults.
 func (all profiles) serve(pod *v1.Pod) bool {
-	return all.index(pod.Spec.SchedulerName) >= 0 || len(all) == 0 && pod.Spec.SchedulerName == names.Scheduler
+	_, served := admission.ProfileAmong(all, pod.Spec.SchedulerName)
+	return served
 }
 
 // enforced tells whether the pod's scheduler keeps it off the nodes that would reject it.

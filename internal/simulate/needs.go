@@ -27,7 +27,7 @@ type Needs struct {
 	// Affinity tells that the pods cannot be judged without the pods of every namespace.
 	Affinity bool
 	// Namespaces can also be set by Keeps.
-	Namespaces, Volumes, Profiles bool
+	Namespaces, Volumes bool
 
 	ports, critical, deviceClaims bool
 	extended                      map[v1.ResourceName]bool
@@ -82,7 +82,6 @@ func NeedsOf(pods []*v1.Pod) *Needs {
 		seen[key] = true
 		return repeated
 	})
-	n.Profiles = len(n.extended) > 0
 	return n
 }
 
@@ -145,3 +144,6 @@ func hasDisk(volume v1.Volume) bool {
 }
 
 func usesDisks(pod *v1.Pod) bool { return slices.ContainsFunc(pod.Spec.Volumes, hasDisk) }
+
+// Extended tells whether the pods ask for extended resources, which a profile may ignore and DRA may back.
+func (n *Needs) Extended() bool { return len(n.extended) > 0 }

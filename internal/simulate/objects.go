@@ -80,7 +80,7 @@ func (s *Simulator) assumeApplied(objects []runtime.Object) {
 	}
 	// Claims come last, as they may bind to the volumes and name the classes above.
 	for _, claim := range claims {
-		s.AddVolumeClaim(claim)
+		s.addVolumeClaim(claim)
 	}
 }
 

@@ -23,10 +23,8 @@ func (all profiles) index(name string) int {
 }
 
 func (all profiles) of(pod *v1.Pod) admission.Profile {
-	if i := all.index(pod.Spec.SchedulerName); i >= 0 {
-		return all[i]
-	}
-	return admission.DefaultProfile(pod.Spec.SchedulerName)
+	profile, _ := admission.ProfileAmong(all, pod.Spec.SchedulerName)
+	return profile
 }
 
 // ProfileOf is the profile by which a simulator of the cluster judges a pod.

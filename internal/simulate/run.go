@@ -42,7 +42,7 @@ func (s *Simulator) Roll(ctx context.Context, r Rollout) (course Course) {
 // Prepare makes a step's pod and claims exist, and returns the claims that did not before. It may be called again.
 func (s *Simulator) Prepare(step Step) (created []*v1.PersistentVolumeClaim) {
 	for _, claim := range step.Claims {
-		if s.AddVolumeClaim(claim) {
+		if s.addVolumeClaim(claim) {
 			created = append(created, claim)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sort"
 	"strconv"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -197,8 +196,8 @@ func (s *Script) followOperator() {
 }
 
 func ordinalOf(pod *v1.Pod) int {
-	ordinal, _ := strconv.Atoi(pod.Name[strings.LastIndexByte(pod.Name, '-')+1:]) // The controller adopts no pod without one.
-	return ordinal
+	_, n, _ := workload.Ordinal(pod.Name) // The controller adopts no pod without one.
+	return int(n)
 }
 
 // heldBackModel is what a StatefulSet creates below its partition: a pod of the revision that it had before the update.

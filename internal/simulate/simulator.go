@@ -165,7 +165,7 @@ func podInfo(pod *v1.Pod) *framework.PodInfo {
 	return info
 }
 
-// prepareMetrics makes the metrics that the framework records into unasked. Only a real scheduler registers them.
+// prepareMetrics creates the scheduler's metrics, since the framework always records into them. It registers none.
 var prepareMetrics = sync.OnceFunc(func() {
 	if metrics.PluginExecutionDuration == nil {
 		metrics.InitMetrics()

@@ -115,7 +115,7 @@ func group(obstacles *Obstacles, pod *v1.Pod, node *v1.Node, status *fwk.Status)
 	}
 	reasons := slices.Sorted(slices.Values(status.Reasons()))
 	reason := strings.TrimPrefix(strings.Join(slices.Compact(reasons), ", "), "node(s) ")
-	// The scheduler keeps a taint to itself, as its message goes to users who may not read nodes. Ours could.
+	// The scheduler does not name the taint, since its message reaches users who may not read nodes. A survey names it.
 	if status.Plugin() == names.TaintToleration {
 		taint, _ := corev1helpers.FindMatchingUntoleratedTaint(klog.Logger{}, node.Spec.Taints, pod.Spec.Tolerations, helper.DoNotScheduleTaintsFilterFunc(), true)
 		reason = "had the untolerated taint " + taint.ToString()
@@ -127,3 +127,6 @@ func group(obstacles *Obstacles, pod *v1.Pod, node *v1.Node, status *fwk.Status)
 	}
 	obstacles.Groups[i].Nodes = append(obstacles.Groups[i].Nodes, node.Name)
 }
+
+// NotMeantFor tells whether the nodes are cordoned, tainted or not selected, so that the pod was hardly meant for them.
+func (g Group) NotMeantFor() bool { return slices.Contains(notMeantFor, g.Filter) }

@@ -11,8 +11,8 @@ import (
 	"headroom.internal/headroom/internal/model/quota"
 )
 
-// AddVolumeClaim assumes that the claim is created, unless it exists, and that the cluster binds it if it would.
-func (s *Simulator) AddVolumeClaim(claim *v1.PersistentVolumeClaim) (created bool) {
+// addVolumeClaim assumes that the claim is created, unless it exists, and that the cluster binds it if it would.
+func (s *Simulator) addVolumeClaim(claim *v1.PersistentVolumeClaim) (created bool) {
 	claims := s.informers.Core().V1().PersistentVolumeClaims().Informer()
 	if exists(claims, claim) {
 		return false
@@ -73,7 +73,7 @@ func (s *Simulator) provision(claim *v1.PersistentVolumeClaim) *v1.PersistentVol
 func (s *Simulator) addEphemeralClaims(pod *v1.Pod) {
 	for _, source := range pod.Spec.Volumes {
 		if source.Ephemeral != nil && source.Ephemeral.VolumeClaimTemplate != nil {
-			s.AddVolumeClaim(&v1.PersistentVolumeClaim{
+			s.addVolumeClaim(&v1.PersistentVolumeClaim{
 				ObjectMeta: ownedBy(pod, ephemeral.VolumeClaimName(pod, &source)),
 				Spec:       source.Ephemeral.VolumeClaimTemplate.Spec,
 			})

@@ -9,6 +9,8 @@ import (
 	"encoding/json"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"headroom.internal/headroom/internal/base/names"
 )
 
@@ -73,4 +75,9 @@ type Step struct {
 	Command string `json:"command,omitempty"`
 	// Risk is what can go wrong.
 	Risk string `json:"risk,omitempty"`
+}
+
+// PodRef names a pod.
+func PodRef(pod metav1.Object) Ref {
+	return Ref{Kind: "Pod", Namespace: pod.GetNamespace(), Name: pod.GetName()}
 }

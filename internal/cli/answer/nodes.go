@@ -100,27 +100,6 @@ type Share struct {
 	Holds map[string]resource.Quantity `json:"holds"`
 }
 
-// Overview is the answer of the command with no arguments.
-type Overview struct {
-	Header `json:",inline"`
-	// Nodes counts the nodes by state. It is null when they could not be read.
-	Nodes map[NodeState]int `json:"nodes"`
-	// Totals sums the nodes that are Ready.
-	Totals    List[Resource] `json:"totals"`
-	Attention List[Concern]  `json:"attention"`
-}
-
-// Concern is something that needs attention.
-type Concern struct {
-	Cause  Cause `json:"cause"`
-	Object Ref   `json:"object"`
-	// Pods counts the pods concerned.
-	Pods    int    `json:"pods,omitempty"`
-	Summary string `json:"summary"`
-	// Command tells more.
-	Command string `json:"command"`
-}
-
 // Quantity is millicores, bytes or a count, in the units that a manifest would use.
 func Quantity(name v1.ResourceName, amount int64) *resource.Quantity {
 	return new(resource.MustParse(refusal.Amount(name, amount)))

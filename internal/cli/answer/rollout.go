@@ -2,6 +2,7 @@ package answer
 
 import (
 	"headroom.internal/headroom/internal/model/rollout"
+	"headroom.internal/headroom/internal/model/zoneset"
 	"headroom.internal/headroom/internal/simulate"
 )
 
@@ -36,12 +37,7 @@ func NewRollout(c simulate.Course) *Rollout {
 		r.Summary = "each new pod finds room in its turn"
 	}
 	for _, b := range c.Blockers {
-		place := Place{Node: b.Pod.Spec.NodeName}
-		for zone := range 64 {
-			if b.Zones&(1<<zone) != 0 {
-				place.Zones = append(place.Zones, zone)
-			}
-		}
+		place := Place{Node: b.Pod.Spec.NodeName, Zones: zoneset.List(b.Zones)}
 		r.Blockers = append(r.Blockers, Blocker{Pod: b.Pod.Name, Place: place, HostPort: b.Port, Resource: string(b.Resource)})
 	}
 	return r

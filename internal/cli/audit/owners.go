@@ -35,7 +35,7 @@ func (o owners) top(ctx context.Context, object metav1.Object, self answer.Ref) 
 }
 
 func (o owners) ofPod(ctx context.Context, pod *v1.Pod) answer.Ref {
-	return o.top(ctx, pod, answer.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name})
+	return o.top(ctx, pod, answer.PodRef(pod))
 }
 
 func (o owners) ofWorkload(ctx context.Context, ref answer.Ref) answer.Ref {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
+	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
@@ -88,7 +89,7 @@ type jobKey struct {
 // whyKeep is empty for a pod that nothing needs. A running Job reckons its back-off and its indexes' failures from its pods.
 func (j jobs) whyKeep(ctx context.Context, pod *v1.Pod) string {
 	const counted = "a live Job still counts them"
-	if _, mirror := pod.Annotations[v1.MirrorPodAnnotationKey]; mirror {
+	if kubelettypes.IsMirrorPod(pod) {
 		return "they mirror static pods"
 	}
 	if slices.Contains(pod.Finalizers, batchv1.JobTrackingFinalizer) {

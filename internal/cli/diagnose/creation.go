@@ -106,9 +106,7 @@ func lacks(missing, wanted int) string {
 
 func (q *inquiry) ownsNothing(ctx context.Context) answer.Finding {
 	f := answer.Finding{Cause: answer.NotCreated, Summary: "No pod and no workload names it as an owner."}
-	if warning := q.Warning(ctx, q.subject, ""); warning != "" {
-		f.Evidence = append(f.Evidence, "Its latest warning: "+warning)
-	}
+	f.Evidence = append(f.Evidence, q.latestWarning(ctx, q.subject)...)
 	if f.Evidence = append(f.Evidence, unmetConditions(q.subject)...); slices.ContainsFunc(f.Evidence, tellsOfQuota) {
 		f.Cause = answer.RefusedByQuota
 	}

@@ -15,7 +15,7 @@ func (q *inquiry) devicesNotPrepared(ctx context.Context, g *group) answer.Findi
 	f := g.finding("%s. The kubelet admitted %s, so nothing replaces it. It starts once a retry succeeds, and there is one about every minute.",
 		g.headline(g.count), pod.Name)
 	f.Evidence = append(f.Evidence, "The kubelet said: "+q.DriverFailure(ctx, pod),
-		fmt.Sprintf("%s has waited for %s.", pod.Name, words.Span(pod.CreationTimestamp.Time, q.Now)))
+		q.waited(pod))
 	f.Next = append(f.Next,
 		answer.Inspect.Advise("If the error is about the claim's configuration, correct that.", q.Kubectl(pod.Namespace, "describe", "resourceclaims")),
 		answer.Inspect.Advise("Otherwise read the log of the driver's pod on that node.",
@@ -24,7 +24,7 @@ func (q *inquiry) devicesNotPrepared(ctx context.Context, g *group) answer.Findi
 	if q.toChange(ctx, pod).Kind == "Pod" {
 		again = "Delete the pod and create it again."
 	}
-	f.Next = append(f.Next, answer.LeaveFailingDriver.Advise(again+" Headroom's scheduler then keeps it off that node for a while.", q.kubectl("delete", podRef(pod))))
+	f.Next = append(f.Next, answer.LeaveFailingDriver.Advise(again+" Headroom's scheduler then keeps it off that node for a while.", q.kubectl("delete", answer.PodRef(pod))))
 	return f
 }
 

@@ -84,9 +84,7 @@ func (q *inquiry) notOperated(ctx context.Context, object *source.Operated, set 
 		subject += " (" + set.Part + ")"
 	}
 	f := answer.Finding{Cause: answer.NotCreated, Count: missing, Summary: subject + " " + lacks(missing, int(set.Replicas))}
-	if warning := q.Warning(ctx, object.Object, ""); warning != "" {
-		f.Evidence = append(f.Evidence, "Its latest warning: "+warning)
-	}
+	f.Evidence = append(f.Evidence, q.latestWarning(ctx, object.Object)...)
 	f.Evidence = append(f.Evidence, unmetConditions(object.Object)...)
 
 	limits := q.limitsOf(ctx, ref.Namespace)

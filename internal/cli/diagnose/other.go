@@ -26,7 +26,7 @@ func (q *inquiry) notListed(g *group) answer.Finding {
 
 func (q *inquiry) gated(g *group) answer.Finding {
 	f := g.finding("No scheduler looks at the pod while it has the scheduling gate %s.", g.detail)
-	f.Evidence = append(f.Evidence, fmt.Sprintf("%s has waited for %s.", g.pod.Name, words.Span(g.pod.CreationTimestamp.Time, q.Now)))
+	f.Evidence = append(f.Evidence, q.waited(g.pod))
 	f.Next = append(f.Next, answer.LiftGate.Advise("Ask the controller that set the gate, often a job queue, why it has not lifted it.", ""))
 	return f
 }
@@ -38,7 +38,7 @@ func (q *inquiry) failed(g *group) answer.Finding {
 		f.Evidence = append(f.Evidence, pod.Name+": "+message)
 	}
 	f.Evidence = append(f.Evidence, exits(pod)...)
-	f.Next = append(f.Next, answer.Inspect.Advise("Read its logs.", q.kubectl("logs", podRef(pod), "--all-containers")))
+	f.Next = append(f.Next, answer.Inspect.Advise("Read its logs.", q.kubectl("logs", answer.PodRef(pod), "--all-containers")))
 	return f
 }
 
@@ -48,12 +48,12 @@ func (q *inquiry) notReady(ctx context.Context, g *group) answer.Finding {
 		return g.finding("%s shutting down, and not overdue.", words.Count(g.count, "pod")+words.Agree(g.count, " is", " are"))
 	}
 	f := g.finding("%s. %s has a node, %s, so placement is not the cause.", g.headline(g.count), pod.Name, pod.Spec.NodeName)
-	next := answer.Inspect.Advise("Read its events.", q.kubectl("describe", podRef(pod)))
+	next := answer.Inspect.Advise("Read its events.", q.kubectl("describe", answer.PodRef(pod)))
 	if status := firstWaiting(pod); status != nil {
 		waiting := status.State.Waiting
 		f.Evidence = append(f.Evidence, strings.TrimSuffix(fmt.Sprintf("Container %s is waiting: %s: %s", status.Name, waiting.Reason, waiting.Message), ": "))
 		if status.RestartCount > 0 {
-			next = answer.Inspect.Advise("Read the logs of its last run.", q.kubectl("logs", podRef(pod), "-c", status.Name, "--previous"))
+			next = answer.Inspect.Advise("Read the logs of its last run.", q.kubectl("logs", answer.PodRef(pod), "-c", status.Name, "--previous"))
 		}
 	} else if ready := podutil.GetPodReadyCondition(pod.Status); ready == nil {
 		f.Evidence = append(f.Evidence, "Its kubelet has not reported on it yet.")
@@ -61,9 +61,7 @@ func (q *inquiry) notReady(ctx context.Context, g *group) answer.Finding {
 		f.Evidence = append(f.Evidence, "Its kubelet says: "+ready.Message)
 	}
 	f.Evidence = append(f.Evidence, exits(pod)...)
-	if warning := q.Warning(ctx, pod, ""); warning != "" {
-		f.Evidence = append(f.Evidence, "Its latest warning: "+warning)
-	}
+	f.Evidence = append(f.Evidence, q.latestWarning(ctx, pod)...)
 	f.Next = append(f.Next, next)
 	return f
 }

@@ -97,7 +97,7 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 	pod, said := g.pod, schedulerSaid(g.pod)
 	f := g.finding("No scheduler has placed the pod.")
 	f.Obstacles = obstacles
-	f.Evidence = append(f.Evidence, fmt.Sprintf("%s has waited for %s.", pod.Name, words.Span(pod.CreationTimestamp.Time, q.Now)))
+	f.Evidence = append(f.Evidence, q.waited(pod))
 	if said != "" {
 		gist, _, _ := strings.Cut(said, " preemption: 0/") // What follows counts the nodes all over again.
 		f.Evidence = append(f.Evidence, fmt.Sprintf("The scheduler %s last said: %s", pod.Spec.SchedulerName, strings.TrimSuffix(gist, ",")))

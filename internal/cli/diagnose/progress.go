@@ -14,7 +14,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"headroom.internal/headroom/internal/cli/source"
-	"headroom.internal/headroom/internal/cli/usage"
 	"headroom.internal/headroom/internal/model/workload"
 )
 
@@ -36,7 +35,7 @@ func (h headcount) with(pod *v1.Pod) headcount {
 		return h
 	}
 	h.live++
-	if _, ordinal, numbered := usage.Ordinal(pod.Name); numbered && controlledBy(pod, workload.StatefulSet) {
+	if _, ordinal, numbered := workload.Ordinal(pod.Name); numbered && controlledBy(pod, workload.StatefulSet) {
 		h.ordinals = append(h.ordinals, ordinal)
 	}
 	return h

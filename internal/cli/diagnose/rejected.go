@@ -64,7 +64,7 @@ func (q *inquiry) rejected(ctx context.Context, g *group) answer.Finding {
 		f.Next = append(f.Next, answer.CreateAgain.Advise("Nothing owns this pod, so create it again once the cause is gone.", ""))
 	}
 	if g.cause == answer.RejectedAfterRestart {
-		f.Next = append(f.Next, answer.Inspect.Advise("Read its logs before you delete it.", q.kubectl("logs", podRef(pod), "--all-containers")))
+		f.Next = append(f.Next, answer.Inspect.Advise("Read its logs before you delete it.", q.kubectl("logs", answer.PodRef(pod), "--all-containers")))
 	} else {
 		f.Next = append(f.Next, answer.CleanRejected.Advise("List the rejected pods, and add --yes to delete them.", q.Kubectl(pod.Namespace, "headroom", "clean")))
 	}
@@ -77,9 +77,7 @@ func (q *inquiry) stoppedCleanly(ctx context.Context, g *group) answer.Finding {
 	f := g.finding("%s shows as Completed, but was meant to keep running. Most likely the kubelet of %s restarted, rejected it and stopped it.",
 		pod.Name, pod.Spec.NodeName)
 	f.Evidence = append(f.Evidence, "Its restartPolicy is Always, nothing has deleted or evicted it, and its containers exited with 0, which erases a kubelet's reason.")
-	if warning := q.Warning(ctx, pod, ""); warning != "" {
-		f.Evidence = append(f.Evidence, "Its latest warning: "+warning)
-	}
+	f.Evidence = append(f.Evidence, q.latestWarning(ctx, pod)...)
 	if today := q.judgeAgain(ctx, pod); today != "" {
 		f.Evidence = append(f.Evidence, today)
 	}

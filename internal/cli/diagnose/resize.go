@@ -43,7 +43,7 @@ func (q *inquiry) resizeStuck(g *group) answer.Finding {
 		f = g.finding("The kubelet of %s has granted a resize, and fails to apply it.", node)
 	}
 	f.Evidence = append(f.Evidence, fmt.Sprintf("For %s the kubelet has said of %s: %s", words.Span(condition.LastTransitionTime.Time, q.Now), pod.Name, condition.Message))
-	f.Next = append(f.Next, answer.TakeResizeBack.Advise("To take it back, set the old size again.", q.kubectl("edit", podRef(pod), "--subresource=resize")),
+	f.Next = append(f.Next, answer.TakeResizeBack.Advise("To take it back, set the old size again.", q.kubectl("edit", answer.PodRef(pod), "--subresource=resize")),
 		answer.CreateAgain.Advise("Or have the pod made anew at the new size.", ""))
 	return f
 }

@@ -14,7 +14,6 @@ import (
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
-	"headroom.internal/headroom/internal/cli/usage"
 	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/model/rollout"
 	"headroom.internal/headroom/internal/model/workload"
@@ -42,7 +41,7 @@ func (q *inquiry) ofEarlierTemplate(ctx context.Context, w *source.Workload, pod
 		return false
 	}
 	if set, ok := w.Object.(*appsv1.StatefulSet); ok {
-		_, ordinal, _ := usage.Ordinal(pod.Name)
+		_, ordinal, _ := workload.Ordinal(pod.Name)
 		_, partition, end := w.Ordinals()
 		return partition <= ordinal && ordinal < end && set.Status.UpdateRevision != "" && revision != set.Status.UpdateRevision
 	}

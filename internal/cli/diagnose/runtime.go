@@ -26,9 +26,7 @@ func (q *inquiry) runtimeUnsupported(ctx context.Context, g *group) answer.Findi
 	if r, unmet := unmetByRuntime(ctx, q.Cluster, pod, q.nodes.Of(ctx, pod)); unmet {
 		f.Evidence = append(f.Evidence, message.Refusal(r, pod.Spec.NodeName))
 	}
-	if warning := q.Warning(ctx, pod, ""); warning != "" {
-		f.Evidence = append(f.Evidence, "Its latest warning: "+warning)
-	}
+	f.Evidence = append(f.Evidence, q.latestWarning(ctx, pod)...)
 	f.Next = append(f.Next,
 		answer.Inspect.Advise("See what the node's runtime supports.",
 			q.Kubectl("", "get", "node", pod.Spec.NodeName, "-o", "jsonpath={.status.runtimeHandlers}")),

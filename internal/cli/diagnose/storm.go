@@ -10,7 +10,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/cli/answer"
@@ -73,12 +72,7 @@ func (q *inquiry) shrink(ctx context.Context, set *source.Workload) []answer.Adv
 	if set == nil {
 		return nil
 	}
-	ready := 0
-	for _, pod := range q.familyIn(ctx, set.Object.GetNamespace()).ByOwner[set.UID] {
-		if podutil.IsPodReady(pod) {
-			ready++
-		}
-	}
+	ready := countReady(q.familyIn(ctx, set.Object.GetNamespace()).ByOwner[set.UID])
 	if ready >= set.Wanted() {
 		return nil
 	}

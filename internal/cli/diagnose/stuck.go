@@ -94,15 +94,13 @@ func (q *inquiry) lostNode(f *answer.Finding, pod *v1.Pod, node *v1.Node) {
 }
 
 func (q *inquiry) kubeletTrouble(ctx context.Context, f *answer.Finding, pod *v1.Pod, suspect string) {
-	if warning := q.Warning(ctx, pod, ""); warning != "" {
-		f.Evidence = append(f.Evidence, "Its latest warning: "+warning)
-	}
+	f.Evidence = append(f.Evidence, q.latestWarning(ctx, pod)...)
 	f.Next = append(f.Next, answer.MendNode.Advise(fmt.Sprintf("Read the logs of the kubelet and of %s on %s. Once they work again, the pod goes by itself.",
 		suspect, pod.Spec.NodeName), ""), q.forceStep(pod))
 }
 
 func (q *inquiry) forceStep(pod *v1.Pod) answer.Advice {
-	return answer.ForceDelete.Advise("As a last resort, once you know that it has stopped, remove the pod from the API.", q.kubectl("delete", podRef(pod), "--force", "--grace-period=0")).
+	return answer.ForceDelete.Advise("As a last resort, once you know that it has stopped, remove the pod from the API.", q.kubectl("delete", answer.PodRef(pod), "--force", "--grace-period=0")).
 		Risking("This stops and unmounts nothing. " + twoCopies)
 }
 
@@ -113,7 +111,7 @@ func (q *inquiry) finalizerSteps(pod *v1.Pod) []answer.Advice {
 	return []answer.Advice{
 		answer.RunFinalizer.Advise("Find the controller that added "+first+" and get it running. It removes the finalizer when its work is done.", ""),
 		answer.RemoveFinalizer.Advise("If that controller is gone for good, remove the finalizer yourself.",
-			q.kubectl("patch", podRef(pod), "--type=json", "-p", patch)).
+			q.kubectl("patch", answer.PodRef(pod), "--type=json", "-p", patch)).
 			Risking("Whatever it was to clean up stays behind."),
 	}
 }

@@ -20,7 +20,7 @@ func (q *inquiry) toChange(ctx context.Context, pod *v1.Pod) answer.Ref {
 	if owner := q.TopOwner(ctx, pod); owner != nil {
 		return *owner
 	}
-	return podRef(pod)
+	return answer.PodRef(pod)
 }
 
 // workloadOf is the topmost built-in workload above the pod, or nil.

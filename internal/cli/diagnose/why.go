@@ -246,7 +246,7 @@ func (q *inquiry) podFindings(ctx context.Context) (findings []answer.Finding) {
 	return findings
 }
 
-// markPast tells the pods that were left behind from the trouble of a subject that lacks some now.
+// markPast marks the findings about ended or terminating pods as past, if the subject has all the ready pods that it wants.
 func (q *inquiry) markPast(findings []answer.Finding) {
 	if q.subject.GetKind() == "Pod" || q.result.HealthyPods == 0 && len(q.workloads) == 0 {
 		return
@@ -255,12 +255,7 @@ func (q *inquiry) markPast(findings []answer.Finding) {
 		return
 	}
 	for _, w := range q.workloads {
-		ready := 0
-		for _, pod := range q.family.ByOwner[w.UID] {
-			if podutil.IsPodReady(pod) {
-				ready++
-			}
-		}
+		ready := countReady(q.family.ByOwner[w.UID])
 		if ready < w.Wanted() {
 			return
 		}
@@ -279,10 +274,6 @@ func (q *inquiry) limitsOf(ctx context.Context, namespace string) *source.Limits
 		q.limits[namespace] = q.Limits(ctx, namespace)
 	}
 	return q.limits[namespace]
-}
-
-func podRef(pod *v1.Pod) answer.Ref {
-	return answer.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}
 }
 
 // kubectl suggests a command about one object.

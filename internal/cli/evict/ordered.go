@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"strconv"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -13,6 +11,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // orderedSet is a StatefulSet that makes a pod only while all those of lower ordinals are ready.
@@ -59,11 +58,10 @@ func (r *rules) orderedSet(ctx context.Context, pod *v1.Pod) (*orderedSet, bool)
 }
 
 func ordinalOf(pod *v1.Pod) int {
-	ordinal, err := strconv.Atoi(pod.Name[strings.LastIndex(pod.Name, "-")+1:])
-	if err != nil {
-		return math.MaxInt
+	if _, n, ok := workload.Ordinal(pod.Name); ok {
+		return int(n)
 	}
-	return ordinal
+	return math.MaxInt
 }
 
 // stalls says why the set would not make the pod again, given the lowest ordinal that has no ready pod.

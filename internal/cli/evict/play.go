@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
@@ -51,7 +50,7 @@ func (d *drain) play(ctx context.Context, residents []resident) (pods []answer.D
 			d.simulator.Cordon(node)
 		}
 		for _, r := range residents {
-			pod := answer.DrainedPod{Pod: refOf(r.Pod), Owner: d.TopOwner(ctx, r.Pod),
+			pod := answer.DrainedPod{Pod: answer.PodRef(r.Pod), Owner: d.TopOwner(ctx, r.Pod),
 				From: answer.Place{Node: r.Spec.NodeName, Zones: zoneset.List(d.simulator.ZonesOf(r.Pod))}}
 			pod.Fate, pod.Reason = d.evict(ctx, r, &pod)
 			pods = append(pods, pod)
@@ -138,7 +137,7 @@ func (d *drain) replace(ctx context.Context, r resident, result *answer.DrainedP
 		return answer.FateReturns, "It tolerates the cordon."
 	case doubt != "":
 		return answer.FateUnknown, doubt
-	case runsToCompletion(r.Pod) && !isJobs(r.Pod):
+	case runsToCompletion(r.Pod) && !ofJob(r.Pod):
 		return answer.FateUnknown, "It runs to completion, and its controller may not make it again."
 	case risky:
 		return answer.FateMoves, fmt.Sprintf("Its scheduler, %s, might also choose a node whose kubelet rejects it.", next.Spec.SchedulerName)
@@ -155,7 +154,7 @@ func (d *drain) whyWaits(ctx context.Context, next *v1.Pod) string {
 		key = next.UID
 	}
 	if d.waits[key] == "" {
-		if d.waits[key] = d.explain(d.simulator.Survey(ctx, next)); mayPreempt(next) {
+		if d.waits[key] = d.explain(d.simulator.Survey(ctx, next)); simulate.MayPreempt(next) {
 			d.waits[key] += " Its priority may let it preempt other pods, which is not forecast."
 		}
 	}
@@ -166,7 +165,7 @@ func (d *drain) whyWaits(ctx context.Context, next *v1.Pod) string {
 func (d *drain) explain(obstacles *simulate.Obstacles) string {
 	var others []string
 	for _, group := range obstacles.Groups {
-		if !slices.Contains([]string{stock.NodeUnschedulable, stock.TaintToleration, stock.NodeAffinity}, group.Filter) {
+		if !group.NotMeantFor() {
 			return obstacles.Explanation
 		}
 		if nodes := slices.DeleteFunc(slices.Clone(group.Nodes), func(node string) bool { return slices.Contains(d.nodes, node) }); len(nodes) > 0 {

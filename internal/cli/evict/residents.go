@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/model/admission"
 )
@@ -55,8 +54,4 @@ func hasEmptyDir(pod *v1.Pod) bool {
 // runsToCompletion tells that an eviction throws away the work that the pod has done.
 func runsToCompletion(pod *v1.Pod) bool {
 	return pod.Spec.RestartPolicy == v1.RestartPolicyNever || pod.Spec.RestartPolicy == v1.RestartPolicyOnFailure
-}
-
-func refOf(pod *v1.Pod) answer.Ref {
-	return answer.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}
 }

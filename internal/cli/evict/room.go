@@ -43,7 +43,7 @@ func MakeRoom(ctx context.Context, c *source.Cluster, held *v1.Pod, closest []st
 	}
 	room := &answer.Room{Place: placeOf(plan.Landing)}
 	for _, move := range plan.Moves {
-		room.Moves = append(room.Moves, answer.Move{Pod: refOf(move.Pod), Owner: c.TopOwner(ctx, move.Pod),
+		room.Moves = append(room.Moves, answer.Move{Pod: answer.PodRef(move.Pod), Owner: c.TopOwner(ctx, move.Pod),
 			From: answer.Place{Node: plan.Node, Zones: zoneset.List(move.From)}, To: placeOf(move.To)})
 	}
 	return room, steps(c, plan)
@@ -65,7 +65,7 @@ func mayMove(r resident) bool {
 		}
 	}
 	return metav1.GetControllerOfNoCopy(r.Pod) != nil && r.DeletionTimestamp == nil && !r.pinned && !admission.ComesWithNode(r.Pod) &&
-		!admission.Critical(r.Pod) && r.Spec.SchedulingGroup == nil && (!runsToCompletion(r.Pod) || isJobs(r.Pod))
+		!admission.Critical(r.Pod) && r.Spec.SchedulingGroup == nil && (!runsToCompletion(r.Pod) || ofJob(r.Pod))
 }
 
 // movers is a simulate.Movers.

@@ -72,7 +72,7 @@ func (r *rules) termsOf(ctx context.Context, pod *v1.Pod) *terms {
 	default:
 		t.lost = r.overQuota(pod, n.quotas)
 	}
-	if t.lost == "" && isJobs(pod) {
+	if t.lost == "" && ofJob(pod) {
 		t.job = r.job(ctx, pod)
 		t.known = t.known && t.job != nil
 	} else if t.lost == "" {
@@ -82,7 +82,7 @@ func (r *rules) termsOf(ctx context.Context, pod *v1.Pod) *terms {
 	return t
 }
 
-func isJobs(pod *v1.Pod) bool { return controlledBy(pod, batchv1.SchemeGroupVersion.String(), "Job") }
+func ofJob(pod *v1.Pod) bool { return controlledBy(pod, batchv1.SchemeGroupVersion.String(), "Job") }
 
 func (r *rules) job(ctx context.Context, pod *v1.Pod) *batchv1.Job {
 	owner := metav1.GetControllerOfNoCopy(pod)

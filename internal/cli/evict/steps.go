@@ -5,8 +5,6 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/utils/ptr"
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/cli/answer"
@@ -56,15 +54,11 @@ func risk(move simulate.Move, node string) string {
 	}
 	if move.To.Node == node {
 		risks = append(risks, "Its replacement has no node until the cordon is lifted.")
-		if mayPreempt(move.Pod) {
+		if simulate.MayPreempt(move.Pod) {
 			risks = append(risks, "Meanwhile it may preempt pods of lower priority.")
 		}
 	}
 	return strings.Join(risks, " ")
-}
-
-func mayPreempt(pod *v1.Pod) bool {
-	return corev1helpers.PodPriority(pod) > 0 && ptr.Deref(pod.Spec.PreemptionPolicy, "") != v1.PreemptNever
 }
 
 func waitFor(c *source.Cluster, leaving []*v1.Pod) answer.Step {

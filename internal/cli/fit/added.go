@@ -7,21 +7,20 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/klog/v2"
-	"k8s.io/kubernetes/pkg/controller/daemon"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/manifest"
 	"headroom.internal/headroom/internal/cli/source"
 	"headroom.internal/headroom/internal/model/quota"
+	"headroom.internal/headroom/internal/model/workload"
 )
 
 // resident is a live DaemonSet, whose pod comes to an added node before any of the files' do.
 type resident struct {
-	ref answer.Ref
-	set *appsv1.DaemonSet
-	pod *v1.Pod
+	ref   answer.Ref
+	suits workload.NodeTest
+	pod   *v1.Pod
 }
 
 // readResidents leaves out the DaemonSets that the bundle has, since their own trials reach the added nodes.
@@ -43,7 +42,7 @@ func readResidents(ctx context.Context, c *source.Cluster, bundle *manifest.Bund
 		pod := limits[set.Namespace].Rules(ctx, &w.Template.Spec).Pod(w.Template)
 		pod.Namespace, pod.OwnerReferences = set.Namespace, []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))}
 		daemonutil.AddOrUpdateDaemonPodTolerations(&pod.Spec)
-		residents = append(residents, resident{w.Ref(), set, pod})
+		residents = append(residents, resident{w.Ref(), w.DaemonNodes(), pod})
 	}
 	return residents, known
 }
@@ -56,7 +55,7 @@ func settleAdded(ctx context.Context, c *source.Cluster, simulator *source.Simul
 		}
 		result := answer.AddedNode{Name: node.Name}
 		for _, r := range residents {
-			if starts, _ := daemon.NodeShouldRunDaemonPod(klog.Logger{}, node, r.set); !starts {
+			if starts, _ := r.suits(node); !starts {
 				continue
 			}
 			pod := r.pod.DeepCopy()

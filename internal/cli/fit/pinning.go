@@ -59,7 +59,7 @@ func (t *trial) surveyPinning(ctx context.Context, pod *v1.Pod) {
 }
 
 // notePinning takes in a replica that has just been placed.
-func (t *trial) notePinning(_ context.Context, pod *v1.Pod, node string) {
+func (t *trial) notePinning(pod *v1.Pod, node string) {
 	if !t.nodesMatter() || t.nextIsSpare() && numa.IntentOf(pod) != numa.Plain {
 		return
 	}

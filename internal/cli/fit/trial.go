@@ -8,8 +8,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	quotav1 "k8s.io/apiserver/pkg/quota/v1"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/utils/ptr"
 
 	"headroom.internal/headroom/internal/base/names"
 	"headroom.internal/headroom/internal/cli/answer"
@@ -190,7 +188,7 @@ func (t *trial) place(ctx context.Context, step simulate.Step) (node string) {
 	t.surveyPinning(ctx, step.Pod)
 	if node = place(ctx, step.Pod); node != "" {
 		t.placed++
-		t.notePinning(ctx, step.Pod, node)
+		t.notePinning(step.Pod, node)
 	}
 	if node != "" && len(t.tenant.Quotas) > 0 {
 		chargePod(t.tenant.Quotas, step.Pod, quota.Charge(step.Pod, t.cluster.Now))
@@ -234,7 +232,7 @@ func (t *trial) addNotes(ctx context.Context, refused bool) {
 	if group := admission.GroupOf(t.model); group != "" {
 		t.note("Its pods belong to the pod group %s. If that is a gang, none of them runs until its minCount fit.", group)
 	}
-	if corev1helpers.PodPriority(t.model) > 0 && ptr.Deref(spec.PreemptionPolicy, "") != v1.PreemptNever {
+	if simulate.MayPreempt(t.model) {
 		t.note("Its priority may let more run by preempting other pods, which is not counted.")
 	}
 	byKubelet := func(g answer.NodeGroup) bool { return g.Filter == simulate.KubeletFilter }

@@ -23,7 +23,7 @@ type Tally struct {
 	obstacles  []*obstacle
 	// pinned, unpinned and unknown tell which outcomes have been seen.
 	pinned, unpinned, unknown bool
-	// couldPin tells that a node is reported, and not known to lack the static CPU policy.
+	// reported tells that some node is reported, and couldPin that one of those is not known to lack the static CPU policy.
 	reported, couldPin bool
 }
 

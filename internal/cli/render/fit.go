@@ -57,14 +57,6 @@ func (p *Page) Fit(a answer.Fit) {
 	}
 }
 
-func (p *Page) refs(refs []answer.Ref) string {
-	var names []string
-	for _, ref := range refs {
-		names = append(names, ref.String())
-	}
-	return p.names(names)
-}
-
 func growth(g *answer.Growth) string {
 	switch {
 	case g.Nodes == nil:

@@ -3,7 +3,6 @@ package render
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"headroom.internal/headroom/internal/cli/answer"
@@ -79,30 +78,4 @@ func (p *Page) holding(pod answer.Holder, r answer.Resource) string {
 		return p.amount(r.Name, &quantity)
 	}
 	return ""
-}
-
-func zoneList(ids []int) string {
-	texts := make([]string, len(ids))
-	for i, id := range ids {
-		texts[i] = strconv.Itoa(id)
-	}
-	return strings.Join(texts, ",")
-}
-
-func orDash(text string) span {
-	if text == "" {
-		return span{"-", faint}
-	}
-	return span{text, plain}
-}
-
-// leftovers prints what holds quota and does no work.
-func (p *Page) leftovers(all []answer.Leftover) {
-	if len(all) > 0 {
-		p.gap()
-		p.line(span{"Held by what is not running:", bold})
-	}
-	for _, leftover := range all {
-		p.prose(span{"  - ", plain}, "In "+leftover.Namespace+", "+leftover.Summary)
-	}
 }

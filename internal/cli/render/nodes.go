@@ -149,10 +149,3 @@ func (p *Page) byReason(nodes []answer.Node, format string, reasonOf func(answer
 		p.prose(span{}, fmt.Sprintf(format, p.names(names[reason]), reason))
 	}
 }
-
-func (p *Page) names(names []string) string {
-	if p.wide {
-		return strings.Join(names, ", ")
-	}
-	return words.AFew(names)
-}

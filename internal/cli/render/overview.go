@@ -58,10 +58,3 @@ func (p *Page) totals(a answer.Overview) {
 		p.table("", append([]row{resourceHeader()}, p.resourceRows(a.Totals, nil)...))
 	}
 }
-
-func title(ref answer.Ref) string {
-	if ref.Namespace == "" {
-		return ref.String()
-	}
-	return ref.String() + " in " + ref.Namespace
-}

@@ -77,3 +77,14 @@ func (p *Page) quotaTable(a answer.Quotas) {
 	}
 	p.table("", rows)
 }
+
+// leftovers prints what holds quota and does no work.
+func (p *Page) leftovers(all []answer.Leftover) {
+	if len(all) > 0 {
+		p.gap()
+		p.line(span{"Held by what is not running:", bold})
+	}
+	for _, leftover := range all {
+		p.prose(span{"  - ", plain}, "In "+leftover.Namespace+", "+leftover.Summary)
+	}
+}

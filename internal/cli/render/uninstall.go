@@ -37,11 +37,7 @@ func (p *Page) Uninstall(a answer.Uninstall) {
 
 func (p *Page) dependents(a answer.Uninstall) {
 	for _, d := range a.Dependents {
-		name := d.Object.String()
-		if d.Object.Namespace != "" {
-			name += " in " + d.Object.Namespace
-		}
-		p.prose(span{name + ": ", bold}, d.Summary)
+		p.prose(span{title(d.Object) + ": ", bold}, d.Summary)
 		p.steps("  ", d.Steps)
 		p.gap()
 	}

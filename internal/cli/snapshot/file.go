@@ -18,6 +18,9 @@ import (
 	"headroom.internal/headroom/internal/cli/withhold"
 )
 
+// headBytes is how far into a file its kind is looked for.
+const headBytes = 100
+
 const (
 	kind = "snapshot." + names.Group
 	// format changes when an older plugin would draw wrong answers from a newer file, or the other way round.
@@ -57,7 +60,7 @@ type Resource struct {
 
 // looksLikeOne goes by the start of a file.
 func looksLikeOne(data []byte) bool {
-	return bytes.Contains(data[:min(len(data), 100)], []byte(`"`+kind+`"`))
+	return bytes.Contains(data[:min(len(data), headBytes)], []byte(`"`+kind+`"`))
 }
 
 // Read reads a file. Its errors name the path.
@@ -122,7 +125,7 @@ func CheckTarget(path string) error {
 		return err
 	}
 	defer old.Close()
-	start, err := io.ReadAll(io.LimitReader(old, 100))
+	start, err := io.ReadAll(io.LimitReader(old, headBytes))
 	if err == nil && len(start) > 0 && !looksLikeOne(start) {
 		return fmt.Errorf("%s exists and is not a snapshot, so it is left as it is", path)
 	}

@@ -24,8 +24,7 @@ func (c *Cluster) CustomDescendants(ctx context.Context, ancestor *unstructured.
 			objects, err := c.metadata.Resource(kind.resource).Namespace(namespace).List(ctx, options)
 			if err != nil && !apierrors.IsForbidden(err) {
 				// A kind whose conversion webhook is down must not void the answer about another.
-				read.Error = err.Error()
-				c.addGap(read)
+				c.Lack(read, err)
 				return &metav1.PartialObjectMetadataList{}, nil
 			}
 			return objects, err

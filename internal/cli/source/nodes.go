@@ -57,7 +57,7 @@ type NodeCache struct {
 	cluster *Cluster
 	nodes   map[string]*v1.Node
 	listed  bool
-	// failure ends the asking.
+	// failure is the first failed read. No node is asked for after it.
 	failure error
 }
 

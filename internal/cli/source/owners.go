@@ -113,9 +113,7 @@ func (c *Cluster) findOwner(ctx context.Context, owner Owner) bool {
 		return false
 	case answered && !apierrors.IsForbidden(err):
 		// A tenant can name a kind whose webhook or API server is down. That must not void the whole answer.
-		failed := read
-		failed.Error = err.Error()
-		c.addGap(failed)
+		c.Lack(read, err)
 	default:
 		c.Done(read, err)
 	}

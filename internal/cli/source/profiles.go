@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,9 +35,5 @@ func (c *Cluster) Profiles(ctx context.Context) []admission.Profile {
 // Profile is how Headroom's scheduler treats the pods of a schedulerName, and served tells whether it takes them at all.
 // Where nothing is published, it is taken to run with its defaults.
 func (c *Cluster) Profile(ctx context.Context, name string) (profile admission.Profile, served bool) {
-	published := c.Profiles(ctx)
-	if i := slices.IndexFunc(published, func(p admission.Profile) bool { return p.Name == name }); i >= 0 {
-		return published[i], true
-	}
-	return admission.DefaultProfile(name), len(published) == 0 && name == names.Scheduler
+	return admission.ProfileAmong(c.Profiles(ctx), name)
 }

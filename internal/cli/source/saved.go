@@ -3,11 +3,7 @@ package source
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
-	"time"
-
-	"k8s.io/client-go/rest"
 
 	"headroom.internal/headroom/internal/cli/withhold"
 	"headroom.internal/headroom/internal/state/preview"
@@ -39,25 +35,4 @@ func (c *Cluster) GuardAnswers(ctx context.Context, namespace string) (bool, err
 		return answers, nil
 	}
 	return false, errors.New("the guard was not tried in that namespace")
-}
-
-// ServerTime is the time by the API server's clock, which is the one that Leases are judged by.
-func (c *Cluster) ServerTime(ctx context.Context) (time.Time, error) {
-	client, err := rest.HTTPClientFor(c.config)
-	if err != nil {
-		return time.Time{}, err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.Discovery().RESTClient().Get().AbsPath("/api").URL().String(), nil)
-	if err != nil {
-		return time.Time{}, err
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return time.Time{}, err
-	}
-	defer response.Body.Close()
-	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		return date, nil
-	}
-	return c.Now, nil
 }

@@ -91,7 +91,7 @@ func (c *Cluster) copyFor(ctx context.Context, needs *simulate.Needs, census *Ce
 			copied.Nominees = append(copied.Nominees, nominee)
 		}
 	}
-	if needs.Profiles || scene.Evicts {
+	if needs.Extended() || scene.Evicts {
 		copied.Profiles = c.Profiles(ctx)
 	}
 	if scene.Evicts {

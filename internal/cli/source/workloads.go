@@ -61,7 +61,7 @@ func endsJob(c batchv1.JobCondition) bool {
 
 // EachWorkload visits the workloads of a namespace, or of all if it is empty, and tells whether it saw them all.
 // Deployments come before ReplicaSets.
-func (c *Cluster) EachWorkload(ctx context.Context, namespace string, visit func(Object), except ...workload.Kind) bool {
+func (c *Cluster) EachWorkload(ctx context.Context, namespace string, visit func(Object)) bool {
 	apps, whole := c.AppsV1(), true
 	for _, kind := range []struct {
 		name workload.Kind
@@ -73,10 +73,8 @@ func (c *Cluster) EachWorkload(ctx context.Context, namespace string, visit func
 		{workload.DaemonSet, untyped(apps.DaemonSets(namespace).List)},
 		{workload.Job, untyped(c.BatchV1().Jobs(namespace).List)},
 	} {
-		if !slices.Contains(except, kind.name) {
-			read := Read{Resource: strings.ToLower(string(kind.name)) + "s", Namespace: namespace, Effect: "they are left out"}
-			whole = Each(ctx, c, read, kind.list, metav1.ListOptions{}, visit) && whole
-		}
+		read := Read{Resource: strings.ToLower(string(kind.name)) + "s", Namespace: namespace, Effect: "they are left out"}
+		whole = Each(ctx, c, read, kind.list, metav1.ListOptions{}, visit) && whole
 	}
 	return whole
 }

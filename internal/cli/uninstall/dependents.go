@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
 	"sigs.k8s.io/yaml"
 
 	"headroom.internal/headroom/internal/base/names"
@@ -82,8 +83,8 @@ func (s search) onlyScheduler(ctx context.Context, own, stock *coordinationv1.Le
 		found = append(found, answer.Dependent{Object: object, Cause: answer.DependsAsOnlyScheduler, Summary: summary, Steps: []answer.Step{{Text: remedy}}})
 	}
 	source.Each(ctx, s.Cluster, source.Read{Resource: "pods"}, s.CoreV1().Pods(metav1.NamespaceSystem).List, installed.Select(installed.Scheduler), func(pod *v1.Pod) {
-		if _, static := pod.Annotations[v1.MirrorPodAnnotationKey]; static {
-			add(answer.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}, "Headroom runs as a static pod, which only its node can remove.",
+		if kubelettypes.IsMirrorPod(pod) {
+			add(answer.PodRef(pod), "Headroom runs as a static pod, which only its node can remove.",
 				"On "+pod.Spec.NodeName+", put kube-scheduler.yaml back in the place of headroom-scheduler.yaml in /etc/kubernetes/manifests, "+
 					"and delete /etc/kubernetes/headroom-config.yaml.")
 		}

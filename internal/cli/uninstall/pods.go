@@ -52,7 +52,7 @@ func (s search) families(ctx context.Context) (families []*family) {
 			if pod.DeletionTimestamp != nil || podutil.IsPodTerminal(pod) {
 				return
 			}
-			head, owner := answer.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}, metav1.GetControllerOfNoCopy(pod)
+			head, owner := answer.PodRef(pod), metav1.GetControllerOfNoCopy(pod)
 			// Anyone can write any text into a reference, and no object could have such a name.
 			bare := owner == nil || !words.PlainName(owner.Name) || !words.PlainName(owner.Kind)
 			if !bare {

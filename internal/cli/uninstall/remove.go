@@ -182,7 +182,8 @@ func (r *remover) await(ctx context.Context, noun string, remaining func() []str
 // removeLeftovers follows Helm's own deletions, which miss whatever the programs have made for themselves.
 func removeLeftovers(ctx context.Context, c *source.Cluster) answer.Uninstall {
 	workloads := slices.Concat(deployments.labelled(ctx, c), daemonSets.labelled(ctx, c))
-	if header(c); c.Err() != nil || slices.ContainsFunc(workloads, func(p part) bool { return p.DeletionTimestamp == nil }) {
+	failIfPartial(c)
+	if c.Err() != nil || slices.ContainsFunc(workloads, func(p part) bool { return p.DeletionTimestamp == nil }) {
 		return answer.Uninstall{}
 	}
 	r := remover{Cluster: c, progress: io.Discard}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
 	"k8s.io/utils/ptr"
 
 	"headroom.internal/headroom/internal/cli/answer"
@@ -73,7 +74,7 @@ func (s search) templates(ctx context.Context) (found []answer.Dependent) {
 					advise("Remove that field from its owner if it is still there, and let the rollout finish."))
 			}
 		case *batchv1.Job:
-			if !finished(w) {
+			if !jobutil.IsJobFinished(w) {
 				add(batchv1.GroupName, "Job", w, w.Spec.Template.Spec.SchedulerName,
 					advise("A Job's scheduler cannot be changed. Let it finish, or create it again without that field."))
 			}
@@ -93,12 +94,6 @@ func (s search) templates(ctx context.Context) (found []answer.Dependent) {
 func hasTemplate(ref answer.Ref) bool {
 	return slices.Contains([]string{"apps/ReplicaSet", "apps/StatefulSet", "apps/DaemonSet", "batch/Job", "/ReplicationController"},
 		strings.Join([]string{ref.Group, ref.Kind}, "/"))
-}
-
-func finished(job *batchv1.Job) bool {
-	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
-		return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == v1.ConditionTrue
-	})
 }
 
 // schedulerBelowPartition is empty unless a partition keeps some of the pods on an earlier template.

@@ -61,19 +61,6 @@ func Hook(ctx context.Context, c *source.Cluster, hook string) answer.Uninstall 
 	return a
 }
 
-// header voids a partial answer, since what could not be read might depend on Headroom.
-func header(c *source.Cluster) answer.Header {
-	h := c.Header(kind)
-	var resources []string
-	for _, gap := range h.Missing {
-		resources = append(resources, gap.Resource)
-	}
-	if len(resources) > 0 {
-		c.Fail(fmt.Errorf("cannot tell whether an uninstall is safe, because you may not read %s", words.AFew(resources)))
-	}
-	return h
-}
-
 func helmSteps(parts []part) []answer.Step {
 	for _, p := range parts {
 		if release := p.Annotations["meta.helm.sh/release-name"]; release != "" {
@@ -84,4 +71,20 @@ func helmSteps(parts []part) []answer.Step {
 		}
 	}
 	return nil
+}
+
+func header(c *source.Cluster) answer.Header {
+	failIfPartial(c)
+	return c.Header(kind)
+}
+
+// failIfPartial voids a partial answer, since what could not be read might depend on Headroom.
+func failIfPartial(c *source.Cluster) {
+	var resources []string
+	for _, gap := range c.Header(kind).Missing {
+		resources = append(resources, gap.Resource)
+	}
+	if len(resources) > 0 {
+		c.Fail(fmt.Errorf("cannot tell whether an uninstall is safe, because you may not read %s", words.AFew(resources)))
+	}
 }

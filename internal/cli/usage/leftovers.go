@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -92,7 +91,7 @@ func (l *Leftovers) addClaims(ctx context.Context, workloads []*source.Workload)
 	}
 	for _, claim := range l.limits.Claims(ctx) {
 		kind, owned := answer.UnusedClaims, metav1.GetControllerOfNoCopy(claim) != nil
-		if prefix, ordinal, numbered := Ordinal(claim.Name); numbered && madeBy(byPrefix[prefix], claim) {
+		if prefix, ordinal, numbered := workload.Ordinal(claim.Name); numbered && madeBy(byPrefix[prefix], claim) {
 			if first, _, end := byPrefix[prefix].Ordinals(); first <= ordinal && ordinal < end {
 				continue
 			}
@@ -114,13 +113,6 @@ func madeBy(w *source.Workload, claim *v1.PersistentVolumeClaim) bool {
 	set, ok := w.Object.(*appsv1.StatefulSet)
 	return ok && set.Spec.Selector != nil && len(set.Spec.Selector.MatchLabels) > 0 &&
 		labels.SelectorFromSet(set.Spec.Selector.MatchLabels).Matches(labels.Set(claim.Labels))
-}
-
-// Ordinal splits the name of a StatefulSet's pod or claim.
-func Ordinal(name string) (prefix string, ordinal int64, ok bool) {
-	dash := strings.LastIndexByte(name, '-')
-	n, err := strconv.ParseUint(name[dash+1:], 10, 32)
-	return name[:max(0, dash)], int64(n), dash >= 0 && err == nil
 }
 
 func (l *Leftovers) add(kind answer.LeftoverKind, object metav1.Object, charge v1.ResourceList, matches func(*v1.ResourceQuota) bool) {

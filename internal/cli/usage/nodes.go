@@ -145,7 +145,7 @@ func account(name v1.ResourceName, allocatable, requested int64) answer.Resource
 		Requested: answer.Quantity(name, requested), Free: answer.Quantity(name, max(0, allocatable-requested))}
 }
 
-// withoutHostPages sets what is free, given what the kubelet takes for free in those zones.
+// withoutHostPages sets Free to what the kubelet counts as free, less the hugepages that the host has taken.
 func withoutHostPages(r answer.Resource, node *admission.Node, zones uint64, free int64) answer.Resource {
 	name := v1.ResourceName(r.Name)
 	r.Free = answer.Quantity(name, node.Mappable(name, zones, free))

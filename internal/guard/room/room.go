@@ -135,7 +135,7 @@ func (f *forecast) readPolicy(ctx context.Context) error {
 		return nil
 	}
 	backing := extendedresourcecache.NewExtendedResourceCache(klog.Logger{})
-	if simulate.NeedsOf([]*v1.Pod{f.Model}).Profiles {
+	if simulate.NeedsOf([]*v1.Pod{f.Model}).Extended() {
 		classes, err := f.Client.ResourceV1().DeviceClasses().List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 		if apierrors.IsNotFound(err) {
 			classes = &resourcev1.DeviceClassList{}

@@ -93,13 +93,13 @@ func (k *Check) readCustom(request *admissionv1.AdmissionRequest) (changes []cha
 	if err != nil || object.GetDeletionTimestamp() != nil {
 		return nil, err
 	}
-	common := change{owners: object.GetOwnerReferences(), tokens: [2]string{1: object.GetAnnotations()[names.ForceAnnotation]}}
+	common := change{owners: object.GetOwnerReferences(), newToken: object.GetAnnotations()[names.ForceAnnotation]}
 	var before []*kinds.Set
 	if request.Operation == admissionv1.Update {
 		if object, before, err = k.readSets(request.OldObject); err != nil {
 			return nil, err
 		}
-		common.tokens[0] = object.GetAnnotations()[names.ForceAnnotation]
+		common.oldToken = object.GetAnnotations()[names.ForceAnnotation]
 	}
 	kinds.Couple(before, after)
 	emptied, _ := kinds.Dropped(before, after)

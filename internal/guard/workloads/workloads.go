@@ -78,8 +78,8 @@ type change struct {
 	// before is nil for a new workload.
 	before, after *workload.Workload
 	owners        []metav1.OwnerReference
-	// tokens are the force annotations before and after. An operator may drop one that its user put there.
-	tokens [2]string
+	// oldToken and newToken are the force annotations before and after. An operator may drop one that its user put there.
+	oldToken, newToken string
 	// set is nil but for a custom resource, where it is the part that before and after are about.
 	set *kinds.Set
 	// certain is set where a custom resource's operator is sure to do as forecast.
@@ -137,7 +137,7 @@ func (k *Check) answer(ctx context.Context, request *admissionv1.AdmissionReques
 	token := workload.Token(c.before, c.after)
 	refusal := fmt.Sprintf("%v. To go ahead anyway, annotate the %s with %s=%s", forecast, c.after.ShownKind(), names.ForceAnnotation, token)
 	switch {
-	case c.tokens[0] == token || c.tokens[1] == token:
+	case c.oldToken == token || c.newToken == token:
 		a.Result = server.Forced
 		k.record(request, c, reasonForced, forecast.String())
 	case k.WarnOnly(request.Namespace):
@@ -165,12 +165,12 @@ func (k *Check) readChange(request *admissionv1.AdmissionRequest) (c change, err
 		if c.before, meta, err = readWorkload(request.OldObject); err != nil {
 			return change{}, fmt.Errorf("oldObject: %w", err)
 		}
-		c.tokens[0] = meta.GetAnnotations()[names.ForceAnnotation]
+		c.oldToken = meta.GetAnnotations()[names.ForceAnnotation]
 	}
 	if c.after, meta, err = readWorkload(request.Object); err != nil {
 		return change{}, fmt.Errorf("object: %w", err)
 	}
-	c.owners, c.tokens[1] = meta.GetOwnerReferences(), meta.GetAnnotations()[names.ForceAnnotation]
+	c.owners, c.newToken = meta.GetOwnerReferences(), meta.GetAnnotations()[names.ForceAnnotation]
 	if meta.GetDeletionTimestamp() != nil {
 		return change{}, nil
 	}

@@ -79,3 +79,12 @@ func (p Profile) In(namespace *v1.Namespace) Profile {
 	p.QuotaHeadroom = ModeIn(namespace, p.QuotaHeadroom)
 	return p
 }
+
+// ProfileAmong is the published profile of that name, or else the default one. served tells whether Headroom's scheduler
+// takes such pods at all. One that has published nothing is taken to run with its defaults.
+func ProfileAmong(published []Profile, name string) (profile Profile, served bool) {
+	if i := slices.IndexFunc(published, func(p Profile) bool { return p.Name == name }); i >= 0 {
+		return published[i], true
+	}
+	return DefaultProfile(name), len(published) == 0 && name == names.Scheduler
+}

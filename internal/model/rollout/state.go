@@ -6,7 +6,6 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unique"
@@ -117,10 +116,8 @@ func IsRunning(pod *v1.Pod) bool {
 
 // ordinalOf reads a name of the form prefix-N.
 func ordinalOf(name, prefix string) (int64, bool) {
-	dash := strings.LastIndexByte(name, '-')
-	if dash < 0 || name[:dash] != prefix {
-		return 0, false
+	if found, n, ok := workload.Ordinal(name); ok && found == prefix {
+		return n, true
 	}
-	n, err := strconv.ParseUint(name[dash+1:], 10, 32)
-	return int64(n), err == nil
+	return 0, false
 }

@@ -6,6 +6,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -166,4 +168,11 @@ func Token(before, after *Workload) string {
 		DigestOf(&v1.PodTemplateSpec{Spec: after.Template.Spec}), before.Plan, after.Plan, after.Replicas))
 	// The letter keeps YAML from reading it as a number.
 	return "u" + hex.EncodeToString(sum[:5])
+}
+
+// Ordinal splits the name of a StatefulSet's pod or claim.
+func Ordinal(name string) (prefix string, ordinal int64, ok bool) {
+	dash := strings.LastIndexByte(name, '-')
+	n, err := strconv.ParseUint(name[dash+1:], 10, 32)
+	return name[:max(0, dash)], int64(n), dash >= 0 && err == nil
 }

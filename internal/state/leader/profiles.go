@@ -2,7 +2,6 @@ package leader
 
 import (
 	"encoding/json"
-	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,11 +38,8 @@ func Profiles(lease *coordinationv1.Lease) []admission.Profile {
 
 // Profile returns the published profile of that name, or else the default one.
 func Profile(lease *coordinationv1.Lease, name string) admission.Profile {
-	profiles := Profiles(lease)
-	if i := slices.IndexFunc(profiles, func(p admission.Profile) bool { return p.Name == name }); i >= 0 {
-		return profiles[i]
-	}
-	return admission.DefaultProfile(name)
+	profile, _ := admission.ProfileAmong(Profiles(lease), name)
+	return profile
 }
 
 // LastProfiles returns what was published last, whoever holds the Lease now.
