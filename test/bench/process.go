@@ -86,13 +86,14 @@ func (p *process) cpu() (time.Duration, error) {
 	return time.Duration(used.Nano()), err
 }
 
+// peakMiB leaves out the pages of the program's file, which the kernel maps as it likes and can always take back.
 func (p *process) peakMiB() (float64, error) {
 	process, err := procfs.NewProc(p.command.Process.Pid)
 	if err != nil {
 		return 0, err
 	}
 	status, err := process.NewStatus()
-	return float64(status.VmHWM) / (1 << 20), err
+	return float64(status.VmHWM-status.RssFile) / (1 << 20), err
 }
 
 // ownPort is a client for the port of a process that this program has started, whose certificate signs itself.
