@@ -53,7 +53,8 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.KindsFile, "kinds", "",
 		"A file that describes more kinds of custom resource. It is read once, and the webhook named operators needs a rule for each.")
 	flags.BoolVar(&o.AnswerFit, "answer-fit", true,
-		"Tell a user of kubectl headroom fit who may create pods, but not list nodes, whether the nodes have room.")
+		"Tell a user of kubectl headroom fit who may create pods, but not list nodes, whether the nodes have room. "+
+			"It also lets the warnings of a dry run count other namespaces' pods.")
 }
 
 // Validate names every flag that is wrong.
