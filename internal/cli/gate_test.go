@@ -48,7 +48,7 @@ func TestFitCountsTheDevicesOfNetworks(t *testing.T) {
 		"asked for already":    {all{node, fast}, all{attached("fast,fast", "example.com/vf=1")}, 0, []string{"room for 1 more", "need 2 of example.com/vf"}},
 		"with a node selector": {all{node, network("team", "k8s.v1.cni.cncf.io/nodeSelector: nic=fast")}, all{attached("fast", "")}, 1, []string{"0 of 3"}},
 		"misspelt":             {all{node, fast}, all{attached("fats", "")}, 1, []string{"team/fats is neither"}},
-		"without Multus":       {nil, all{attached("fast", "")}, 0, []string{"has no Multus"}},
+		"without Multus":       {nil, all{attached("fast", "")}, 2, []string{"may or may not fit", "has no Multus"}},
 	})
 	server := smallCluster(t, node, fast)
 	server.Forbid("network-attachment-definitions")

@@ -39,6 +39,8 @@ type Obstacles struct {
 	UnseenByAutoscaler bool
 	// TooLargeForZones tells that no node which the pod may use could align it, even when empty.
 	TooLargeForZones bool
+	// Tied tells that no node is open, and that the pod can go to only one, so that a new node would not help.
+	Tied bool
 }
 
 // Group is the nodes that one filter refuses for the same reason.
@@ -70,7 +72,8 @@ func (s *Simulator) Survey(ctx context.Context, pods ...*v1.Pod) *Obstacles {
 			}
 		}
 		if i == 0 && len(obstacles.Open) == 0 {
-			obstacles.Explanation, obstacles.TooLargeForZones = c.explain(statuses, obstacles.Groups)
+			obstacles.Tied = s.tieOf(pod).node != nil
+			obstacles.Explanation, obstacles.TooLargeForZones = c.explain(statuses, obstacles.Groups, obstacles.Tied)
 		} else if i == 0 && len(waits) == len(obstacles.Open) {
 			obstacles.Wait = waits[0]
 		}
@@ -81,7 +84,7 @@ func (s *Simulator) Survey(ctx context.Context, pods ...*v1.Pod) *Obstacles {
 	return obstacles
 }
 
-func (c *cycle) explain(statuses map[string]*fwk.Status, groups []Group) (text string, tooLargeForZones bool) {
+func (c *cycle) explain(statuses map[string]*fwk.Status, groups []Group, tied bool) (text string, tooLargeForZones bool) {
 	switch {
 	case len(c.nodes) == 0:
 		return "The cluster has no nodes.", false
@@ -99,7 +102,10 @@ func (c *cycle) explain(statuses map[string]*fwk.Status, groups []Group) (text s
 		closest := slices.MinFunc(groups, byCloseness)
 		sentences = slices.Insert(sentences, 0, fmt.Sprintf("%d of %d nodes: %s.", len(closest.Nodes), len(c.nodes), closest.Reason))
 	}
-	return strings.Join(sentences, " "), tooLargeForZones
+	if tied {
+		sentences = sentences.ForTiedPod()
+	}
+	return sentences.Paragraph(), tooLargeForZones
 }
 
 func byCloseness(a, b Group) int {

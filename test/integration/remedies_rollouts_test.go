@@ -25,6 +25,7 @@ func rolloutCases() []remedyCase {
 		following("a storm ends without nodeName", stormEndsUnpinned, answer.DropNodeName, answer.ShrinkOldReplicaSet),
 		following("a storm ends in enforce mode", stormEndsEnforced, answer.Enforce),
 		following("a StatefulSet is rolled back", statefulSetIsRolledBack, answer.ReplacePod),
+		following("an update that lost a pod is undone", lostPodIsBroughtBack, answer.UndoUpdate),
 		following("a DaemonSet keeps a pod until it is deleted", daemonSetKeepsItsPod, answer.ReplacePod),
 		following("a surge has no room", surgeHasNoRoom, answer.AllowUnavailable),
 		following("a surge has no host port", surgeHasNoPort, answer.AllowUnavailable),
@@ -108,6 +109,16 @@ func statefulSetIsRolledBack(f *follower) {
 	cliExpect(f.cliUser, "a larger node is advised", strings.Contains(f.says(1, "why "+theDB), "larger node"), false)
 	f.obeys(theDB, answer.WrongRevision, answer.ReplacePod)
 	f.recovers(theDB, 2)
+}
+
+func lostPodIsBroughtBack(f *follower) {
+	f.withoutGuard()
+	app := objects.DaemonSet("app", f.anywhere())
+	f.Create(app)
+	f.recovers("daemonset/app", 1)
+	f.Update(app, func() { app.Spec.Template.Spec.Containers[0].Resources.Requests = objects.Resources("cpu=400") })
+	f.obeys("daemonset/app", answer.Unschedulable, answer.UndoUpdate)
+	f.recovers("daemonset/app", 1)
 }
 
 func daemonSetKeepsItsPod(f *follower) {

@@ -22,7 +22,9 @@ type Pinning struct {
 	Sought   bool `json:"sought"`
 	Required bool `json:"required,omitempty"`
 	// Pods names the first few, for "why".
-	Pods       []string              `json:"pods,omitempty"`
+	Pods []string `json:"pods,omitempty"`
+	// Outdated tells that those are of an earlier template than their workload's.
+	Outdated   bool                  `json:"outdated,omitempty"`
 	Placements List[PinnedPlacement] `json:"placements"`
 	Obstacles  List[PinningObstacle] `json:"obstacles"`
 }

@@ -21,6 +21,8 @@ type Quotas struct {
 	Blocked List[Blocked] `json:"blocked"`
 	// Promises are given for all namespaces, to a user who may list all quotas.
 	Promises []Promise `json:"promises,omitempty"`
+	// LimitsOnly are the namespaces whose quotas bound a resource's limits and not its requests. Promises leave that out.
+	LimitsOnly []string `json:"limitsOnly,omitempty"`
 }
 
 // Quota is one ResourceQuota.

@@ -26,6 +26,7 @@ const (
 // Remedies for a pod that has no node, or that holds up a rollout.
 const (
 	AllowUnavailable Remedy = "AllowUnavailable"
+	UndoUpdate       Remedy = "UndoUpdate"
 	ReplacePod       Remedy = "ReplacePod"
 	MovePods         Remedy = "MovePods"
 	AddNode          Remedy = "AddNode"

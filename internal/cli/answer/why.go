@@ -135,11 +135,14 @@ type Obstacles struct {
 	UnseenByAutoscaler bool `json:"unseenByAutoscaler"`
 	// TooLargeForZones is true when no node that the pod may use could align it, even when empty.
 	TooLargeForZones bool `json:"tooLargeForZones,omitempty"`
+	// Tied is true when no node is open and the pod can go to only one, so that a new node would not help.
+	Tied bool `json:"tied,omitempty"`
 }
 
 // NewObstacles copies what is promised of a survey, so that the simulator stays free to change.
 func NewObstacles(o *simulate.Obstacles) *Obstacles {
-	obstacles := &Obstacles{Open: o.Open, Wait: o.Wait, Explanation: o.Explanation, UnseenByAutoscaler: o.UnseenByAutoscaler, TooLargeForZones: o.TooLargeForZones}
+	obstacles := &Obstacles{Open: o.Open, Wait: o.Wait, Explanation: o.Explanation, UnseenByAutoscaler: o.UnseenByAutoscaler, TooLargeForZones: o.TooLargeForZones,
+		Tied: o.Tied}
 	for _, g := range o.Groups {
 		obstacles.Groups = append(obstacles.Groups, NodeGroup{Filter: g.Filter, Reason: g.Reason, Nodes: g.Nodes})
 	}

@@ -51,6 +51,8 @@ type object struct {
 	refusal string
 	// overQuota is the API server's refusal for quota, which takes no account of the other objects.
 	overQuota string
+	// kept tells the user of live fields that the files leave in place.
+	kept string
 }
 
 // lookup is the outcome of getting a live object. With known set and live nil, there is none.
@@ -64,7 +66,7 @@ var (
 	namespaceKind = schema.GroupKind{Kind: "Namespace"}
 )
 
-// Try reviews every object of the files, and the pods of every workload.
+// Try reviews every object of the files, and the pods of every workload. It leaves each workload as applying it would.
 func Try(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) *Review {
 	r := &Review{cluster: c, byRef: map[answer.Ref]*object{}, pods: map[*manifest.Workload]string{}, fetched: map[answer.Ref]lookup{},
 		skipped: sets.New[answer.Ref]()}
@@ -84,6 +86,9 @@ func Try(ctx context.Context, c *source.Cluster, bundle *manifest.Bundle) *Revie
 		r.tryObject(ctx, o)
 	}
 	r.count(ctx)
+	for _, w := range bundle.Workloads {
+		r.keepLive(w)
+	}
 	for _, w := range slices.Concat(bundle.Workloads, bundle.Hooks) {
 		r.pods[w] = r.tryPods(ctx, w)
 	}

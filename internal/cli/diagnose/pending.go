@@ -81,6 +81,7 @@ func (q *inquiry) pendingFindings(ctx context.Context) (findings []answer.Findin
 			f := q.unschedulable(ctx, g, obstacles)
 			q.adviseMoves(ctx, &f, g.pod, simulator)
 			q.adviseOnSurge(ctx, &f, g.pod)
+			q.adviseUndo(ctx, &f, g)
 			findings = append(findings, f)
 		default:
 			// With part of the cluster unseen, the amounts would be wrong. The scheduler's message is the better guide.
@@ -100,6 +101,7 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 	f.Evidence = append(f.Evidence, q.waited(pod))
 	if said != "" {
 		gist, _, _ := strings.Cut(said, " preemption: 0/") // What follows counts the nodes all over again.
+		gist = withoutNewNodes(gist, pod, obstacles)
 		f.Evidence = append(f.Evidence, fmt.Sprintf("The scheduler %s last said: %s", pod.Spec.SchedulerName, strings.TrimSuffix(gist, ",")))
 	}
 	if node := pod.Status.NominatedNodeName; node != "" {
@@ -114,7 +116,7 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 	case obstacles == nil:
 		f.Summary = "No node has taken the pod. You may not read enough to check the nodes, so go by what the scheduler said."
 	case len(obstacles.Open) == 0:
-		f.Summary = strings.Join(slices.Concat([]string{"No node can take the pod."}, q.nameClaims(ctx, &f, pod), []string{leadOnce(obstacles.Explanation)}), " ")
+		f.Summary = strings.Join(slices.Concat([]string{"No node can take the pod."}, q.nameClaims(ctx, &f, pod), []string{obstacles.Explanation}), " ")
 		if len(f.Next) == 0 {
 			f.Next = append(f.Next, q.lookCloser(pod, obstacles))
 		}
@@ -138,15 +140,6 @@ func (q *inquiry) unschedulable(ctx context.Context, g *group, obstacles *answer
 	}
 	q.aboutNewNodes(ctx, pod, &f)
 	return f
-}
-
-// leadOnce keeps a paragraph that has a remedy for each group of nodes from opening them all with the same words.
-func leadOnce(explanation string) string {
-	first, rest, found := strings.Cut(explanation, message.RemedyLead)
-	if !found {
-		return explanation
-	}
-	return first + message.RemedyLead + strings.ReplaceAll(rest, message.RemedyLead, "For that, ")
 }
 
 func (q *inquiry) lookCloser(pod *v1.Pod, obstacles *answer.Obstacles) answer.Advice {

@@ -20,15 +20,18 @@ import (
 	"headroom.internal/headroom/internal/simulate"
 )
 
-// pinning has an entry for each spec among the pods that look meant to be pinned. For other pods it reads nothing.
+// pinning has an entry for each spec among the pods that look meant to be pinned. Pods without a node, and those of an
+// earlier template, have their own. For other pods it reads nothing.
 func (q *inquiry) pinning(ctx context.Context) (all []answer.Pinning) {
 	var kinds [][]*v1.Pod
 	index := map[string]int{}
-	for _, pod := range q.livePods() {
+	live := q.livePods()
+	old := func(pod *v1.Pod) bool { return len(live) > 1 && superseded(q.workloadOf(ctx, pod), pod) }
+	for _, pod := range live {
 		if numa.IntentOf(pod) == numa.Indifferent {
 			continue
 		}
-		spec := fmt.Sprint(numa.PinningAsked(pod, ""))
+		spec := fmt.Sprint(numa.PinningAsked(pod, ""), pod.Spec.NodeName == "", old(pod))
 		if _, seen := index[spec]; !seen {
 			index[spec], kinds = len(kinds), append(kinds, nil)
 		}
@@ -40,6 +43,7 @@ func (q *inquiry) pinning(ctx context.Context) (all []answer.Pinning) {
 			q.tallyPinning(ctx, &tally, pod)
 		}
 		if a := tally.Answer(pods[0]); a.Sought {
+			a.Outdated = old(pods[0])
 			for _, pod := range pods[:min(len(pods), words.Few)] {
 				a.Pods = append(a.Pods, pod.Name)
 			}

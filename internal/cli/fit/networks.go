@@ -145,6 +145,7 @@ func (p *plan) lacksNetwork(c *source.Cluster, reason string) {
 	if _, err := c.Mapper.RESTMapping(multus.Definition); err == nil {
 		p.tenant.unnetworked[p.Workload] = reason
 	} else {
+		p.unsure = true
 		p.notes = append(p.notes, "The cluster has no Multus, and not all of its networks are counted: "+reason+".")
 	}
 }

@@ -14,6 +14,9 @@ func (t *trial) heed(review *apply.Review) (ofPods []answer.Refusal) {
 	if w := t.tenant.live[t.Ref]; w != nil {
 		live = w.Workload
 	}
+	if kept := review.Kept(t.Ref); kept != "" && t.result.Change == answer.Update {
+		t.note("%s", kept)
+	}
 	if doubt := review.CheckUpdate(t.Workload, live, t.recreated); doubt != "" {
 		t.note("%s", doubt)
 		if t.result.Verdict == answer.Fits {

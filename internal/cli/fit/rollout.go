@@ -3,9 +3,11 @@ package fit
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/words"
@@ -60,4 +62,36 @@ func countHeldBack(staying, old []*v1.Pod) (n int) {
 		}
 	}
 	return n
+}
+
+// mostToDelete bounds the pods that one suggested command deletes.
+const mostToDelete = 50
+
+// noteUnreplaced tells of old pods that are down and that applying does not replace. An ordered StatefulSet waits for
+// them to be ready first, even in a rollback.
+func (t *trial) noteUnreplaced() {
+	waits := t.Kind == workload.StatefulSet && t.Plan.Strategy == workload.Rolling && !t.Plan.Parallel
+	if t.live == nil || t.Set != nil || !waits && t.Plan.Strategy != workload.OnDelete {
+		return
+	}
+	_, partition, end := t.Ordinals()
+	var down []string
+	risk := ""
+	for _, pod := range t.old {
+		_, ordinal, _ := workload.Ordinal(pod.Name)
+		if podutil.IsPodReady(pod) || t.Kind == workload.StatefulSet && (ordinal < partition || ordinal >= end) {
+			continue
+		}
+		if down = append(down, pod.Name); pod.Spec.NodeName != "" {
+			risk = ", which loses the data in emptyDir and ephemeral volumes"
+		}
+	}
+	if len(down) == 0 {
+		return
+	}
+	slices.Sort(down)
+	them := words.Agree(len(down), "it", "them")
+	t.note("%s %s not ready, and while that lasts the controller will not replace %s. After applying, delete %s%s: %s",
+		words.AFew(down), words.Agree(len(down), "is", "are"), them, them, risk,
+		t.cluster.Kubectl(t.Ref.Namespace, append([]string{"delete", "pod"}, down[:min(len(down), mostToDelete)]...)...))
 }

@@ -93,6 +93,7 @@ func (t *trial) run(ctx context.Context, countSpare bool) {
 			t.placeSpare(ctx)
 		}
 	}
+	t.noteUnreplaced()
 	t.addNotes(ctx, refused)
 	t.concludePinning(ctx)
 }
@@ -249,10 +250,10 @@ func (t *trial) addNotes(ctx context.Context, refused bool) {
 			spec.SchedulerName, names.Scheduler)
 	case profile.NodeAdmission != configv1.Enforce:
 		t.note("The profile %s does not enforce NodeAdmission in %s, so it would send pods where they are rejected.", profile.Name, t.model.Namespace)
-	case t.Kind == workload.DaemonSet: // No new node would take these pods.
+	case t.result.Obstacles.Tied: // No new node would take these pods.
 	case t.result.Obstacles.UnseenByAutoscaler && profile.Autoscaler != "":
 		t.note("Headroom asks the autoscaler for nodes for the rest, if a new one would take them.")
 	case t.result.Obstacles.UnseenByAutoscaler:
-		t.note("A cluster autoscaler will not add a node for the rest: by the stock filters, they fit.")
+		t.note("A cluster autoscaler will not add a node for the next replica, which fits by the stock filters. It goes by totals alone, so it may add too few or none.")
 	}
 }

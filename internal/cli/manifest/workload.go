@@ -5,6 +5,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
 	"k8s.io/utils/ptr"
@@ -57,4 +58,18 @@ func newWorkload(ref answer.Ref, object runtime.Object) *Workload {
 	w.Name = ref.Name
 	legacyscheme.Scheme.Default(object)
 	return w
+}
+
+// Become replaces a built-in workload with another version of it. A number from the command line stays.
+func (w *Workload) Become(document *unstructured.Unstructured) error {
+	object, _, err := decode(document)
+	if err != nil {
+		return err
+	}
+	next := newWorkload(w.Ref, object)
+	if w.Scaled {
+		next.Replicas, next.InheritsReplicas, next.Scaled = w.Replicas, false, true
+	}
+	*w = *next
+	return nil
 }

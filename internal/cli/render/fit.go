@@ -9,21 +9,21 @@ import (
 	"headroom.internal/headroom/internal/cli/words"
 )
 
-// Fit prints each workload's verdict, where its replicas go and what stops the next one.
+// Fit prints what would be refused, and then each workload's verdict, where its replicas go and what stops the next one.
 func (p *Page) Fit(a answer.Fit) {
-	for _, w := range a.Workloads {
-		p.gap()
-		p.workloadFit(w)
-	}
-	if len(a.Refused)+len(a.Unexamined)+len(a.AddedNodes)+len(a.Notes) > 0 {
-		p.gap()
-	}
 	for _, r := range a.Refused {
 		subject := title(r.Object)
 		if r.Pods {
 			subject = "the pods of " + subject
 		}
 		p.prose(span{"Refused: ", red}, subject+": "+r.Reason)
+	}
+	for _, w := range a.Workloads {
+		p.gap()
+		p.workloadFit(w)
+	}
+	if len(a.Unexamined)+len(a.AddedNodes)+len(a.Notes) > 0 {
+		p.gap()
 	}
 	for _, note := range a.Notes {
 		p.prose(span{"Note: ", yellow}, note)

@@ -21,10 +21,16 @@ func (p *Page) fitPinning(a *answer.Pinning) {
 func (p *Page) whyPinning(all []answer.Pinning) {
 	for i := range all {
 		p.gap()
-		p.pinning("", &all[i])
-		if len(all) > 1 {
-			p.prose(span{"  Pods: ", bold}, words.Some(all[i].Pods, podsIn(all[i].Placements)))
+		if len(all) == 1 {
+			p.pinning("", &all[i])
+			continue
 		}
+		count, lead := podsIn(all[i].Placements), "Pod"
+		if all[i].Outdated {
+			lead = "Old pod"
+		}
+		p.prose(span{words.Agree(count, lead, lead+"s") + ": ", bold}, words.Some(all[i].Pods, count))
+		p.pinning("  ", &all[i])
 	}
 }
 

@@ -21,6 +21,12 @@ func (p *Page) Quotas(a answer.Quotas) {
 	}
 	p.quotaTable(a)
 	p.promises(a.Promises)
+	if len(a.LimitsOnly) > 0 {
+		if len(a.Promises) == 0 {
+			p.gap()
+		}
+		p.prose(span{"Not set beside the nodes: ", yellow}, "what the quotas of "+p.names(a.LimitsOnly)+" bound only under limits.*, since nodes are filled by requests.")
+	}
 
 	if len(a.Stuck) > 0 {
 		p.gap()
@@ -41,9 +47,9 @@ func (p *Page) Quotas(a answer.Quotas) {
 	case len(a.Blocked) > 0:
 		p.line(span{"Could not roll out now, even with unchanged resources:", bold})
 	case len(a.Missing) > 0:
-		p.line(span{"As far as you can see, quota keeps no workload from rolling out now.", plain})
+		p.line(span{"As far as you can see, none of these quotas keeps a workload from rolling out now.", plain})
 	default:
-		p.line(span{"Quota keeps no workload from rolling out now.", green})
+		p.line(span{"None of these quotas keeps a workload from rolling out now.", green})
 	}
 	for _, blocked := range a.Blocked {
 		summary := blocked.Forecast.Summary

@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"headroom.internal/headroom/internal/cli/answer"
@@ -21,6 +22,7 @@ func AddPromises(ctx context.Context, c *source.Cluster, quotas *answer.Quotas) 
 	if slices.ContainsFunc(quotas.Missing, func(gap answer.Gap) bool { return gap.Resource == "resourcequotas" }) {
 		return
 	}
+	quotas.LimitsOnly = limitsOnly(quotas.Quotas)
 	if quotas.Promises = promised(quotas.Quotas); len(quotas.Promises) == 0 {
 		return
 	}
@@ -43,6 +45,26 @@ func AddPromises(ctx context.Context, c *source.Cluster, quotas *answer.Quotas) 
 			p.Allocatable, p.Free, p.Short = nil, nil, nil
 		}
 	}
+}
+
+// limitsOnly names the namespaces in which a resource has a quota on its limits and none on its requests.
+func limitsOnly(quotas []answer.Quota) []string {
+	type key struct{ namespace, resource string }
+	limited, requested := sets.New[key](), sets.New[key]()
+	for _, q := range quotas {
+		for _, line := range q.Resources {
+			if name, found := strings.CutPrefix(line.Name, "limits."); found {
+				limited.Insert(key{q.Namespace, name})
+			} else if name, found := nodeResource(line.Name); found {
+				requested.Insert(key{q.Namespace, name})
+			}
+		}
+	}
+	namespaces := sets.New[string]()
+	for k := range limited.Difference(requested) {
+		namespaces.Insert(k.namespace)
+	}
+	return sets.List(namespaces)
 }
 
 // bound is the tightest of some quotas that govern the same pods.

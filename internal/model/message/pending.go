@@ -82,6 +82,9 @@ func Pending(pod *admission.Pod, nodes []fwk.NodeInfo, statusOf func(node string
 	for _, node := range nodes {
 		s.add(node, statusOf(node.Node().Name))
 	}
+	if tiedBySpec(pod.Object()) {
+		return s.sentences().ForTiedPod()
+	}
 	return s.sentences()
 }
 

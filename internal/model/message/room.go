@@ -12,15 +12,18 @@ import (
 	"headroom.internal/headroom/internal/model/refusal"
 )
 
-// record is the largest amount seen, and where. Ties go to the first name, which keeps the text stable.
+// record is the largest amount seen, and where. Ties go to a node that has the resource at all, and then to the first
+// name, which keeps the text stable.
 type record struct {
 	amount int64
 	node   string
+	has    bool
 }
 
-func (r *record) offer(amount int64, node string) {
-	if r.node == "" || amount > r.amount || amount == r.amount && node < r.node {
-		*r = record{amount, node}
+func (r *record) offer(amount int64, node string, has bool) {
+	winsTie := has && !r.has || has == r.has && node < r.node
+	if r.node == "" || amount > r.amount || amount == r.amount && winsTie {
+		*r = record{amount, node, has}
 	}
 }
 
@@ -42,7 +45,8 @@ type roomSurvey struct {
 	// refused counts the nodes added, and evictable lists those that would do if they were emptier.
 	refused   int
 	evictable []fwk.NodeInfo
-	// closest lacks the fewest resources.
+	// closest lacks the fewest resources. Among equals, it is one that would do if it were emptier.
+	closestWouldDo bool
 	closest        fwk.NodeInfo
 	closestLacks   []string
 	othersHaveRoom bool
@@ -77,15 +81,18 @@ func (s *roomSurvey) add(node fwk.NodeInfo, status *fwk.Status) {
 	for i := range s.wants {
 		if w := &s.wants[i]; slices.Contains(lacks, w.reason) {
 			w.shortOn++
-			w.mostFree.offer(free(node, w.name), name)
-			w.largest.offer(amount(node.GetAllocatable(), w.name), name)
+			allocatable := amount(node.GetAllocatable(), w.name)
+			w.mostFree.offer(free(node, w.name), name, allocatable > 0)
+			w.largest.offer(allocatable, name, allocatable > 0)
 		}
 	}
-	if status.Code() == fwk.Unschedulable {
+	wouldDo := status.Code() == fwk.Unschedulable
+	if wouldDo {
 		s.evictable = append(s.evictable, node)
 	}
-	if s.closest == nil || len(lacks) < len(s.closestLacks) || len(lacks) == len(s.closestLacks) && name < s.closest.Node().Name {
-		s.closest, s.closestLacks = node, lacks
+	if s.closest == nil || len(lacks) < len(s.closestLacks) || len(lacks) == len(s.closestLacks) &&
+		(wouldDo && !s.closestWouldDo || wouldDo == s.closestWouldDo && name < s.closest.Node().Name) {
+		s.closest, s.closestLacks, s.closestWouldDo = node, lacks, wouldDo
 	}
 }
 
