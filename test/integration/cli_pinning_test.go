@@ -69,11 +69,11 @@ func answeredGrants(p *answer.Pinning) (grants []string) {
 }
 
 // reportedPinning waits until the node's agent has reported the subject's pod.
-func (u cliUser) reportedPinning(subject string) (pinning *answer.Pinning) {
+func (u cliUser) reportedPinning(subject string, reported func(*answer.Pinning) bool) (pinning *answer.Pinning) {
 	u.T.Helper()
 	u.Eventually("the pinning of "+subject+" to be known", func() error {
 		all := cliAnswer[answer.Why](u, "why", subject).Pinning
-		if len(all) != 1 || slices.ContainsFunc(all[0].Placements[0].Containers, func(c answer.ContainerPinning) bool { return c.ExclusiveCPUs == nil }) {
+		if len(all) != 1 || !reported(&all[0]) {
 			return fmt.Errorf("it is %+v", all)
 		}
 		pinning = &all[0]
@@ -118,7 +118,8 @@ func TestPinningIsWhatTheKubeletGives(t *testing.T) {
 				u.Create(pod)
 				u.waitReady(pod.Name, 1)
 				given := kubeletGrants(u, node, pod.Name)
-				for command, p := range map[string]*answer.Pinning{"fit": foreseen, "why": u.reportedPinning(pod.Name)} {
+				reported := u.reportedPinning(pod.Name, func(p *answer.Pinning) bool { return slices.Equal(answeredGrants(p), given) })
+				for command, p := range map[string]*answer.Pinning{"fit": foreseen, "why": reported} {
 					verdict := string(p.Verdict)
 					for _, o := range p.Obstacles {
 						verdict += " " + o.Cause
@@ -178,7 +179,7 @@ func TestTheDPDKPageShowsWhatHappens(t *testing.T) {
 	deployment.Spec.Template.Spec.Volumes[0].EmptyDir.Medium = v1.StorageMediumDefault // A kubelet in a user namespace cannot mount hugetlbfs.
 	u.Create(deployment)
 	u.waitReady("forwarder", 1)
-	u.reportedPinning("deployment/forwarder")
+	u.reportedPinning("deployment/forwarder", func(p *answer.Pinning) bool { return p.Verdict != answer.PinningUnknown })
 	u.Eventually("the Deployment to be available", func() error {
 		if u.Get(deployment); deployment.Status.AvailableReplicas != 1 {
 			return fmt.Errorf("its status is %+v", deployment.Status)

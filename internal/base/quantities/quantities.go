@@ -48,7 +48,9 @@ func isLongExponent(after []byte) bool {
 	if len(after) > 0 && (after[0] == '-' || after[0] == '+') {
 		after = after[1:]
 	}
-	return len(after) >= 5 && isDigit(after[0]) && len(bytes.TrimLeft(after[:5], "0123456789")) == 0
+	rest := bytes.TrimLeft(after, "0123456789")
+	// A quantity ends with its exponent, while the first part of a UID such as 12e45678-9abc goes on.
+	return len(after)-len(rest) >= 5 && !bytes.HasPrefix(rest, []byte("-"))
 }
 
 // isMantissa is false within a word, and so within an escape such as \u00e9.
@@ -57,5 +59,4 @@ func isMantissa(before []byte) bool {
 	return len(rest) == 0 || !isLetter(rest[len(rest)-1])
 }
 
-func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
 func isLetter(c byte) bool { return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' }

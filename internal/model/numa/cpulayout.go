@@ -90,7 +90,8 @@ func (n *Node) readCPUs(facts *v1alpha1.NodeFactsSpec) error {
 			if err != nil {
 				return fmt.Errorf("zone %d: %w", zone.ID, err)
 			}
-			if threads.count() == 0 || threads.countIn(&all) > 0 {
+			count := threads.count()
+			if count == 0 || threads.countIn(&all) > 0 {
 				return fmt.Errorf("zone %d has a core with no CPUs, or with those of another", zone.ID)
 			}
 			all.addAll(&threads)
@@ -98,13 +99,13 @@ func (n *Node) readCPUs(facts *v1alpha1.NodeFactsSpec) error {
 			l.threads = slices.AppendSeq(l.threads, threads.cpus())
 			for _, d := range []*domain{&l.zones[z], domainOf(sockets, c.Socket), domainOf(caches, ptr.Deref(c.UncoreCache, c.Socket))} {
 				d.cpus.addAll(&threads)
-				d.size += threads.count()
+				d.size += count
 				d.cores = append(d.cores, core{uint16(first), uint16(len(l.threads))})
 			}
 			if threads.countIn(&reserved) > 0 {
 				l.siblings.addAll(&threads)
 			}
-			cores, mostThreads = cores+1, max(mostThreads, threads.count())
+			cores, mostThreads = cores+1, max(mostThreads, count)
 			l.withCPUs |= 1 << z
 		}
 	}

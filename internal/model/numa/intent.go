@@ -33,7 +33,7 @@ func IntentOf(pod *v1.Pod) Intent {
 		if (&Grant{Lots: lotsOf(c)}).mapsPages() {
 			return Plain
 		}
-		if fixed(&c.Resources) || limitsDevices(*c) && c.Resources.Limits.Cpu().CmpInt64(1) >= 0 {
+		if fixed(&c.Resources) || limitsDevices(c) && c.Resources.Limits.Cpu().CmpInt64(1) >= 0 {
 			intent = Possible
 		}
 	}

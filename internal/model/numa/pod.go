@@ -107,8 +107,7 @@ func NewPod(pod *v1.Pod) *Pod {
 }
 
 func concernsManagers(pod *v1.Pod) bool {
-	return qos.GetPodQOS(pod) == v1.PodQOSGuaranteed ||
-		slices.ContainsFunc(pod.Spec.Containers, limitsDevices) || slices.ContainsFunc(pod.Spec.InitContainers, limitsDevices)
+	return qos.GetPodQOS(pod) == v1.PodQOSGuaranteed || anyLimitsDevices(pod.Spec.Containers) || anyLimitsDevices(pod.Spec.InitContainers)
 }
 
 func containersOf(pod *v1.Pod, exclusive func(*v1.Container) bool) []Container {
@@ -127,7 +126,16 @@ func containersOf(pod *v1.Pod, exclusive func(*v1.Container) bool) []Container {
 	return containers
 }
 
-func limitsDevices(c v1.Container) bool {
+func anyLimitsDevices(containers []v1.Container) bool {
+	for i := range containers {
+		if limitsDevices(&containers[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+func limitsDevices(c *v1.Container) bool {
 	for name := range c.Resources.Limits {
 		if !v1helper.IsNativeResource(name) {
 			return true

@@ -40,13 +40,14 @@ func (n *Node) With(pods []*v1.Pod) *View {
 	}
 	present := make([]bool, len(n.residents))
 	for _, pod := range pods {
-		if podutil.IsPodTerminal(pod) {
-			continue
-		}
 		uid := pod.UID
 		static, isMirror := pod.Annotations[v1.MirrorPodAnnotationKey]
 		if isMirror {
 			uid = types.UID(static)
+		}
+		// Most pods of a busy node concern no manager, and looking each of them up would be most of the work.
+		if podutil.IsPodTerminal(pod) || !isMirror && !concernsManagers(pod) {
+			continue
 		}
 		if i, ok := n.resident(uid); ok {
 			present[i] = true
@@ -55,7 +56,9 @@ func (n *Node) With(pods []*v1.Pod) *View {
 		}
 	}
 	for i := range n.residents {
-		if r := &n.residents[i]; !present[i] && !r.static {
+		r := &n.residents[i]
+		stays := func(pod *v1.Pod) bool { return pod.UID == r.uid && !podutil.IsPodTerminal(pod) }
+		if !present[i] && !r.static && !slices.ContainsFunc(pods, stays) {
 			v.depart(&r.holding)
 		} else {
 			v.holders.add(n.zonesOf(&r.holding))

@@ -2,11 +2,11 @@ package nodereports
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"sync/atomic"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -78,7 +78,7 @@ func (c *connection) listWatch(of collection, object selfDecoding, list runtime.
 			if err != nil {
 				return nil, err
 			}
-			return watch.NewStreamWatcherWithLogger(klog.FromContext(ctx), eventStream{body, json.NewDecoder(body), object},
+			return watch.NewStreamWatcherWithLogger(klog.FromContext(ctx), eventStream{body, jsontext.NewDecoder(body), object},
 				apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")), nil
 		},
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {

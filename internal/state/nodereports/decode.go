@@ -1,10 +1,10 @@
 package nodereports
 
 import (
-	"encoding/json"
 	"fmt"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	topologyv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -52,7 +52,11 @@ func (t *topology) read(data []byte) (string, metav1.ObjectMeta) {
 
 // decode cannot rely on the API server, since a CRD's pattern lets any exponent through.
 func decode[T v1alpha1.NodeFacts | topologyv1alpha2.NodeResourceTopology](data []byte, into *T) error {
-	if err := quantities.Unmarshal(data, into); err != nil {
+	err := quantities.Check(data, func(spoilt []byte) error { return json.Unmarshal(spoilt, new(T)) })
+	if err == nil {
+		err = json.Unmarshal(data, into)
+	}
+	if err != nil {
 		return fmt.Errorf("cannot decode it: %w", err)
 	}
 	return nil
