@@ -101,8 +101,16 @@ func (c *contestant) play(pods int) error {
 	return nil
 }
 
-// warmUpRounds are not counted. They cover the start, and let the heap reach its working size.
-const warmUpRounds = 3
+// warmUp is not counted. It covers what a scheduler does once at its start, and lets the heap reach its working size.
+func (c *contestant) warmUp(pods int) error {
+	defer c.freeze()
+	for range 3 {
+		if err := c.turn(c.alive, pods); err != nil {
+			return err
+		}
+	}
+	return c.rest()
+}
 
 // compare lets the schedulers take short turns at the same work, so that a drift in the machine's speed falls on all alike.
 func compare(ctx context.Context, s scenario, o options) (result, error) {
@@ -115,10 +123,8 @@ func compare(ctx context.Context, s scenario, o options) (result, error) {
 		}
 		defer c.leave()
 		all = append(all, c)
-		for range warmUpRounds {
-			if err := c.play(o.pods); err != nil {
-				return r, err
-			}
+		if err := c.warmUp(o.pods); err != nil {
+			return r, fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	atStart := map[scheduler]time.Duration{}

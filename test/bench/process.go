@@ -17,6 +17,7 @@ import (
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"headroom.internal/headroom/test/bench/standin"
@@ -84,6 +85,18 @@ func (p *process) cpu() (time.Duration, error) {
 	var used unix.Timespec
 	err := unix.ClockGettime(int32(^p.command.Process.Pid<<3|schedulerClock), &used)
 	return time.Duration(used.Nano()), err
+}
+
+// rest waits until the process has next to nothing left to do.
+func (p *process) rest() error {
+	const window = 250 * time.Millisecond
+	var before time.Duration
+	return wait.PollUntilContextTimeout(p.alive, window, patience, true, func(context.Context) (bool, error) {
+		now, err := p.cpu()
+		rests := now-before < window/20
+		before = now
+		return rests, err
+	})
 }
 
 // peakMiB leaves out the pages of the program's file, which the kernel maps as it likes and can always take back.
