@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -14,6 +15,10 @@ import (
 )
 
 func main() {
+	// The guard keeps every pod and makes little garbage, so collecting sooner saves much memory for little CPU.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
+	}
 	cmd := &cobra.Command{
 		Use:   names.Guard,
 		Short: "Refuse updates that quota would strand, and keep pinned pods from being rejected in a loop",

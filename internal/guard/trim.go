@@ -29,6 +29,9 @@ func trimPod(pod *v1.Pod) {
 	nodes.Compact(pod)
 	pod.Spec.Tolerations, pod.Spec.EphemeralContainers, pod.Spec.ImagePullSecrets = nil, nil, nil
 	pod.Status.PodIPs, pod.Status.HostIPs, pod.Status.EphemeralContainerStatuses = nil, nil, nil
+	pod.Status.Conditions = slices.Clone(slices.DeleteFunc(pod.Status.Conditions, func(c v1.PodCondition) bool {
+		return c.Type == v1.PodInitialized || c.Type == v1.ContainersReady
+	}))
 	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, "kubernetes.io/config.") })
 	pod.Spec.Volumes = slices.Clone(slices.DeleteFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.Ephemeral == nil && v.PersistentVolumeClaim == nil }))
 	for c := range podutil.ContainerIter(&pod.Spec, podutil.AllContainers) {

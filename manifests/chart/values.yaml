@@ -28,7 +28,7 @@ scheduler:
   # memory limit. There are no CPU limits, since throttling would delay binds and webhook answers.
   resources:
     requests: {cpu: 100m, memory: 256Mi}
-    limits: {memory: 2Gi}
+    limits: {memory: 4Gi}
   priorityClassName: system-cluster-critical
   nodeSelector: {kubernetes.io/os: linux}
   affinity: {}
@@ -110,8 +110,8 @@ guard:
   extraVolumes: []
   extraVolumeMounts: []
   resources:
-    requests: {cpu: 50m, memory: 128Mi}
-    limits: {memory: 1Gi}
+    requests: {cpu: 50m, memory: 192Mi}
+    limits: {memory: 3Gi}
   # The chart makes this class, which evicts nothing.
   priorityClassName: headroom-guard
   nodeSelector: {kubernetes.io/os: linux}

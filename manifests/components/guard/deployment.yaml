@@ -94,10 +94,10 @@ spec:
           command: [/headroom-guard]
           resources:
             limits:
-              memory: 1Gi
+              memory: 3Gi
             requests:
               cpu: 50m
-              memory: 128Mi
+              memory: 192Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

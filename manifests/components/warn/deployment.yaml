@@ -70,7 +70,7 @@ spec:
           command: [/headroom-scheduler]
           resources:
             limits:
-              memory: 2Gi
+              memory: 4Gi
             requests:
               cpu: 100m
               memory: 256Mi
