@@ -44,7 +44,7 @@ func (v *View) Outlook() numa.Outlook {
 // likeliest is the room that the node most likely has. Under a lenient policy nothing can be proved of where the
 // unreported pods lie, so the possible rooms leave them out, and this guesses.
 func (v *View) likeliest() room {
-	free := v.possible()[0]
+	free := v.first()
 	if v.report.strict || len(v.unreported) == 0 {
 		return free
 	}

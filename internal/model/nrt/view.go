@@ -31,7 +31,9 @@ type View struct {
 	exact bool
 	// possible are the rooms that the node may have, the likeliest first, or rooms with more than those.
 	possible func() []room
-	models   func() []*numa.View
+	// first is the likeliest of them, and much cheaper to find.
+	first  func() room
+	models func() []*numa.View
 }
 
 // With returns the node as it is, or will be, with exactly these pods on it.
@@ -64,7 +66,7 @@ func (r *Report) With(pods []*v1.Pod) *View {
 
 	if current && d.excess == (amounts{}) {
 		reported := []room{v.sure}
-		v.possible = func() []room { return reported }
+		v.possible, v.first = func() []room { return reported }, func() room { return v.sure }
 		v.models = sync.OnceValue(func() []*numa.View { return r.models(reported, nil) })
 		return v
 	}
@@ -76,6 +78,13 @@ func (r *Report) With(pods []*v1.Pod) *View {
 	v.possible = sync.OnceValue(func() []room {
 		most, _ := r.afterDepartures(&d)
 		return r.afterArrivals(most, arrived)
+	})
+	v.first = sync.OnceValue(func() room {
+		most, _ := r.afterDepartures(&d)
+		if free, fit := r.afterFirstFits(most[0], arrived); fit {
+			return free
+		}
+		return v.possible()[0]
 	})
 	v.models = sync.OnceValue(func() []*numa.View {
 		_, least := r.afterDepartures(&d)
@@ -148,7 +157,7 @@ func (v *View) disprove(pod *numa.Pod) (refusal.Refusal, bool) {
 
 func (v *View) disproveClaims(claims []claim, pod *numa.Pod) (refusal.Refusal, bool) {
 	r := &v.report.reading
-	if !r.strict {
+	if !r.strict || (&search{reading: r}).fits(v.first(), claims) {
 		return refusal.Refusal{}, false
 	}
 	rooms, s := v.possible(), search{reading: r}
@@ -164,8 +173,26 @@ func (v *View) disproveClaims(claims []claim, pod *numa.Pod) (refusal.Refusal, b
 	return why, true
 }
 
+// afterFirstFits gives each pod the first zones that will do, as a strict kubelet does. It fails if one finds none.
+func (r *reading) afterFirstFits(free room, pods []*numa.Pod) (room, bool) {
+	if !r.strict {
+		return nil, false
+	}
+	free = slices.Clone(free)
+	for _, pod := range pods {
+		for _, c := range r.lastingClaims(pod) {
+			set, found := r.firstFit(free, &c)
+			if !found {
+				return nil, false
+			}
+			free.take(&c, set)
+		}
+	}
+	return free, true
+}
+
 // Zones tells what each zone most likely has left.
-func (v *View) Zones() []numa.ZoneUsage { return v.report.usage(v.possible()[0]) }
+func (v *View) Zones() []numa.ZoneUsage { return v.report.usage(v.first()) }
 
 func (r *reading) usage(free room) []numa.ZoneUsage {
 	var zones []numa.ZoneUsage
