@@ -182,7 +182,9 @@ func TestASurgeOntoItsOwnHostPortIsForeseen(t *testing.T) {
 	said := awaitGuard(u.Env, stall, withPods(set, &set.Spec.Template, withNewImage(spec), client.DryRunAll))
 	blocker := u.fitAgrees(said, surging(withNewImage(spec)), rollout.Stalls, false).Blockers[0]
 	cliExpect(u, "the blocker", blocker.Pod+" "+blocker.HostPort, old.Name+" 8125/TCP")
-	u.says(0, "fit -f "+u.file(objects.DaemonSet("agent", withNewImage(spec))))
+	inPlace := surging(withNewImage(spec))
+	inPlace.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateDaemonSet{MaxSurge: new(intstr.FromInt32(0)), MaxUnavailable: new(intstr.FromInt32(1))}
+	u.says(0, "fit -f "+u.file(inPlace))
 
 	u.guardAnswers(stall, withPods(set, &set.Spec.Template, withNewImage(spec)))
 	u.WaitHeld("agent", 1, "port")
