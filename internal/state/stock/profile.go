@@ -17,6 +17,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/utils/lru"
+
+	"headroom.internal/headroom/internal/model/admission"
 )
 
 // mostRemembered bounds the resource names whose answer is kept. Tenants choose those names.
@@ -85,6 +87,11 @@ func (p *Profile) fitsTwoIntoOne(name v1.ResourceName) bool {
 
 // BackedByDRA tells whether a DeviceClass provides an extended resource.
 func (p *Profile) BackedByDRA(name v1.ResourceName) bool { return p.DeviceClass(name) != "" }
+
+// MayHaveClaims tells whether a pod has DRA claims, or asks for an extended resource that DRA may provide.
+func (p *Profile) MayHaveClaims(pod *admission.Pod) bool {
+	return admission.HasClaims(pod.Object()) || pod.UsesDRA(admission.Policy{BackedByDRA: p.BackedByDRA})
+}
 
 // DeviceClass is the name of the class that provides an extended resource, or empty.
 func (p *Profile) DeviceClass(name v1.ResourceName) string {

@@ -106,7 +106,7 @@ func (p *plugin) PostFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.P
 	mayEvict := seen.resolvable && !gaveUp && admission.PinnedTo(pod) == ""
 	switch {
 	case mayEvict:
-	case p.mayHaveClaims(prepared) && ruleOutEviction(nodes, statuses):
+	case p.stock.MayHaveClaims(prepared) && ruleOutEviction(nodes, statuses):
 		// DynamicResources comes next, and may free a claim that ties the pod to a node.
 	default:
 		// This spares the work and the words of the plugins that would try in vain.
@@ -128,10 +128,6 @@ func (p *plugin) PostFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.P
 
 func (p *plugin) announce(ctx context.Context, pod *v1.Pod, text string) {
 	p.handle.EventRecorder().WithLogger(klog.FromContext(ctx)).Eventf(pod, nil, v1.EventTypeWarning, "Explained", "Scheduling", "%s", text)
-}
-
-func (p *plugin) mayHaveClaims(pod *admission.Pod) bool {
-	return admission.HasClaims(pod.Object()) || pod.UsesDRA(admission.Policy{BackedByDRA: p.stock.BackedByDRA})
 }
 
 // ruleOutEviction marks every node as one where preemption cannot help, and reports whether it could.

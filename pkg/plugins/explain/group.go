@@ -63,7 +63,7 @@ func (p *plugin) PodGroupPostFilter(ctx context.Context, cycle fwk.PodGroupCycle
 		return &fwk.PodGroupPostFilterResult{NominatingInfos: nominations}, status(fwk.Success, short.text)
 	case waits, short.overQuota:
 		return nil, status(fwk.UnschedulableAndUnresolvable, short.text)
-	case !p.outranksAnyPod(members[0]) && !slices.ContainsFunc(members, func(pod *v1.Pod) bool { return p.mayHaveClaims(admission.NewPod(pod)) }):
+	case !p.outranksAnyPod(members[0]) && !slices.ContainsFunc(members, func(pod *v1.Pod) bool { return p.stock.MayHaveClaims(admission.NewPod(pod)) }):
 		// Preemption would find no victim, and its answer would replace ours.
 		return nil, status(fwk.UnschedulableAndUnresolvable, short.text)
 	}

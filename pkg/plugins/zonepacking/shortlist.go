@@ -31,8 +31,11 @@ func (p *plugin) PreFilter(ctx context.Context, cycle fwk.CycleState, pod *v1.Po
 		return nil, nil
 	}
 	source, sampler := data.(ranking.Source), p.sampler()
+	if !p.suitsShortlist(source.Pod) {
+		return nil, nil
+	}
 	search := packing.NewSearch(p.strategy, source.Pod, sampler.Size(len(nodes)))
-	if search == nil || !p.suitsShortlist(source.Pod) || !p.stock.Indifferent(ctx, pod, nodes) {
+	if search == nil || !p.stock.Indifferent(ctx, pod, nodes) {
 		return nil, nil
 	}
 	for node := range sampler.InTurn(nodes) {
@@ -65,7 +68,7 @@ func (p *plugin) suitsShortlist(prepared *admission.Pod) bool {
 		return false
 	}
 	return pod.Status.NominatedNodeName == "" && admission.GroupOf(pod) == "" && !namesNodes(pod) && !prefersByOtherPods(pod) &&
-		len(pod.Spec.ResourceClaims) == 0 && !prepared.UsesDRA(admission.Policy{BackedByDRA: p.stock.BackedByDRA})
+		!p.stock.MayHaveClaims(prepared)
 }
 
 // namesNodes is true of a DaemonSet's pod, for which NodeAffinity makes a shorter list.

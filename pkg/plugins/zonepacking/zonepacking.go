@@ -64,7 +64,7 @@ type candidates []packing.Candidate
 
 func (c candidates) Clone() fwk.StateData { return c }
 
-func (p *plugin) PreScore(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
+func (*plugin) PreScore(_ context.Context, cycle fwk.CycleState, _ *v1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
 	data, err := cycle.Read(ranking.Key)
 	if err != nil {
 		return fwk.NewStatus(fwk.Skip)
