@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
@@ -35,7 +34,7 @@ func (f *File) Config() (*rest.Config, error) {
 // check finds the quantities that would take a client hours to decode. No API server gives those, but a file may.
 func (r *Resource) check(item json.RawMessage) error {
 	return quantities.Check(item, func(spoilt []byte) error {
-		object, err := scheme.Scheme.New(schema.GroupVersionKind{Group: r.API.Group, Version: r.API.Version, Kind: r.API.Kind})
+		object, err := scheme.Scheme.New(r.kind())
 		if err != nil {
 			return nil // The readers of custom resources check for themselves.
 		}

@@ -135,7 +135,6 @@ var event = each(func(object map[string]any) map[string]any {
 	}
 	e := &v1.Event{Type: text("type"), Reason: text("reason"), Message: text("message"), Source: v1.EventSource{Component: text("source", "component")}}
 	kept := eventWithoutMessage(object).(map[string]any)
-	kept["message"] = foreign(e.Message)
 	// An operator may use any reason for its own kinds.
 	builtIn := !strings.Contains(text("involvedObject", "apiVersion"), ".")
 	_, rejects := lessons.RejectionIn(e)
@@ -143,6 +142,8 @@ var event = each(func(object map[string]any) map[string]any {
 	own := waivers.Has(e.Reason) || e.Reason == lessons.Unprepared && blamesDriver || e.Reason == "FailedScheduling" && noNodeFits.MatchString(e.Message)
 	if rejects || own && (builtIn || e.Reason == names.UpdateWaived) {
 		kept["message"] = composed(e.Message)
+	} else {
+		kept["message"] = foreign(e.Message)
 	}
 	return kept
 })
