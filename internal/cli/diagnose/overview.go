@@ -104,7 +104,7 @@ func (g *glance) addAiling(ctx context.Context) {
 	for k, pods := range g.ailing {
 		owner := g.TopOwner(ctx, &pods.first)
 		if owner == nil {
-			owner = &answer.Ref{Kind: "Pod", Namespace: pods.first.Namespace, Name: pods.first.Name}
+			owner = new(answer.PodRef(&pods.first))
 		}
 		counts[key{k.symptom, *owner}] += pods.count
 	}

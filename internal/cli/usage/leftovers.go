@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -67,8 +68,9 @@ func (l *Leftovers) Find(ctx context.Context, workloads []*source.Workload) []an
 		if job, ok := w.Object.(*batchv1.Job); ok && jobutil.IsJobFinished(job) {
 			l.add(answer.FinishedJobs, job, jobs.Charge, jobs.Matches)
 		}
+		current := sync.OnceValue(func() workload.Digest { return workload.DigestOf(w.Template) })
 		for _, set := range w.ReplicaSets {
-			if set.Replicas == 0 && workload.DigestOf(set.Template) != workload.DigestOf(w.Template) {
+			if set.Replicas == 0 && workload.DigestOf(set.Template) != current() {
 				l.add(answer.OldReplicaSets, set.Object, replicaSets.Charge, replicaSets.Matches)
 			}
 		}
