@@ -18,6 +18,9 @@ import (
 // A ReplicaSet creates its pods in bursts, so each must be judged together with those just before it.
 const ClaimLifetime = 5 * time.Second
 
+// storePatience is how long the API server may take to store a pod that was let through. It is well within the webhook's timeout.
+const storePatience = time.Second
+
 // Config is what the check needs from the rest of the guard.
 type Config struct {
 	// State must have been made with ClaimLifetime.

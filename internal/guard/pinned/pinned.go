@@ -23,14 +23,19 @@ func (c *Check) onlyWarns(pod *v1.Pod) bool {
 }
 
 // HandOver is the mutating webhook.
-func (c *Check) HandOver(_ context.Context, request *admissionv1.AdmissionRequest) (server.Answer, error) {
+func (c *Check) HandOver(ctx context.Context, request *admissionv1.AdmissionRequest) (server.Answer, error) {
 	pod, err := server.ReadPod(request)
 	// Gates beside a nodeName are invalid, and must stay so.
 	if err != nil || c.onlyWarns(pod) || len(pod.Spec.SchedulingGates) > 0 {
 		return server.Answer{Result: server.Passed}, err
 	}
 	// Pod-level resources get their defaults only after the mutating webhooks.
-	f := c.judge(quota.Rules{}.Pod(&v1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}), false)
+	defaulted := quota.Rules{}.Pod(&v1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})
+	f := c.judge(defaulted, false)
+	// The scheduler cannot see a pod that was let through and is not yet stored, and would give its room to this one.
+	if f.obstacle != "" && !server.IsDryRun(request) && c.State.AwaitClaims(ctx, pod.Spec.NodeName, storePatience) {
+		f = c.judge(defaulted, false)
+	}
 	if f.obstacle == "" || c.cannotWait(pod, f) != "" {
 		return server.Answer{Result: server.Passed}, nil
 	}

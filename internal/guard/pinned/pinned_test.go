@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -151,6 +153,46 @@ func TestBurstGetsOnlyTheRoomThereIs(t *testing.T) {
 	burst.Wait()
 	if allowed.Load() != 4 {
 		t.Errorf("%d pods of 1 CPU were let onto a node of 4", allowed.Load())
+	}
+}
+
+// If the second pod were stored first, the scheduler would bind it, and the kubelet would reject one of the two.
+func TestNoPodIsHandedOverAheadOfThePodThatTookItsRoom(t *testing.T) {
+	for name, settle := range map[string]struct {
+		happens func(r *rig, first *v1.Pod)
+		want    string
+	}{
+		"the first is stored":   {func(r *rig, first *v1.Pod) { r.store(r.Pods, first); r.State.Release(first.UID) }, "^patched"},
+		"the first never comes": {func(*rig, *v1.Pod) {}, "^patched"},
+		"the first has ended":   {func(r *rig, first *v1.Pod) { r.State.Release(first.UID) }, "^passed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r, first, start := newRig(t), pinned("cpu=3"), time.Now()
+				r.Expect(server.PodsHook, guardtest.Question(nil, first), "^passed")
+				r.Expect(server.HandOverHook, guardtest.Question(nil, pinned("cpu=1")), "^passed")
+				r.Expect(server.HandOverHook, guardtest.Question(nil, pinned("cpu=3"), guardtest.DryRun), "^patched")
+				if waited := time.Since(start); waited > 0 {
+					t.Errorf("a pod that fits, or a dry run, waited for %s", waited)
+				}
+
+				answered := make(chan struct{})
+				go func() {
+					defer close(answered)
+					r.Expect(server.HandOverHook, guardtest.Question(nil, pinned("cpu=3")), settle.want)
+				}()
+				select {
+				case <-answered:
+					t.Fatal("the second pod did not wait for the first")
+				case <-time.After(storePatience / 2):
+				}
+				settle.happens(r, first)
+				<-answered
+				if waited := time.Since(start); waited > storePatience {
+					t.Errorf("the second pod waited for %s", waited)
+				}
+			})
+		})
 	}
 }
 

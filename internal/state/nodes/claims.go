@@ -1,15 +1,19 @@
 package nodes
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"headroom.internal/headroom/internal/model/admission"
 )
+
+const claimPoll = 5 * time.Millisecond
 
 // claims is the ledger of pods that have been let through to a node, and that the API does not yet show there.
 // Each node has its own lock, so that a decision on one node delays none on another.
@@ -27,8 +31,9 @@ type nodeClaims struct {
 	// users counts the callers that hold or await mu. It belongs to the ledger's lock.
 	users int
 
-	mu   sync.Mutex
-	pods []*v1.Pod
+	mu     sync.Mutex
+	pods   []*v1.Pod
+	newest time.Time
 }
 
 func newClaims(lifetime time.Duration) claims {
@@ -105,6 +110,7 @@ func (s *State) Claim(pod *admission.Pod, policy admission.Policy, goes func(adm
 			return
 		}
 		claimed.pods = append(slices.DeleteFunc(claimed.pods, hasUID(object.UID)), object)
+		claimed.newest = time.Now()
 		s.claims.mu.Lock()
 		defer s.claims.mu.Unlock()
 		s.claims.nodeOf[object.UID] = name
@@ -113,6 +119,21 @@ func (s *State) Claim(pod *admission.Pod, policy admission.Policy, goes func(adm
 		}
 	})
 	return decision, went
+}
+
+// AwaitClaims returns once a node has no claims, or the newest one that it has now is that old. It tells whether it waited.
+func (s *State) AwaitClaims(ctx context.Context, node string, age time.Duration) (waited bool) {
+	var deadline time.Time
+	s.claims.with(node, func(claimed *nodeClaims) { deadline = claimed.newest.Add(age) })
+	if !time.Now().Before(deadline) {
+		return false
+	}
+	// A timeout means that the pod may never come.
+	_ = wait.PollUntilContextTimeout(ctx, claimPoll, time.Until(deadline), true, func(context.Context) (none bool, _ error) {
+		s.claims.with(node, func(claimed *nodeClaims) { none = len(claimed.pods) == 0 })
+		return none, nil
+	})
+	return true
 }
 
 // Release ends a pod's claim, if it has one.
