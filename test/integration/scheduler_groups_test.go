@@ -149,19 +149,9 @@ func TestAGangThatTheStockSchedulerUndoesStopsEvicting(t *testing.T) {
 	t.Parallel()
 	e := withGroups.Join(t)
 	e.StockScheduler(cluster.SchedulerOptions{})
-	e.Node(cluster.NodeOptions{})
-	web := e.Spec(objects.Burstable("cpu=5"))
-	web.SchedulerName, web.TerminationGracePeriodSeconds = v1.DefaultSchedulerName, new(int64(10))
-	web.Containers[0].Lifecycle = &v1.Lifecycle{PreStop: &v1.LifecycleHandler{Sleep: &v1.SleepAction{Seconds: 2}}}
-	e.Create(objects.Deployment("web", 2, web))
-	e.WaitRunning("web", 2)
-
+	web := startRefiller(e)
 	group := createGang(e, 2, highPriority(e, "train"))
 	addMember(e, group, 0, 5)
 	addMember(e, group, 1, 5)
-	e.WaitHeld("train", 1, "evicts nobody for 30 minutes")
-	e.WaitRunning("web", 2)
-	if evicted := preempted(e); evicted > 3 {
-		t.Errorf("%d pods were preempted", evicted)
-	}
+	web.expectGivingUp("train")
 }

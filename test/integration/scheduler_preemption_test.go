@@ -1,11 +1,11 @@
 package integration
 
 import (
-	"fmt"
 	"testing"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"headroom.internal/headroom/test/cluster"
@@ -17,7 +17,11 @@ import (
 func preempted(e *harness.Env) int {
 	events := &v1.EventList{}
 	e.Must(e.Cluster.Objects.List(e.Ctx, events, client.InNamespace(e.Namespace), client.MatchingFields{"reason": "Preempted"}))
-	return len(events.Items)
+	victims := sets.New[types.UID]()
+	for _, event := range events.Items {
+		victims.Insert(event.InvolvedObject.UID)
+	}
+	return victims.Len()
 }
 
 // Only the first zone can hold the preemptor, and the kubelet would put the victim's replacement there.
@@ -31,14 +35,19 @@ func TestAPreemptorKeepsTheZoneThatItCleared(t *testing.T) {
 	e.Agent(node, cluster.AgentOptions{})
 	awaitZones(e)
 	small := zonedSpec(e, 2)
-	small.TerminationGracePeriodSeconds = new(int64(10))
-	small.Containers[0].Lifecycle = &v1.Lifecycle{PreStop: &v1.LifecycleHandler{Sleep: &v1.SleepAction{Seconds: 4}}}
+	small.TerminationGracePeriodSeconds = new(int64(600))
 	e.Create(objects.Deployment("small", 1, small))
-	e.WaitRunning("small", 1)
+	victim := e.WaitRunning("small", 1)[0]
+	letStop := node.DelayStop(victim)
+	t.Cleanup(letStop)
 
 	big := zonedSpec(e, 7)
 	big.PriorityClassName = highPriority(e, "big")
 	e.Create(objects.Pod("big", big))
+	e.WaitPods("small", 1, "a replacement that the scheduler has tried", func(pod *v1.Pod) bool {
+		return pod.UID != victim.UID && (pod.Spec.NodeName != "" || objects.HeldBecause(pod) != "")
+	})
+	letStop()
 	e.WaitRunning("big", 1)
 	e.WaitRunning("small", 1)
 	if evicted := preempted(e); evicted != 1 {
@@ -51,20 +60,7 @@ func TestAPreemptorKeepsTheZoneThatItCleared(t *testing.T) {
 func TestAPreemptorThatTheStockSchedulerUndoesStopsEvicting(t *testing.T) {
 	t.Parallel()
 	e := shared.Join(t)
-	e.Node(cluster.NodeOptions{})
-	web := e.Spec(objects.Burstable("cpu=5"))
-	web.SchedulerName, web.TerminationGracePeriodSeconds = v1.DefaultSchedulerName, new(int64(10))
-	web.Containers[0].Lifecycle = &v1.Lifecycle{PreStop: &v1.LifecycleHandler{Sleep: &v1.SleepAction{Seconds: 2}}}
-	e.Create(objects.Deployment("web", 2, web))
-	e.WaitRunning("web", 2)
-
+	web := startRefiller(e)
 	e.Create(urgentPod(e, e.Spec().SchedulerName))
-	e.WaitHeld("urgent", 1, `evicts nobody for 30 minutes`)
-	e.WaitRunning("web", 2)
-	e.Consistently(3*time.Second, "no more than three evictions", func() error {
-		if evicted := preempted(e); evicted > 3 {
-			return fmt.Errorf("%d pods were preempted", evicted)
-		}
-		return nil
-	})
+	web.expectGivingUp("urgent")
 }
