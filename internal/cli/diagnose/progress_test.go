@@ -129,6 +129,29 @@ func TestDeletingAnOutdatedPodIsNoCureIfItsSuccessorDoesNotFit(t *testing.T) {
 	}
 }
 
+func TestAPodIsNotCalledKeptIfItsStatefulSetReplacesItAnyway(t *testing.T) {
+	for _, c := range []struct {
+		policy   appsv1.PodManagementPolicyType
+		strategy appsv1.StatefulSetUpdateStrategyType
+		kept     bool
+	}{
+		{appsv1.OrderedReadyPodManagement, appsv1.RollingUpdateStatefulSetStrategyType, true},
+		{appsv1.ParallelPodManagement, appsv1.OnDeleteStatefulSetStrategyType, true},
+		{appsv1.ParallelPodManagement, appsv1.RollingUpdateStatefulSetStrategyType, false},
+		{appsv1.OrderedReadyPodManagement, appsv1.RecreateStatefulSetStrategyType, false},
+	} {
+		db := objects.StatefulSet("db", 1, objects.Spec(objects.Burstable("cpu=1")))
+		db.Spec.PodManagementPolicy, db.Spec.UpdateStrategy.Type = c.policy, c.strategy
+		db.Status = appsv1.StatefulSetStatus{Replicas: 1, UpdateRevision: "db-new"}
+		pod := apistub.Held(apistub.Pod("db-0", objects.Burstable("cpu=40")), "no")
+		pod.Labels[appsv1.ControllerRevisionHashLabelKey] = "db-old"
+		apistub.Own(db, pod)
+		if f := finding(t, db, pod); (f.Cause == answer.WrongRevision) != c.kept {
+			t.Errorf("%s with %s: %s: %s", c.policy, c.strategy, f.Cause, f.Summary)
+		}
+	}
+}
+
 func TestDeletingLeftoversIsAdvisedOnlyWhereItWouldDo(t *testing.T) {
 	for replicas, want := range map[int32]answer.Remedy{1: answer.DeleteEndedPods, 2: answer.RaiseQuota} {
 		ended := apistub.Running(apistub.Pod("done"), "a")

@@ -23,8 +23,8 @@ import (
 var curedByTemplate = []answer.Cause{answer.Unschedulable, answer.NoScheduler, answer.Gated, answer.OOMKilled, answer.NotReady,
 	answer.RuntimeUnsupported, answer.DevicesNotPrepared}
 
-// outdated tells of an ailing pod of an earlier template that its controller will not replace. A StatefulSet's waits
-// for the pod to be ready first, even after a rollback.
+// outdated tells of an ailing pod of an earlier template that its controller will not replace. An ordered
+// StatefulSet's waits for the pod to be ready first, even after a rollback.
 func (q *inquiry) outdated(ctx context.Context, pod *v1.Pod, cause answer.Cause) bool {
 	if !slices.Contains(curedByTemplate, cause) || pod.DeletionTimestamp != nil || podutil.IsPodTerminal(pod) || podutil.IsPodReady(pod) ||
 		!controlledBy(pod, workload.StatefulSet) && !controlledBy(pod, workload.DaemonSet) {
@@ -34,7 +34,7 @@ func (q *inquiry) outdated(ctx context.Context, pod *v1.Pod, cause answer.Cause)
 	return w != nil && q.ofEarlierTemplate(ctx, w, pod)
 }
 
-// ofEarlierTemplate leaves out a pod that would come back as it is, and one that a DaemonSet's controller replaces anyway.
+// ofEarlierTemplate leaves out a pod that would come back as it is, and one that its controller replaces anyway.
 func (q *inquiry) ofEarlierTemplate(ctx context.Context, w *source.Workload, pod *v1.Pod) bool {
 	revision := pod.Labels[appsv1.ControllerRevisionHashLabelKey]
 	if revision == "" {
@@ -43,7 +43,8 @@ func (q *inquiry) ofEarlierTemplate(ctx context.Context, w *source.Workload, pod
 	if set, ok := w.Object.(*appsv1.StatefulSet); ok {
 		_, ordinal, _ := workload.Ordinal(pod.Name)
 		_, partition, end := w.Ordinals()
-		return partition <= ordinal && ordinal < end && set.Status.UpdateRevision != "" && revision != set.Status.UpdateRevision
+		stays := w.Plan.Strategy == workload.OnDelete || w.Plan.AwaitsReadiness()
+		return stays && partition <= ordinal && ordinal < end && set.Status.UpdateRevision != "" && revision != set.Status.UpdateRevision
 	}
 	return w.Plan.Strategy == workload.OnDelete && slices.ContainsFunc(q.limitsOf(ctx, pod.Namespace).Revisions(ctx, w), func(r *workload.Revision) bool {
 		return r.Key == revision && r.Digest != workload.DigestOf(w.Template)
@@ -112,7 +113,7 @@ func stale(pod *v1.Pod, w *source.Workload) string {
 func (q *inquiry) wrongRevision(g *group, w *source.Workload, nodesChecked bool) answer.Finding {
 	f := g.finding("%s. %s", g.headline(g.count), stale(g.pod, w))
 	f.Cause, f.Evidence = answer.WrongRevision, exits(g.pod)
-	if w.Kind == workload.StatefulSet && w.Plan.Strategy == workload.Rolling {
+	if w.Kind == workload.StatefulSet && w.Plan.AwaitsReadiness() {
 		f.Evidence = append(f.Evidence, "A StatefulSet's update, or its rollback, goes on only once its pods are ready.")
 	}
 	if waiting := firstWaiting(g.pod); waiting != nil {

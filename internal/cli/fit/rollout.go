@@ -70,7 +70,7 @@ const mostToDelete = 50
 // noteUnreplaced tells of old pods that are down and that applying does not replace. An ordered StatefulSet waits for
 // them to be ready first, even in a rollback.
 func (t *trial) noteUnreplaced() {
-	waits := t.Kind == workload.StatefulSet && t.Plan.Strategy == workload.Rolling && !t.Plan.Parallel
+	waits := t.Kind == workload.StatefulSet && t.Plan.AwaitsReadiness()
 	if t.live == nil || t.Set != nil || !waits && t.Plan.Strategy != workload.OnDelete {
 		return
 	}

@@ -63,6 +63,9 @@ type Plan struct {
 	Parallel                bool
 }
 
+// AwaitsReadiness tells whether a StatefulSet with this plan goes on only once its pods are ready, its old ones too.
+func (p Plan) AwaitsReadiness() bool { return p.Strategy == Rolling && !p.Parallel }
+
 // Strategy is the order in which a controller deletes old pods and creates new ones.
 type Strategy int
 
