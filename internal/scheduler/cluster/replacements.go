@@ -56,7 +56,8 @@ func betweenRevisions(sets appslisters.ReplicaSetNamespaceLister, name string) b
 	all, _ := sets.List(labels.Everything()) // A lister of a store cannot fail.
 	for _, set := range all {
 		if owner := metav1.GetControllerOfNoCopy(set); owner != nil && owner.UID == deployment.UID {
-			missing -= int(set.Status.Replicas)
+			// The status of a ReplicaSet that was scaled down may still count the pod that has just gone.
+			missing -= int(min(set.Status.Replicas, ptr.Deref(set.Spec.Replicas, 1)))
 		}
 	}
 	return missing > 0
