@@ -174,7 +174,8 @@ var scenarios = []struct {
 	{name: "without the annotation the autoscaler does remove the node", setting: setting{allowConsolidation: true}, play: func(s *scene) {
 		// This shows that the quiet of the other scenarios is Headroom's doing.
 		s.deploy("web", 1)
-		s.WaitRunning("web", 1)
+		// The node may be removed before the pod is seen to run.
+		s.WaitPods("web", 1, "bound", func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" })
 		start := time.Now()
 		s.Eventually("the node to be removed", func() error {
 			if s.removed.Load() == 0 {

@@ -33,7 +33,7 @@ func (s *side) start(ctx context.Context) (err error) {
 	if err := s.cluster.InstallFactsCRD(ctx); err != nil {
 		return err
 	}
-	if _, err := s.cluster.StartScheduler(ctx, cluster.SchedulerOptions{}); err != nil {
+	if _, err := s.cluster.StartScheduler(ctx, cluster.SchedulerOptions{Args: cluster.LongLease()}); err != nil {
 		return err
 	}
 	_, err = s.cluster.StartGuard(ctx, cluster.GuardOptions{})

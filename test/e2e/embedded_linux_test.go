@@ -27,12 +27,13 @@ func inEmbeddedCluster(test func(kubeconfig string) error) (err error) {
 	if _, err := node.StartAgent(ctx, cluster.AgentOptions{}); err != nil {
 		return err
 	}
-	// A busy machine must not cost the scheduler its Lease.
-	patient := []string{"--leader-elect-lease-duration=5m", "--leader-elect-renew-deadline=4m"}
-	if _, err := c.StartScheduler(ctx, cluster.SchedulerOptions{Args: patient}); err != nil {
+	if _, err := c.StartScheduler(ctx, cluster.SchedulerOptions{Args: cluster.LongLease()}); err != nil {
 		return err
 	}
 	if _, err := c.StartGuard(ctx, cluster.GuardOptions{}); err != nil {
+		return err
+	}
+	if err := c.BePatientWithGuard(ctx); err != nil {
 		return err
 	}
 	return test(c.Kubeconfig)

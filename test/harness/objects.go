@@ -45,6 +45,24 @@ func (e *Env) Create(objects ...client.Object) {
 	}
 }
 
+// CreateHeld creates a bare pod that something made a moment ago should hold. A scheduler learns of each kind of
+// object by a watch of its own, so it may see the pod first and bind it. Such a pod is replaced, twice at most.
+func (e *Env) CreateHeld(pod *v1.Pod) {
+	e.T.Helper()
+	for range 3 {
+		attempt := pod.DeepCopy()
+		e.Create(attempt)
+		tried := e.WaitPods(pod.Name, 1, "bound or held", func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" || objects.HeldBecause(pod) != "" })[0]
+		if tried.Spec.NodeName == "" {
+			return
+		}
+		e.T.Logf("%s was bound to %s", pod.Name, tried.Spec.NodeName)
+		e.Delete(attempt)
+		e.WaitGone(pod.Name)
+	}
+	e.T.Fatalf("%s was bound three times, and never held", pod.Name)
+}
+
 func (e *Env) waitForQuota(quota *v1.ResourceQuota) {
 	e.T.Helper()
 	if e.Cluster.Controllers == nil {

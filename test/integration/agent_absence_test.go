@@ -17,8 +17,8 @@ func TestAgentFactsOutliveAShortAbsence(t *testing.T) {
 	t.Parallel()
 	e := shared.Join(t)
 	node := e.Node(cluster.NodeOptions{Kubelet: cluster.SingleNUMANode})
-	// The Lease lasts 6 seconds, so only the grace period can keep the facts for longer.
-	a := startAgentUnderTest(e, node, cluster.AgentOptions{Args: []string{"--lease-renew-interval=2s"}})
+	// The Lease lasts 15 seconds, so only the grace period can keep the facts for longer.
+	a := startAgentUnderTest(e, node, cluster.AgentOptions{Args: []string{"--lease-renew-interval=5s"}})
 	a.awaitHolders(e.Resident("a", node, objects.Guaranteed("cpu=5")), e.Resident("b", node, objects.Guaranteed("cpu=5")))
 	waiting := objects.Pod("waiting", e.Spec(objects.Guaranteed("cpu=3")))
 	e.Create(waiting)
@@ -35,17 +35,17 @@ func TestAgentFactsOutliveAShortAbsence(t *testing.T) {
 	whole, err := os.ReadFile(path)
 	e.Must(err)
 	e.Must(os.Truncate(path, int64(len(whole)/2)))
-	e.Consistently(12*time.Second, "the pod to be held", stillHeld)
+	e.Consistently(22*time.Second, "the pod to be held", stillHeld)
 	e.Must(os.WriteFile(path, whole, 0o600))
 
 	t.Log("the agent is replaced")
 	a.process.Stop()
 	lease, err := a.lease()
 	e.Must(err)
-	if seconds := *lease.Spec.LeaseDurationSeconds; seconds <= 6 || seconds > 90 {
+	if seconds := *lease.Spec.LeaseDurationSeconds; seconds <= 15 || seconds > 90 {
 		t.Errorf("the stopped agent left a Lease of %d seconds, want what is left of 90", seconds)
 	}
-	a = startAgentUnderTest(e, node, cluster.AgentOptions{Args: []string{"--grace-period=3s"}})
+	a = startAgentUnderTest(e, node, cluster.AgentOptions{Args: []string{"--grace-period=15s"}})
 	e.Must(stillHeld())
 
 	t.Log("the agent stops for good, and the node is judged without facts")

@@ -48,7 +48,7 @@ func TestEveryPartGivesTheSameAnswer(t *testing.T) {
 	}
 
 	e.Scheduler(cluster.SchedulerOptions{Config: "profiles: [{pluginConfig: [" + pluginConfig + "]}]",
-		Args: []string{"--leader-elect-lease-duration=5m", "--leader-elect-renew-deadline=4m"}})
+		Args: cluster.LongLease()})
 	e.Eventually("the profile to be published", func() error {
 		lease, err := e.Cluster.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(e.Ctx, names.SchedulerLease, metav1.GetOptions{})
 		if err == nil && leader.Profiles(lease) == nil {
@@ -57,7 +57,7 @@ func TestEveryPartGivesTheSameAnswer(t *testing.T) {
 		return err
 	})
 	e.Guard(cluster.GuardOptions{})
-	e.Must(bePatientWithGuard(e.Ctx, e.Cluster))
+	e.Must(e.Cluster.BePatientWithGuard(e.Ctx))
 	awaitGuardSees(e, cases[0].node, objects.Burstable("cpu=100"), "would reject")
 	ctx := klog.NewContext(e.Ctx, klog.Logger{})
 	scheduler, err := embedded.New(ctx, e.Cluster.Client, e.Cluster.Config, names.Scheduler, pluginConfig)

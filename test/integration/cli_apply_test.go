@@ -15,6 +15,7 @@ import (
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/model/multus"
 	"headroom.internal/headroom/test/cluster"
+	"headroom.internal/headroom/test/harness"
 	"headroom.internal/headroom/test/objects"
 )
 
@@ -34,9 +35,10 @@ func (u cliUser) snapshot() string {
 func TestCLIFitAgreesWithKubectlApply(t *testing.T) {
 	u := newCLIUser(t)
 	u.Node(cluster.NodeOptions{})
+	onOwnNode := fmt.Sprintf("nodeSelector: {%s: %s}, ", harness.NodeLabel, u.Namespace)
 	workload := func(kind, name, label, spec, container string) string {
 		return fmt.Sprintf(`{apiVersion: apps/v1, kind: %s, metadata: {name: %s}, spec: {selector: {matchLabels: {app: %s}},
-  template: {metadata: {labels: {app: %[3]s}}, spec: {%s containers: [{name: app, image: app, %s}]}}}}`, kind, name, label, spec, container)
+  template: {metadata: {labels: {app: %[3]s}}, spec: {%s containers: [{name: app, image: app, %s}]}}}}`, kind, name, label, onOwnNode+spec, container)
 	}
 	service := func(name, spec string) string {
 		return fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {ports: [{port: 80}], %s}}`, name, spec)
@@ -45,7 +47,8 @@ func TestCLIFitAgreesWithKubectlApply(t *testing.T) {
 		return fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: %s}}}`, name, level)
 	}
 	job := func(argument string) string {
-		return `{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a, args: [` + argument + `]}]}}}}`
+		return `{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {template: {spec: {` + onOwnNode +
+			`restartPolicy: Never, containers: [{name: a, image: a, args: [` + argument + `]}]}}}}`
 	}
 	db := func(size string) string {
 		return strings.Replace(workload("StatefulSet", "db", "db", "", ""), "selector:", "replicas: 0, volumeClaimTemplates: [{metadata: {name: data}, "+
@@ -115,18 +118,18 @@ func TestCLIFitAgreesWithKubectlApply(t *testing.T) {
 	var err error
 	reader.kubeconfig, err = u.Cluster.ServiceAccountKubeconfig(u.Ctx, u.Namespace, "reader", "")
 	u.Must(err)
-	u.Eventually("the rights to be granted", func() error {
-		if _, stderr, code := reader.run("fit", "deployment/web"); code != 0 {
-			return fmt.Errorf("fit says %s", stderr)
-		}
-		return nil
-	})
+	reader.awaitRights("fit", "deployment/web")
 	reader.says(0, "fit -f "+u.written(web, service("a", "")), "as you lack the rights")
 	reader.says(1, "fit -f "+u.written(privileged), "violates PodSecurity")
 }
 
 func TestCLISnapshotGivesTheLiveAnswers(t *testing.T) {
-	u := newCLIUser(t)
+	t.Parallel()
+	// The answers name every node, so no other test's may come or go between the snapshot and the live command.
+	e := harness.Own(t, cluster.Options{})
+	e.Must(e.Cluster.InstallFactsCRD(e.Ctx))
+	e.Scheduler(cluster.SchedulerOptions{Args: cluster.LongLease()})
+	u := cliUser{Env: e, kubeconfig: e.Cluster.Kubeconfig, cache: t.TempDir()}
 	node := u.Node(cluster.NodeOptions{Kubelet: cluster.SingleNUMANode})
 	u.Agent(node, cluster.AgentOptions{})
 	spec := func(password string) v1.PodSpec {
@@ -179,6 +182,7 @@ func TestCLISnapshotGivesTheLiveAnswers(t *testing.T) {
 	tenant := u
 	tenant.kubeconfig, err = u.Cluster.ServiceAccountKubeconfig(u.Ctx, u.Namespace, "tenant", "")
 	u.Must(err)
+	tenant.awaitRights("quota")
 	tenant.finding("deployment/over", answer.RefusedByQuota, 1)
 	saved = tenant.snapshot()
 	tenant.says(1, "why deployment/over"+saved, "RefusedByQuota")

@@ -64,6 +64,17 @@ func (u cliUser) says(code int, command string, phrases ...string) string {
 	return text
 }
 
+// awaitRights returns once a command succeeds, since the API server takes a moment to honour a new binding.
+func (u cliUser) awaitRights(args ...string) {
+	u.T.Helper()
+	u.Eventually("the rights to be granted", func() error {
+		if _, stderr, code := u.run(args...); code != 0 {
+			return fmt.Errorf("%s exits %d: %s", args[0], code, stderr)
+		}
+		return nil
+	})
+}
+
 // cliAnswer returns what a command prints with -o json.
 func cliAnswer[A any](u cliUser, args ...string) (a A) {
 	u.T.Helper()
@@ -151,6 +162,23 @@ func (u cliUser) waitUsed(quota *v1.ResourceQuota, name v1.ResourceName, want st
 		}
 		return nil
 	})
+}
+
+// awaitStalledStorm waits until Failed pods fill a quota on count/pods, and returns how many there are. They may be
+// more than the quota allows, because a recount from a stale cache can undo a charge.
+func (u cliUser) awaitStalledStorm(quota *v1.ResourceQuota) (total int) {
+	u.T.Helper()
+	u.Eventually("the storm to fill the quota", func() error {
+		pods := u.Pods("")
+		u.Get(quota)
+		used, hard := quota.Status.Used["count/pods"], quota.Spec.Hard["count/pods"]
+		if total = len(pods); used.Cmp(hard) < 0 || used.CmpInt64(int64(total)) != 0 ||
+			slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return pod.Status.Phase != v1.PodFailed }) {
+			return fmt.Errorf("%d pods so far, of which the quota counts %s", total, &used)
+		}
+		return nil
+	})
+	return total
 }
 
 // cliAccount is a resource as "allocatable requested free".

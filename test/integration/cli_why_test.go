@@ -75,15 +75,10 @@ func TestCLIExplainsAndCleansRejections(t *testing.T) {
 
 	// Rejected pods count under count/pods, which keeps the storm small.
 	storm := objects.Deployment("storm", 1, pinned)
-	u.Create(objects.Quota("few", "count/pods=15"), storm)
-	var size int
-	u.Eventually("the storm to fill the quota", func() error {
-		pods := u.Pods("")
-		if size = len(u.Pods("storm")); len(pods) < 15 || slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return !failed(pod) }) {
-			return fmt.Errorf("%d pods so far", len(pods))
-		}
-		return nil
-	})
+	few := objects.Quota("few", "count/pods=15")
+	u.Create(few, storm)
+	total := u.awaitStalledStorm(few)
+	size := len(u.Pods("storm"))
 	// On a busy machine, a rejection can be reported so late that it passes for that of a running pod.
 	fresh := len(slices.DeleteFunc(u.Pods("storm"), func(pod *v1.Pod) bool {
 		r, _ := lessons.RejectionOf(pod)
@@ -111,13 +106,13 @@ func TestCLIExplainsAndCleansRejections(t *testing.T) {
 	counted := len(u.Pods("batch"))
 	u.says(0, "clean", fmt.Sprintf("deployment/storm OutOfcpu %d delete", size), "<none> OutOfcpu 1 delete",
 		fmt.Sprintf("job/batch OutOfcpu %d keep: a live Job still counts them", counted), fmt.Sprintf("Add --yes to delete %d pods", size+1))
-	cliExpect(u, "the pods after a dry run", len(u.Pods("")), 15)
+	cliExpect(u, "the pods after a dry run", len(u.Pods("")), total)
 	u.says(0, "clean --yes", fmt.Sprintf("Deleting: %d of %d", size+1, size+1), fmt.Sprintf("Deleted %d pods", size+1))
 	cliExpect(u, "the pods left", len(u.Pods("")), counted+1)
 	cliExpect(u, "the pod that ran and failed", len(u.Pods("crashed")), 1)
 
 	// A pod that takes the name of a listed one is safe.
-	u.waitUsed(objects.Quota("few", ""), "count/pods", fmt.Sprint(counted+1))
+	u.waitUsed(few, "count/pods", fmt.Sprint(counted+1))
 	u.Create(objects.Pod("reborn", pinned))
 	u.WaitPods("reborn", 1, "failed", failed)
 	view, err := source.New(u.Cluster.Config, source.Options{Mapper: u.Cluster.Objects.RESTMapper()})

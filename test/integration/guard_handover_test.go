@@ -22,6 +22,7 @@ func TestAPinnedPodWhoseDevicePluginFailsDoesNotLoop(t *testing.T) {
 
 	e.Create(objects.Deployment("app", 1, pinnedTo(node.Name, objects.Guaranteed("example.com/nic=1"))))
 	e.WaitHeld("app", 1, `rejected a pod like this with UnexpectedAdmissionError`)
+	e.WaitRejections(1)
 	expectNoMoreRejections(e, 2*time.Second)
 	e.ExpectRejections(3)
 }

@@ -40,9 +40,13 @@ func TestGuardMakesItsSecretAgain(t *testing.T) {
 		"a token": corev1apply.Secret(names.Guard, secret.Namespace).WithType(v1.SecretTypeServiceAccountToken).
 			WithAnnotations(map[string]string{v1.ServiceAccountNameKey: "headroom-scheduler"}),
 	} {
-		if _, err := secrets.Apply(e.Ctx, wanted, metav1.ApplyOptions{FieldManager: "test", DryRun: []string{metav1.DryRunAll}}); !apierrors.IsForbidden(err) {
-			t.Errorf("creating %s gives %v, want it forbidden", what, err)
-		}
+		// The API server takes a moment to put a policy in force.
+		e.Eventually("creating "+what+" to be forbidden", func() error {
+			if _, err := secrets.Apply(e.Ctx, wanted, metav1.ApplyOptions{FieldManager: "test", DryRun: []string{metav1.DryRunAll}}); !apierrors.IsForbidden(err) {
+				return errors.Join(errors.New("it is not"), err)
+			}
+			return nil
+		})
 	}
 
 	e.Must(guard.Start(e.Ctx)) // which waits until it judges requests
@@ -102,6 +106,7 @@ func TestGuardTellsTheStockSchedulerFromOursOnOneLease(t *testing.T) {
 	waitNewPodsGoTo(e, names.Scheduler)
 
 	ours.Stop()
+	waitNewPodsGoTo(e, v1.DefaultSchedulerName)
 	e.Must(stock.Start(e.Ctx))
 	holder(second)
 	staysWithStock("during an upgrade")

@@ -47,7 +47,7 @@ func TestGuardForecastsRandomRollouts(t *testing.T) {
 		ControllerArgs: []string{"--resource-quota-sync-period=15s"},
 	})
 	e.Guard(cluster.GuardOptions{Args: []string{"--mode=warn"}})
-	e.Must(bePatientWithGuard(e.Ctx, e.Cluster))
+	e.Must(e.Cluster.BePatientWithGuard(e.Ctx))
 	e.Create(&nodev1.RuntimeClass{
 		ObjectMeta: metav1.ObjectMeta{Name: "vm"}, Handler: "vm", Overhead: &nodev1.Overhead{PodFixed: objects.Resources("cpu=1")},
 	})
@@ -96,8 +96,16 @@ func playRollout(e *harness.Env, runner *podRunner, r rolloutGame) string {
 		}
 		return nil
 	})
-	quota := r.quota(limitsOf(all))
+	used := limitsOf(all)
+	quota := r.quota(used)
 	e.Create(quota)
+	// The controller's first count comes from a cache, which may lack the newest pod.
+	e.Eventually("the quota to count every pod", func() error {
+		if e.Get(quota); r.governed && !quotav1.Equals(quota.Status.Used, quotav1.Mask(used, quotav1.ResourceNames(quota.Spec.Hard))) {
+			return fmt.Errorf("it counts %v", quota.Status.Used)
+		}
+		return nil
+	})
 	// Once the guard knows this last quota and every pod, its caches are current.
 	e.Create(objects.Quota("barrier", "requests.example.com/probe=0"))
 	running := fmt.Sprintf("of its %d running pods", r.from)

@@ -100,6 +100,9 @@ func TestGuardKeepsADaemonThatOutgrowsItsZones(t *testing.T) {
 	u.waitReplaced("dpdk", first)
 	u.Delete(objects.Pod("neighbour", v1.PodSpec{}))
 	u.WaitGone("neighbour")
+	// The guard sees pods change in order, so once it counts this one it knows of the replacement too.
+	u.Resident("marker", node, objects.Burstable("cpu=6"))
+	awaitGuardSees(u.Env, node.Name, objects.Burstable("cpu=10"), "OutOfcpu")
 
 	// Forced, it goes as foretold, and the repair passes.
 	_, token, _ := strings.Cut(awaitGuard(u.Env, "will be refused", resize("4Gi", client.DryRunAll)), names.ForceAnnotation+"=")

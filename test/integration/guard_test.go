@@ -13,7 +13,6 @@ import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,32 +28,15 @@ var guarded = &harness.Shared{Setup: func(ctx context.Context, c *cluster.Cluste
 	if err := c.InstallFactsCRD(ctx); err != nil {
 		return err
 	}
-	_, err := c.StartScheduler(ctx, cluster.SchedulerOptions{Args: []string{"--leader-elect-lease-duration=5m", "--leader-elect-renew-deadline=4m"}})
+	_, err := c.StartScheduler(ctx, cluster.SchedulerOptions{Args: cluster.LongLease()})
 	if err != nil {
 		return err
 	}
 	if _, err = c.StartGuard(ctx, cluster.GuardOptions{}); err != nil {
 		return err
 	}
-	return bePatientWithGuard(ctx, c)
+	return c.BePatientWithGuard(ctx)
 }}
-
-// bePatientWithGuard keeps a busy machine from making calls time out, and so pass.
-func bePatientWithGuard(ctx context.Context, c *cluster.Cluster) error {
-	patch := func(webhooks ...int) []byte {
-		var operations []string
-		for _, i := range webhooks {
-			operations = append(operations, fmt.Sprintf(`{"op":"add","path":"/webhooks/%d/timeoutSeconds","value":30}`, i))
-		}
-		return []byte("[" + strings.Join(operations, ",") + "]")
-	}
-	api := c.Client.AdmissionregistrationV1()
-	_, err := api.MutatingWebhookConfigurations().Patch(ctx, names.Guard, types.JSONPatchType, patch(0), metav1.PatchOptions{})
-	if err == nil {
-		_, err = api.ValidatingWebhookConfigurations().Patch(ctx, names.Guard, types.JSONPatchType, patch(0, 1, 2, 3), metav1.PatchOptions{})
-	}
-	return err
-}
 
 // heard collects the warnings of API calls.
 type heard []string

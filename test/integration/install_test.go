@@ -118,8 +118,7 @@ func installAsStaticPod(e *harness.Env) {
 	e.Must(yaml.UnmarshalStrict(onHost("headroom-scheduler.yaml"), &pod))
 	path, err := programs.Scheduler.Path()
 	e.Must(err)
-	// A busy machine must not cost it its Lease.
-	args := append(pod.Spec.Containers[0].Args, "--secure-port=0", "--leader-elect-lease-duration=5m", "--leader-elect-renew-deadline=4m")
+	args := append(append(pod.Spec.Containers[0].Args, "--secure-port=0"), cluster.LongLease()...)
 	scheduler := e.Adopt(e.Cluster.Run(e.Ctx, cluster.Command{Path: path, Args: args}))
 
 	e.BareNode(e.Namespace, "cpu=4 memory=4Gi")

@@ -27,10 +27,7 @@ var shared = &harness.Shared{Setup: func(ctx context.Context, c *cluster.Cluster
 	if _, err := c.StartStockScheduler(ctx, cluster.SchedulerOptions{}); err != nil {
 		return err
 	}
-	// A busy machine must not cost every test its scheduler by delaying a lease.
-	sharedScheduler, err = c.StartScheduler(ctx, cluster.SchedulerOptions{Args: []string{
-		"--leader-elect-lease-duration=5m", "--leader-elect-renew-deadline=4m",
-	}})
+	sharedScheduler, err = c.StartScheduler(ctx, cluster.SchedulerOptions{Args: cluster.LongLease()})
 	return err
 }}
 

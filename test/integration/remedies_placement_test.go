@@ -69,7 +69,11 @@ func (m misfit) asCase(name string, id remedyID, help, phrase string) remedyCase
 		}
 		m.spoil(s)
 		spoilt := s.pod.DeepCopy()
-		f.Create(s.pod.DeepCopy())
+		if m.pinned {
+			f.Create(s.pod.DeepCopy())
+		} else {
+			f.CreateHeld(s.pod)
+		}
 		f.helped("app", id, help, phrase)
 		if m.cure(s); m.pinned || s.pod.String() != spoilt.String() {
 			f.createAgain(s.pod)

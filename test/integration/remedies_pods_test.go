@@ -111,9 +111,10 @@ func driverFails(f *follower) {
 func driverIsMended(f *follower) {
 	class, _, drivers := draNodes(f.Env, 1)
 	drivers[0].Broken.Store(true)
-	first := createClaimant(f.Env, "first", class, f.Spec())
+	first := claimant(f.Env, "first", class, f.Spec())
+	f.Create(first)
 	f.told("first", answer.DevicesNotPrepared)
-	createClaimant(f.Env, "app", class, f.Spec())
+	f.CreateHeld(claimant(f.Env, "app", class, f.Spec()))
 	f.helped("app", idOf(message.MendDriver), string(message.MendDriver), "")
 	drivers[0].Broken.Store(false)
 	f.Update(first, func() { first.Labels["again"] = "now" }) // This spares the wait for its kubelet's next try.

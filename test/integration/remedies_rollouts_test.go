@@ -47,8 +47,9 @@ func (f *follower) storm(edit func(spec *v1.PodSpec, node string)) {
 	spec := f.Spec(objects.Burstable("cpu=6"))
 	edit(&spec, node.Name)
 	// Rejected pods count, so this pauses the storm while the case reads its advice.
-	f.Create(objects.Quota("few", "count/pods=4"), objects.Deployment("app", 1, spec))
-	f.WaitPods("app", 4, "rejected", func(pod *v1.Pod) bool { return pod.Status.Phase == v1.PodFailed })
+	few := objects.Quota("few", "count/pods=4")
+	f.Create(few, objects.Deployment("app", 1, spec))
+	f.stormSize = f.awaitStalledStorm(few)
 }
 
 // calms lets the storm resume if it will, and then gives the pod a node.
@@ -59,7 +60,7 @@ func (f *follower) calms(found answer.Finding) {
 	f.carryOut(f.until(theApp, "anything", func(answer.Finding) bool { return true }), answer.Retry)
 	f.WaitHeld("app", 1, "cpu")
 	f.Consistently(2*time.Second, "no more rejections", func() error {
-		if n := len(f.Rejections()); n > 4 {
+		if n := len(f.Rejections()); n > f.stormSize {
 			return fmt.Errorf("there are %d", n)
 		}
 		return nil

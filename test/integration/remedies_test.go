@@ -85,6 +85,8 @@ type follower struct {
 	// given are the remedies that were printed and taken up. They are proven once the subject has recovered.
 	given, proven []remedyID
 	inspected     []string
+	// stormSize is how many pods were rejected before a quota paused the storm.
+	stormSize int
 }
 
 // anywhere is a pod for the node that the cases share. A case that fills or breaks a node starts its own.

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"errors"
 	"fmt"
 	"testing"
 
@@ -32,8 +31,8 @@ func draNodes(e *harness.Env, count int) (class string, nodes []*cluster.Node, d
 	return class, nodes, drivers
 }
 
-// createClaimant creates a pod with a claim of its own for one device.
-func createClaimant(e *harness.Env, name, class string, spec v1.PodSpec, config ...resourcev1.DeviceClaimConfiguration) *v1.Pod {
+// claimant returns a pod with a claim of its own for one device, and creates the claim's template.
+func claimant(e *harness.Env, name, class string, spec v1.PodSpec, config ...resourcev1.DeviceClaimConfiguration) *v1.Pod {
 	e.T.Helper()
 	template := &resourcev1.ResourceClaimTemplate{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	template.Spec.Spec.Devices = resourcev1.DeviceClaim{
@@ -41,20 +40,8 @@ func createClaimant(e *harness.Env, name, class string, spec v1.PodSpec, config 
 	}
 	pod := objects.Pod(name, spec)
 	pod.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "device", ResourceClaimTemplateName: &name}}
-	e.Create(template, pod)
+	e.Create(template)
 	return pod
-}
-
-// awaitDriverLesson returns once the scheduler has taken in a pod's failure.
-func awaitDriverLesson(e *harness.Env, pod, said string) {
-	e.T.Helper()
-	waitForPodEvent(e, pod, lessons.Unprepared, said)
-	e.Eventually("the scheduler to learn", func() error {
-		if e.Metric(sharedScheduler, "headroom_lessons", nil) == 0 {
-			return errors.New("it has no lesson")
-		}
-		return nil
-	})
 }
 
 func TestAFailingDRADriverStrandsOnePodAndNotTheNext(t *testing.T) {
@@ -65,11 +52,12 @@ func TestAFailingDRADriverStrandsOnePodAndNotTheNext(t *testing.T) {
 	drawn, tied := e.Spec(), e.Spec()
 	drawn.Affinity, tied.NodeSelector[v1.LabelHostname] = objects.Prefer(nodes[0].Name), nodes[0].Name
 
-	first := createClaimant(e, "first", class, drawn)
-	awaitDriverLesson(e, "first", "fell off the bus")
-	createClaimant(e, "tied", class, tied)
+	first := claimant(e, "first", class, drawn)
+	e.Create(first)
+	waitForPodEvent(e, "first", lessons.Unprepared, "fell off the bus")
+	e.CreateHeld(claimant(e, "tied", class, tied))
 	e.WaitHeld("tied", 1, "A DRA driver on "+nodes[0].Name+" failed to prepare .* fell off the bus")
-	createClaimant(e, "second", class, drawn)
+	e.Create(claimant(e, "second", class, drawn))
 	if node := e.WaitRunning("second", 1)[0].Spec.NodeName; node != nodes[1].Name {
 		t.Errorf("the second pod runs on %s", node)
 	}
@@ -93,15 +81,15 @@ func TestABadClaimClosesTheNodeOnlyToItsOwnLike(t *testing.T) {
 	bad := resourcev1.DeviceClaimConfiguration{DeviceConfiguration: resourcev1.DeviceConfiguration{
 		Opaque: &resourcev1.OpaqueDeviceConfiguration{Driver: class, Parameters: runtime.RawExtension{Raw: []byte(`{"sharing":"typo"}`)}},
 	}}
-	createClaimant(e, "bad", class, e.Spec(), bad)
-	awaitDriverLesson(e, "bad", "unknown configuration")
-	createClaimant(e, "twin", class, e.Spec(), bad)
+	e.Create(claimant(e, "bad", class, e.Spec(), bad))
+	waitForPodEvent(e, "bad", lessons.Unprepared, "unknown configuration")
+	e.CreateHeld(claimant(e, "twin", class, e.Spec(), bad))
 	e.WaitHeld("twin", 1, "unknown configuration")
 
 	other := e.Join(t)
-	createClaimant(other, "foreign", class, e.Spec(), bad)
+	other.Create(claimant(other, "foreign", class, e.Spec(), bad))
 	waitForPodEvent(other, "foreign", lessons.Unprepared, "unknown configuration")
-	createClaimant(e, "good", class, e.Spec())
+	e.Create(claimant(e, "good", class, e.Spec()))
 	e.WaitRunning("good", 1)
 	// The lesson still stands, so it was not its end that let those two through.
 	e.WaitHeld("twin", 1, "unknown configuration")

@@ -23,7 +23,7 @@ var withGroups = &harness.Shared{
 		if err := c.InstallFactsCRD(ctx); err != nil {
 			return err
 		}
-		_, err := c.StartScheduler(ctx, cluster.SchedulerOptions{Args: []string{"--leader-elect-lease-duration=5m", "--leader-elect-renew-deadline=4m"}})
+		_, err := c.StartScheduler(ctx, cluster.SchedulerOptions{Args: cluster.LongLease()})
 		return err
 	},
 }

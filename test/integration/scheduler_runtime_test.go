@@ -32,7 +32,7 @@ func TestAPodWaitsForARuntimeThatCanStartIt(t *testing.T) {
 		e.Create(c)
 		pod := objects.Pod(app, e.Spec())
 		pod.Spec.RuntimeClassName = &c.Name
-		e.Create(pod)
+		e.CreateHeld(pod)
 		e.WaitHeld(app, 1, "needs the runtime handler "+c.Handler+" .*, which "+node.Name+" does not list")
 	}
 	isolated := objects.Pod("isolated", e.Spec())

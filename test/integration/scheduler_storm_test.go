@@ -137,7 +137,7 @@ func TestAnExpiredLessonLetsOnePodProbe(t *testing.T) {
 	e := shared.Join(t)
 	node := e.Node(hiding())
 	spec := e.Spec(objects.Burstable("cpu=5"))
-	spec.SchedulerName = ownProfile(e, "{name: RejectionBackoff, args: {initialBackoff: 2s, maxBackoff: 4s}}")
+	spec.SchedulerName = ownProfile(e, "{name: RejectionBackoff, args: {initialBackoff: 8s, maxBackoff: 8s}}")
 	web := objects.Deployment("web", 1, spec)
 	e.Create(web)
 	e.WaitHeld("web", 1, `OutOfcpu`)

@@ -32,7 +32,8 @@ func awaitZonesMetric(e *harness.Env, scheduler *cluster.Process, name string, l
 func TestZonesReportsComeAndGo(t *testing.T) {
 	t.Parallel()
 	e := harness.Own(t, cluster.Options{})
-	scheduler := e.Scheduler(cluster.SchedulerOptions{Args: []string{"--leader-elect=false"}})
+	scheduler := e.Scheduler(cluster.SchedulerOptions{Args: []string{"--leader-elect=false"},
+		Config: "profiles: [{pluginConfig: [{name: RejectionBackoff, args: {initialBackoff: 1h, maxBackoff: 1h}}]}]"})
 	const nic = "example.com/nic"
 	brokenNIC := cluster.DevicesIn(nic, 0)
 	brokenNIC.FailAllocate = true
@@ -74,6 +75,8 @@ func TestZonesReportsComeAndGo(t *testing.T) {
 	pinned.Spec.NodeName = plain.Name
 	e.Create(pinned)
 	awaitZonesMetric(e, scheduler, "headroom_kubelet_rejections_total", nil, 1)
+	// A pod that ends is suspected of a rejection until its reason is known, and the gauge may still show that.
+	awaitZonesMetric(e, scheduler, "headroom_lessons", nil, 0)
 	e.Consistently(time.Second, "no lesson and no miss", func() error {
 		lessons, missed := e.Metric(scheduler, "headroom_lessons", nil), e.Metric(scheduler, "headroom_missed_rejections_total", nil)
 		if lessons+missed > 0 {
