@@ -19,6 +19,8 @@ func kindsFlag(cmd *cobra.Command) func() (*kinds.Catalog, error) {
 		if cmd.Flags().Changed("kinds") {
 			return kindsfile.Read(*path)
 		}
-		return kindsfile.Read(os.Getenv(kindsVariable))
+		return defaultKinds()
 	}
 }
+
+func defaultKinds() (*kinds.Catalog, error) { return kindsfile.Read(os.Getenv(kindsVariable)) }

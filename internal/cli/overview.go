@@ -23,7 +23,11 @@ every namespace, or in the one given with -n.`,
   # Why is this Deployment not running?
   kubectl headroom why deployment/web`,
 		RunE: p.connected(func(cmd *cobra.Command, c *source.Cluster, _ []string) error {
-			return show(p, c, diagnose.Overview(cmd.Context(), c, *p.connection.Namespace), (*render.Page).Overview)
+			catalog, err := defaultKinds()
+			if err != nil {
+				return err
+			}
+			return show(p, c, diagnose.Overview(cmd.Context(), c, catalog, *p.connection.Namespace), (*render.Page).Overview)
 		}),
 	}
 }

@@ -142,6 +142,7 @@ func TestGuardKeepsAnOperatorsDatabase(t *testing.T) {
 	runningWith(1, 0)
 	u.finding("clusters.postgresql.cnpg.io/db", answer.RefusedByQuota, 1)
 	u.says(1, "why clusters.postgresql.cnpg.io/db", "lacks 1 of its 2 pods", "the least that would do is 6")
+	u.says(0, "", "cluster.postgresql.cnpg.io/db", "quota refuses its pods")
 
 	t.Log("the repair passes, and finishes")
 	e.Must(resize("2")(e))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"headroom.internal/headroom/internal/base/names"
+	"headroom.internal/headroom/internal/model/kinds"
 	"headroom.internal/headroom/internal/model/scaleup"
 	"headroom.internal/headroom/test/apistub"
 	"headroom.internal/headroom/test/objects"
@@ -23,7 +24,7 @@ func TestWhyTellsHowARequestForANodeStands(t *testing.T) {
 func TestAPlaceholderIsNoTrouble(t *testing.T) {
 	pod := apistub.Held(apistub.Pod("node-for-1"), "it never runs")
 	pod.Namespace, pod.Labels[names.PlaceholderLabel] = names.ScaleUpNamespace, "1"
-	if concerns := Overview(t.Context(), open(t, pod, apistub.Node("a", "cpu=4")), "").Attention; len(concerns) > 0 {
+	if concerns := Overview(t.Context(), open(t, pod, apistub.Node("a", "cpu=4")), kinds.Builtin(), "").Attention; len(concerns) > 0 {
 		t.Errorf("got %+v", concerns)
 	}
 }

@@ -30,17 +30,26 @@ func (q *inquiry) findOperated(ctx context.Context) {
 }
 
 func (q *inquiry) addOperated(object *unstructured.Unstructured) bool {
-	sets, _ := q.catalog.Read(object) // An object whose pods cannot be told is explained by those that it has.
-	// A template of unknown use, such as that of a backup, proves no pod to be missing.
-	if sets = slices.DeleteFunc(sets, func(s *kinds.Set) bool { return s.Uncounted }); len(sets) > 0 {
+	sets := countedSets(q.catalog, object)
+	if len(sets) > 0 {
 		q.operated = append(q.operated, q.NewOperated(manifest.RefOf(object), object, sets))
 	}
 	return len(sets) > 0
 }
 
-// offerToOperated counts a pod that has finished as present: it was created, and did its work.
+// countedSets leaves out a template of unknown use, such as that of a backup, which proves no pod to be missing.
+func countedSets(catalog *kinds.Catalog, object *unstructured.Unstructured) []*kinds.Set {
+	sets, _ := catalog.Read(object) // An object whose pods cannot be told is explained by those that it has.
+	return slices.DeleteFunc(sets, func(s *kinds.Set) bool { return s.Uncounted })
+}
+
+// isPresent counts a pod that has finished too: it was created, and did its work.
+func isPresent(pod *v1.Pod) bool {
+	return pod.DeletionTimestamp == nil && pod.Status.Phase != v1.PodFailed
+}
+
 func (q *inquiry) offerToOperated(ctx context.Context, pod *v1.Pod) {
-	if pod.DeletionTimestamp == nil && pod.Status.Phase != v1.PodFailed {
+	if isPresent(pod) {
 		for _, object := range q.operated {
 			object.Offer(ctx, pod)
 		}

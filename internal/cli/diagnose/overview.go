@@ -17,6 +17,7 @@ import (
 	"headroom.internal/headroom/internal/cli/usage"
 	"headroom.internal/headroom/internal/cli/words"
 	"headroom.internal/headroom/internal/model/admission"
+	"headroom.internal/headroom/internal/model/kinds"
 	"headroom.internal/headroom/internal/model/quota"
 )
 
@@ -42,7 +43,7 @@ type ailing struct {
 }
 
 // Overview gives the cluster's totals, and what needs attention in a namespace, or in all if it is empty.
-func Overview(ctx context.Context, c *source.Cluster, namespace string) answer.Overview {
+func Overview(ctx context.Context, c *source.Cluster, catalog *kinds.Catalog, namespace string) answer.Overview {
 	g := &glance{Cluster: c, namespace: namespace, ailing: map[groupKey]*ailing{}, headcounts: map[identity]headcount{}}
 	census := c.Census(ctx, source.Query{Visit: func(pod *v1.Pod, node *v1.Node) { g.addPod(ctx, pod, node) }})
 	if census.NodesKnown {
@@ -54,6 +55,7 @@ func Overview(ctx context.Context, c *source.Cluster, namespace string) answer.O
 	}
 	quotas, _ := c.Quotas(ctx, g.namespace)
 	g.addWorkloads(ctx, quotas)
+	g.addOperated(ctx, catalog)
 	g.addQuotas(quotas)
 	slices.SortFunc(g.result.Attention, func(a, b answer.Concern) int {
 		return cmp.Or(compareCauses(a.Cause, b.Cause), b.Pods-a.Pods, cmp.Compare(a.Command, b.Command), cmp.Compare(a.Summary, b.Summary))

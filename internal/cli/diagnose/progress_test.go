@@ -15,6 +15,7 @@ import (
 
 	"headroom.internal/headroom/internal/cli/answer"
 	"headroom.internal/headroom/internal/cli/source"
+	"headroom.internal/headroom/internal/model/kinds"
 	"headroom.internal/headroom/test/apistub"
 	"headroom.internal/headroom/test/objects"
 )
@@ -36,7 +37,7 @@ func verdicts(t *testing.T, all ...runtime.Object) string {
 	for _, f := range why(t, all...).Findings {
 		told = append(told, f.Cause)
 	}
-	for _, concern := range Overview(t.Context(), open(t, append(slices.Clone(all), apistub.Node("a", "cpu=4"))...), "").Attention {
+	for _, concern := range Overview(t.Context(), open(t, append(slices.Clone(all), apistub.Node("a", "cpu=4"))...), kinds.Builtin(), "").Attention {
 		if concern.Object.Name == all[0].(metav1.Object).GetName() {
 			listed = append(listed, concern.Cause)
 		}

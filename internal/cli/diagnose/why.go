@@ -94,12 +94,16 @@ func controllerOf(pod *v1.Pod) identity {
 	return identity{pod.Namespace, pod.UID}
 }
 
-// Why explains a pod, or the pods and workloads under any other object.
-func Why(ctx context.Context, c *source.Cluster, catalog *kinds.Catalog, subject *unstructured.Unstructured) answer.Why {
-	q := &inquiry{Cluster: c, catalog: catalog, subject: subject, nodes: c.NodeCache(), limits: map[string]*source.Limits{},
+func newInquiry(c *source.Cluster, catalog *kinds.Catalog, subject *unstructured.Unstructured) *inquiry {
+	return &inquiry{Cluster: c, catalog: catalog, subject: subject, nodes: c.NodeCache(), limits: map[string]*source.Limits{},
 		failures: c.Failures(subject.GetNamespace()), namespaceWorkloads: map[string][]*source.Workload{}, families: map[string]*source.Family{},
 		leftovers: map[string][]answer.Leftover{}, headcounts: map[types.UID]headcount{}, rolled: map[types.UID]bool{}, byOwner: map[source.Owner]*source.Workload{},
 		byKey: map[groupKey]*group{}, result: answer.Why{Subject: manifest.RefOf(subject)}}
+}
+
+// Why explains a pod, or the pods and workloads under any other object.
+func Why(ctx context.Context, c *source.Cluster, catalog *kinds.Catalog, subject *unstructured.Unstructured) answer.Why {
+	q := newInquiry(c, catalog, subject)
 	switch subject.GroupVersionKind() {
 	case v1.SchemeGroupVersion.WithKind("Pod"):
 		pod := &v1.Pod{}
@@ -108,7 +112,9 @@ func Why(ctx context.Context, c *source.Cluster, catalog *kinds.Catalog, subject
 	case v1.SchemeGroupVersion.WithKind("Node"):
 		c.Fail(fmt.Errorf("a node owns no workload; see what is on it with: %s", c.Kubectl("", "headroom", "nodes", subject.GetName(), "--pods")))
 	default:
-		q.gather(ctx)
+		if namespace := subject.GetNamespace(); !q.gather(ctx) && namespace != "" {
+			c.Fail(fmt.Errorf("you are not allowed to list pods in %s, without which nothing can be said", namespace))
+		}
 	}
 
 	findings := slices.Concat(q.revisionFindings(ctx), q.pendingFindings(ctx), q.podFindings(ctx))
@@ -122,8 +128,8 @@ func Why(ctx context.Context, c *source.Cluster, catalog *kinds.Catalog, subject
 	return q.result
 }
 
-// gather finds the workloads and pods that descend from the subject.
-func (q *inquiry) gather(ctx context.Context) {
+// gather finds the workloads and pods that descend from the subject, and tells whether the pods could be listed.
+func (q *inquiry) gather(ctx context.Context) bool {
 	namespace, uid := q.subject.GetNamespace(), q.subject.GetUID()
 	q.Remember(q.result.Subject, q.subject)
 	workloads := q.workloadsIn(ctx, namespace)
@@ -157,15 +163,12 @@ func (q *inquiry) gather(ctx context.Context) {
 		})
 	}
 	q.findOperated(ctx)
-	whole := q.EachPod(ctx, namespace, "", func(pod *v1.Pod) {
+	return q.EachPod(ctx, namespace, "", func(pod *v1.Pod) {
 		if descends(pod) {
 			q.add(ctx, pod)
 			q.offerToOperated(ctx, pod)
 		}
 	})
-	if !whole && namespace != "" {
-		q.Fail(fmt.Errorf("you are not allowed to list pods in %s, without which nothing can be said", namespace))
-	}
 }
 
 func (q *inquiry) add(ctx context.Context, pod *v1.Pod) {

@@ -203,7 +203,7 @@ func TestTheOverviewPutsRootCausesFirstAndCountsByOwner(t *testing.T) {
 	c := open(t, append(web, apistub.Quota("limit", "pods=1", "pods=1"), apistub.Node("a", "cpu=4"), lost, apistub.Running(apistub.Pod("fine"), "a"))...)
 
 	var got []string
-	for _, concern := range Overview(t.Context(), c, "").Attention {
+	for _, concern := range Overview(t.Context(), c, kinds.Builtin(), "").Attention {
 		got = append(got, concern.Command)
 		if concern.Cause == answer.Rejected && concern.Pods != 3 {
 			t.Errorf("it counts %d rejected pods", concern.Pods)

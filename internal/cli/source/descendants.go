@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -20,15 +19,7 @@ func (c *Cluster) CustomDescendants(ctx context.Context, ancestor *unstructured.
 	isAncestor := func(owner Owner) bool { return owner.UID == ancestor.GetUID() }
 	for _, kind := range c.relatedKinds(ancestor) {
 		read := Read{Resource: kind.resource.GroupResource().String(), Namespace: namespace, Effect: "pods that one of them lacks are not seen"}
-		list := func(ctx context.Context, options metav1.ListOptions) (*metav1.PartialObjectMetadataList, error) {
-			objects, err := c.metadata.Resource(kind.resource).Namespace(namespace).List(ctx, options)
-			if err != nil && !apierrors.IsForbidden(err) {
-				// A kind whose conversion webhook is down must not void the answer about another.
-				c.Lack(read, err)
-				return &metav1.PartialObjectMetadataList{}, nil
-			}
-			return objects, err
-		}
+		list := dispensable(c, read, c.metadata.Resource(kind.resource).Namespace(namespace).List)
 		objects, _ := All[*metav1.PartialObjectMetadata](ctx, c, read, list)
 		for _, object := range objects {
 			if slices.ContainsFunc(c.Owners(ctx, object), isAncestor) {

@@ -36,6 +36,21 @@ func (c *Cluster) Document(ctx context.Context, ref answer.Ref, version, effect 
 	}, ref.Name)
 }
 
+// EachDocument visits the objects of a namespaced kind, in the first of the versions that the cluster serves, or else
+// in the preferred one if none is given. It visits none if the cluster does not serve the kind.
+func (c *Cluster) EachDocument(ctx context.Context, kind schema.GroupKind, versions []string, namespace string, visit func(*unstructured.Unstructured)) {
+	mapping, err := c.Mapper.RESTMapping(kind, versions...)
+	if err != nil || mapping.Scope.Name() != meta.RESTScopeNameNamespace {
+		return
+	}
+	client, err := c.Dynamic()
+	if c.Fail(err); err != nil {
+		return
+	}
+	read := Read{Resource: mapping.Resource.GroupResource().String(), Namespace: namespace, Effect: "pods that one of them lacks are not seen"}
+	Each(ctx, c, read, dispensable(c, read, client.Resource(mapping.Resource).Namespace(namespace).List), metav1.ListOptions{}, visit)
+}
+
 // Operated is a live custom resource, with the pods of each of its sets.
 type Operated struct {
 	Object *unstructured.Unstructured

@@ -136,6 +136,19 @@ func untyped[L runtime.Object](list Lister[L]) Lister[runtime.Object] {
 	}
 }
 
+// dispensable turns a list's failure into a gap, so that a kind whose conversion webhook is down does not void the
+// answer about another.
+func dispensable[L runtime.Object](c *Cluster, read Read, list Lister[L]) Lister[runtime.Object] {
+	return func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		objects, err := list(ctx, options)
+		if err != nil && !apierrors.IsForbidden(err) {
+			c.Lack(read, err)
+			return &metav1.List{}, nil
+		}
+		return objects, err
+	}
+}
+
 // Each visits the items of a list, holding only a few pages at a time, and tells whether it saw them all.
 func Each[T runtime.Object, L runtime.Object](ctx context.Context, c *Cluster, read Read, list Lister[L], options metav1.ListOptions, visit func(T)) bool {
 	if c.err != nil {
