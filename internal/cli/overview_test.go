@@ -31,8 +31,11 @@ func TestTheOverviewListsAnOperatorsObjectThatLacksPods(t *testing.T) {
 		}
 		return live
 	}
-	justMade := livePostgres(t, "1")
-	justMade[0].(*unstructured.Unstructured).SetCreationTimestamp(metav1.Now())
+	justMade := func(cpu string) all {
+		live := livePostgres(t, cpu)
+		live[0].(*unstructured.Unstructured).SetCreationTimestamp(metav1.Now())
+		return append(live, quota)
+	}
 	var many all
 	for i := range 21 {
 		db := operators.Sample(t, postgres)
@@ -47,7 +50,8 @@ func TestTheOverviewListsAnOperatorsObjectThatLacksPods(t *testing.T) {
 		"it has its pods":               {append(livePostgres(t, "1", "a", "b"), quota), []string{calm}},
 		"its operator is silent":        {append(livePostgres(t, "4", "a"), quota), []string{"quota refuses its pods", "why cluster.postgresql.cnpg.io/db"}},
 		"nothing is in its way":         {livePostgres(t, "1", "a"), []string{"it lacks 1 pod"}},
-		"it has only just been made":    {justMade, []string{calm}},
+		"it has only just been made":    {justMade("1"), []string{calm}},
+		"it is refused from the start":  {justMade("4"), []string{"quota refuses its pods"}},
 		"it has finished":               {all{operators.Sample(t, torch, "\nspec:", "\nstatus: {conditions: [{type: Succeeded, status: 'True'}]}\nspec:")}, []string{calm}},
 		"an Event tells of the refusal": {refusedWidget(), []string{"Pod Security refuses its operator", "why widget.example.com/"}},
 		"that refusal is over":          {refusedWidget("a"), []string{calm}},

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,6 +28,7 @@ const mostSuspects = 20
 type candidate struct {
 	ref     answer.Ref
 	version string
+	created time.Time
 	// complains tells that its operator has told of a refusal, in an Event or a condition.
 	complains bool
 	sets      []tally
@@ -58,7 +60,7 @@ func (g *glance) addOperated(ctx context.Context, catalog *kinds.Catalog) {
 	}
 }
 
-// suspects puts those first whose operator complains.
+// suspects puts those first whose operator complains, and last the newest, which may only be starting.
 func (g *glance) suspects(ctx context.Context, catalog *kinds.Catalog) []*candidate {
 	var complaining, short []*candidate
 	byNamespace := g.candidates(ctx, catalog)
@@ -81,6 +83,7 @@ func (g *glance) suspects(ctx context.Context, catalog *kinds.Catalog) []*candid
 			}
 		}
 	}
+	slices.SortStableFunc(short, func(a, b *candidate) int { return a.created.Compare(b.created) })
 	return append(complaining, short...)
 }
 
@@ -101,12 +104,10 @@ func (g *glance) candidates(ctx context.Context, catalog *kinds.Catalog) map[str
 	byNamespace := map[string][]*candidate{}
 	for _, kind := range slices.SortedFunc(maps.Keys(versions), func(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) }) {
 		g.EachDocument(ctx, kind, versions[kind], g.namespace, func(object *unstructured.Unstructured) {
-			c := &candidate{ref: manifest.RefOf(object), version: object.GroupVersionKind().Version,
+			c := &candidate{ref: manifest.RefOf(object), version: object.GroupVersionKind().Version, created: object.GetCreationTimestamp().Time,
 				complains: complaints[identity{object.GetNamespace(), object.GetUID()}] || slices.ContainsFunc(unmetConditions(object), tellsOfRefusal)}
-			if g.Now.Sub(object.GetCreationTimestamp().Time) >= startupPatience {
-				for _, set := range countedSets(catalog, object) {
-					c.sets = append(c.sets, tally{selector: set.Selector, wanted: set.Replicas, waits: set.Waits})
-				}
+			for _, set := range countedSets(catalog, object) {
+				c.sets = append(c.sets, tally{selector: set.Selector, wanted: set.Replicas, waits: set.Waits})
 			}
 			if object.GetDeletionTimestamp() == nil && (c.complains || len(c.sets) > 0) {
 				byNamespace[c.ref.Namespace] = append(byNamespace[c.ref.Namespace], c)
@@ -136,7 +137,7 @@ func (q *inquiry) operatorTrouble(ctx context.Context) (cause answer.Cause, summ
 		case refusal >= 0:
 			_, name := refuser(f.Evidence[refusal])
 			return f.Cause, name + " refuses its operator"
-		case f.Count > 0:
+		case f.Count > 0 && q.Now.Sub(q.subject.GetCreationTimestamp().Time) >= startupPatience:
 			return f.Cause, "it lacks " + words.Count(f.Count, "pod")
 		}
 	}
