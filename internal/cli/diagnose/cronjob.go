@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -29,8 +31,25 @@ type missedRun struct {
 	tooLate bool
 }
 
+// startedRuns has, by CronJob, when the latest run that has a Job was due. The controller does not record a run if
+// its CronJob is changed just as it creates the Job.
+type startedRuns map[identity]time.Time
+
+// note reads the time from a Job's name, which ends in the minutes since 1970.
+func (s startedRuns) note(w *source.Workload, now time.Time) {
+	owner := metav1.GetControllerOfNoCopy(w.Object)
+	if owner == nil || owner.Kind != "CronJob" {
+		return
+	}
+	minutes, err := strconv.ParseInt(strings.TrimPrefix(w.Name, owner.Name+"-"), 10, 32)
+	cron, due := identity{w.Object.GetNamespace(), owner.UID}, time.Unix(minutes*60, 0).UTC()
+	if err == nil && due.After(s[cron]) && !due.After(now) {
+		s[cron] = due
+	}
+}
+
 // missedRunOf is nil if the CronJob is on schedule. With no time zone, the controller's is taken to be UTC.
-func missedRunOf(ctx context.Context, cron *batchv1.CronJob, now time.Time, failures *source.Failures) *missedRun {
+func missedRunOf(ctx context.Context, cron *batchv1.CronJob, started startedRuns, now time.Time, failures *source.Failures) *missedRun {
 	spec := cron.Spec.Schedule
 	if zone := cron.Spec.TimeZone; zone != nil {
 		spec = "TZ=" + *zone + " " + spec
@@ -40,6 +59,9 @@ func missedRunOf(ctx context.Context, cron *batchv1.CronJob, now time.Time, fail
 		return nil
 	}
 	last := cmp.Or(cron.Status.LastScheduleTime, &cron.CreationTimestamp).UTC()
+	if due := started[identity{cron.Namespace, cron.UID}]; due.After(last) {
+		last = due
+	}
 	run := &missedRun{due: schedule.Next(last)}
 	if run.due.IsZero() || run.due.After(now) {
 		return nil
@@ -90,8 +112,12 @@ func fullOfJobs(quotas []*v1.ResourceQuota, namespace string) *v1.ResourceQuota 
 }
 
 func (q *inquiry) cronFindings(ctx context.Context) (findings []answer.Finding) {
+	started := startedRuns{}
+	for _, w := range q.workloads {
+		started.note(w, q.Now)
+	}
 	for _, cron := range q.cronJobs {
-		if run := missedRunOf(ctx, cron, q.Now, q.failures); run != nil {
+		if run := missedRunOf(ctx, cron, started, q.Now, q.failures); run != nil {
 			findings = append(findings, q.missed(ctx, cron, run))
 		}
 	}

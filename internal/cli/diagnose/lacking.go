@@ -28,7 +28,9 @@ func (g *glance) addWorkloads(ctx context.Context, quotas []*v1.ResourceQuota) {
 		cause, name := refuser(refusal)
 		concerns[ref] = answer.Concern{Cause: cause, Summary: name + " refuses its " + what}
 	}
+	started := startedRuns{}
 	visit := func(w *source.Workload) {
+		started.note(w, g.Now)
 		ref, pods := w.Ref(), g.headcounts[identity{w.Object.GetNamespace(), w.UID}]
 		if d, ok := w.Object.(*appsv1.Deployment); ok {
 			pods.live = int(d.Status.Replicas)
@@ -57,7 +59,7 @@ func (g *glance) addWorkloads(ctx context.Context, quotas []*v1.ResourceQuota) {
 	})
 	g.EachReplicationController(ctx, g.namespace, visit)
 	g.EachCronJob(ctx, g.namespace, func(cron *batchv1.CronJob) {
-		switch run := missedRunOf(ctx, cron, g.Now, failures); {
+		switch run := missedRunOf(ctx, cron, started, g.Now, failures); {
 		case run == nil:
 		case run.refusal != "":
 			refused(cronRef(cron), "Jobs", run.refusal)

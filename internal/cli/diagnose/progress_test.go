@@ -92,6 +92,29 @@ func TestACronJobIsRefusedUntilARunStarts(t *testing.T) {
 	}
 }
 
+// The controller then tries the run again, and quota refuses it because of the Job that it has already made.
+func TestARunThatHasAJobIsNotMissedThoughItsControllerForgotIt(t *testing.T) {
+	now := time.Now().UTC()
+	newYear := time.Date(now.Year(), time.January, 1, 0, 0, 0, 0, time.UTC)
+	const refused = "[RefusedByQuota] [RefusedByQuota]"
+	for suffix, want := range map[string]string{
+		fmt.Sprint(newYear.Unix() / 60):                   "[] []",
+		fmt.Sprint(newYear.AddDate(-1, 0, 0).Unix() / 60): refused,
+		fmt.Sprint(newYear.AddDate(1, 0, 0).Unix() / 60):  refused,
+		"by-hand": refused,
+	} {
+		cron := &batchv1.CronJob{ObjectMeta: metav1.ObjectMeta{Name: "tick", CreationTimestamp: metav1.NewTime(newYear.AddDate(0, -1, 0))},
+			Spec: batchv1.CronJobSpec{Schedule: "0 0 1 1 *"}}
+		event := failedCreate(cron, ago(0), "exceeded quota: team, requested: count/jobs.batch=1, used: count/jobs.batch=1, limited: count/jobs.batch=1")
+		job, pod := objects.Job("tick-"+suffix, 1, objects.Spec()), apistub.Running(apistub.Pod("tick"), "a")
+		apistub.Own(cron, job)
+		apistub.Own(job, pod)
+		if got := verdicts(t, cron, event, job, pod); got != want {
+			t.Errorf("with the Job %s: got %s, want %s", job.Name, got, want)
+		}
+	}
+}
+
 // The forecast does not know of the sidecar that a webhook adds, but the API server's refusal counts it.
 func TestTheControllersWordOutweighsTheForecast(t *testing.T) {
 	job := objects.Job("batch", 2, objects.Spec(objects.Burstable("cpu=100m")))
