@@ -9,7 +9,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -90,9 +89,7 @@ func (g *glance) suspects(ctx context.Context, catalog *kinds.Catalog) []*candid
 // candidates are by namespace. They are of the described kinds, and of any kind about which an Event tells of a refusal.
 func (g *glance) candidates(ctx context.Context, catalog *kinds.Catalog) map[string][]*candidate {
 	versions, complaints := map[schema.GroupKind][]string{}, map[identity]bool{}
-	read := source.Read{Resource: "events", Namespace: g.namespace, Effect: "some evidence may be missing"}
-	warnings := metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.kind!=Pod"}
-	source.Each(ctx, g.Cluster, read, g.CoreV1().Events(g.namespace).List, warnings, func(event *v1.Event) {
+	g.EachEvent(ctx, g.namespace, "type=Warning,involvedObject.kind!=Pod", func(event *v1.Event) {
 		if kind := event.InvolvedObject.GroupVersionKind().GroupKind(); !manifest.BuiltIn(kind.Group) && tellsOfRefusal(event.Message) {
 			versions[kind], complaints[identity{event.Namespace, event.InvolvedObject.UID}] = nil, true
 		}

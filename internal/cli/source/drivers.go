@@ -61,8 +61,7 @@ func (c *Cluster) driverFailuresIn(ctx context.Context, namespace string) map[ty
 		return failures
 	}
 	failures, latest := map[types.UID]string{}, map[types.UID]*metav1.Time{}
-	read := Read{Resource: "events", Namespace: namespace, Effect: "some evidence may be missing"}
-	Each(ctx, c, read, c.CoreV1().Events(namespace).List, metav1.ListOptions{FieldSelector: "reason=" + lessons.Unprepared}, func(event *v1.Event) {
+	c.EachEvent(ctx, namespace, "reason="+lessons.Unprepared, func(event *v1.Event) {
 		pod, seen := event.InvolvedObject.UID, LastSeen(event)
 		if said, blamed := lessons.DriverFailure(event.Message); blamed && c.Now.Sub(seen.Time) <= lessons.StrandedSpan && !seen.Before(latest[pod]) {
 			failures[pod], latest[pod] = said, seen

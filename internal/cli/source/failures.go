@@ -33,9 +33,7 @@ func (f *Failures) Latest(ctx context.Context, object metav1.Object, reason stri
 	if latest == nil {
 		latest = map[failedObject]*v1.Event{}
 		f.latest[reason] = latest
-		read := Read{Resource: "events", Namespace: f.namespace, Effect: "some evidence may be missing"}
-		options := metav1.ListOptions{FieldSelector: "type=Warning,reason=" + reason}
-		Each(ctx, f.cluster, read, f.cluster.CoreV1().Events(f.namespace).List, options, func(event *v1.Event) {
+		f.cluster.EachEvent(ctx, f.namespace, "type=Warning,reason="+reason, func(event *v1.Event) {
 			key := failedObject{event.Namespace, event.InvolvedObject.UID}
 			if known := latest[key]; known == nil || !LastSeen(event).Before(LastSeen(known)) {
 				latest[key] = event

@@ -39,6 +39,12 @@ func Trim(pod *v1.Pod) *v1.Pod {
 	return pod
 }
 
+// EachEvent visits the Events that match a field selector, in a namespace or in all if it is empty.
+func (c *Cluster) EachEvent(ctx context.Context, namespace, fields string, visit func(*v1.Event)) {
+	read := Read{Resource: "events", Namespace: namespace, Effect: "some evidence may be missing"}
+	Each(ctx, c, read, c.CoreV1().Events(namespace).List, metav1.ListOptions{FieldSelector: fields}, visit)
+}
+
 // Warning is the message of the latest Warning event about an object, of any reason if none is given.
 func (c *Cluster) Warning(ctx context.Context, object metav1.Object, reason string) string {
 	fields := "type=Warning,involvedObject.uid=" + string(object.GetUID())
@@ -46,8 +52,7 @@ func (c *Cluster) Warning(ctx context.Context, object metav1.Object, reason stri
 		fields += ",reason=" + reason
 	}
 	var latest *v1.Event
-	read := Read{Resource: "events", Namespace: object.GetNamespace(), Effect: "some evidence may be missing"}
-	Each(ctx, c, read, c.CoreV1().Events(read.Namespace).List, metav1.ListOptions{FieldSelector: fields}, func(event *v1.Event) {
+	c.EachEvent(ctx, object.GetNamespace(), fields, func(event *v1.Event) {
 		if latest == nil || !LastSeen(event).Before(LastSeen(latest)) {
 			latest = event
 		}
