@@ -129,7 +129,7 @@ func TestCLISnapshotGivesTheLiveAnswers(t *testing.T) {
 	e := harness.Own(t, cluster.Options{})
 	e.Must(e.Cluster.InstallFactsCRD(e.Ctx))
 	e.Scheduler(cluster.SchedulerOptions{Args: cluster.LongLease()})
-	u := cliUser{Env: e, kubeconfig: e.Cluster.Kubeconfig, cache: t.TempDir()}
+	u := adminOf(e)
 	node := u.Node(cluster.NodeOptions{Kubelet: cluster.SingleNUMANode})
 	u.Agent(node, cluster.AgentOptions{})
 	spec := func(password string) v1.PodSpec {

@@ -32,7 +32,12 @@ func newCLIUser(t *testing.T) cliUser {
 	t.Helper()
 	t.Parallel()
 	e := shared.Join(t)
-	return cliUser{Env: e, kubeconfig: e.Cluster.Kubeconfig, cache: t.TempDir()}
+	return adminOf(e)
+}
+
+// adminOf runs the kubectl plugin in a test that has joined a cluster already.
+func adminOf(e *harness.Env) cliUser {
+	return cliUser{Env: e, kubeconfig: e.Cluster.Kubeconfig, cache: e.T.TempDir()}
 }
 
 func (u cliUser) after(span time.Duration) cliUser {

@@ -98,7 +98,7 @@ func TestGuardKeepsAnOperatorsDatabase(t *testing.T) {
 	t.Parallel()
 	definition := operators.Definition(t, postgresCRD)
 	e := guarded.Join(t)
-	u := cliUser{Env: e, kubeconfig: e.Cluster.Kubeconfig, cache: t.TempDir()}
+	u := adminOf(e)
 	_, err := e.Cluster.Apply(e.Ctx, definition)
 	e.Must(err)
 	e.Node(cluster.NodeOptions{})
@@ -153,7 +153,7 @@ func TestGuardKeepsAnOperatorsDatabase(t *testing.T) {
 func TestGuardAnswersATenantsFit(t *testing.T) {
 	t.Parallel()
 	e := guarded.Join(t)
-	admin := cliUser{Env: e, kubeconfig: e.Cluster.Kubeconfig, cache: t.TempDir()}
+	admin := adminOf(e)
 	node := e.Node(cluster.NodeOptions{Kubelet: cluster.NUMA("single-numa-node", "container")})
 	e.Agent(node, cluster.AgentOptions{})
 	e.Join(t).Resident("secret-project", node, objects.Guaranteed("cpu=4 memory=1Gi"))

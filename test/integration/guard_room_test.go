@@ -25,7 +25,7 @@ func newGuardedUser(t *testing.T) cliUser {
 	t.Helper()
 	t.Parallel()
 	e := guarded.Join(t)
-	return cliUser{Env: e, kubeconfig: e.Cluster.Kubeconfig, cache: t.TempDir()}
+	return adminOf(e)
 }
 
 // withPods is the write that gives a workload's template another spec.

@@ -54,11 +54,6 @@ func addMember(e *harness.Env, group *schedulingv1beta1.PodGroup, index, cpus in
 	e.Create(pod)
 }
 
-// adminOf runs the kubectl plugin in a test that has joined a cluster already.
-func adminOf(e *harness.Env) cliUser {
-	return cliUser{Env: e, kubeconfig: e.Cluster.Kubeconfig, cache: e.T.TempDir()}
-}
-
 // The node has 14 CPUs for three members of 4, but each zone of 7 holds only one.
 func TestAGangThatZonesCannotHoldWaitsWholeAndNamesTheMember(t *testing.T) {
 	t.Parallel()
